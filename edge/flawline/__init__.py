@@ -1,0 +1,6 @@
+"""Surface-inspection firmware for a Raspberry Pi or Jetson, a camera and a lamp."""
+
+import os
+
+# ONNX Runtime reads this as it loads, which is why it is set before any module can import it.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"

@@ -1,0 +1,3 @@
+from flawline.cli.main import main
+
+main(prog_name="flawline")

@@ -1,0 +1,21 @@
+"""Failures that a user can mend. Each message names the file or device, the cause and the remedy."""
+
+
+class FlawlineError(Exception):
+    """Shown to the user as one message, without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(FlawlineError):
+    """A picture, label, model or other input cannot be used."""
+
+
+class DeviceError(FlawlineError):
+    """A camera, pin, disk or broker does not work."""
+
+
+class SettingsError(FlawlineError):
+    """The command or a settings file is wrong."""
+
+    exit_status = 2

@@ -1,0 +1,1 @@
+"""Drivers for cameras, lights and digital lines."""

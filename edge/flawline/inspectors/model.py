@@ -1,0 +1,80 @@
+"""A model ready for use: its inspector, its threshold and its scale."""
+
+import math
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from flawline.errors import SettingsError
+from flawline.inspectors.card import ModelCard
+from flawline.inspectors.methods import Inspector
+from flawline.inspectors.scan import Scan
+from flawline.types import Image, Inspection
+from flawline.vision.outlines import rescaled
+
+COARSEST_RATIO = 2.5
+_SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
+_LOGITS_PER_SENSITIVITY = 3.0
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    digest: str
+    card: ModelCard
+    inspector: Inspector
+    threshold: float
+
+    def with_threshold(self, threshold: float) -> "Model":
+        return replace(self, threshold=threshold)
+
+    def with_sensitivity(self, sensitivity: float) -> "Model":
+        """From -1, which reports only the plainest defects, over 0, as trained, to 1."""
+        odds = self.card.threshold / (1 - self.card.threshold) * math.exp(-_LOGITS_PER_SENSITIVITY * sensitivity)
+        return self.with_threshold(odds / (1 + odds) if sensitivity else self.card.threshold)
+
+    def check_scale(self, mm_per_px: float | None) -> None:
+        if mm_per_px is None and self.card.needs_scale:
+            raise SettingsError(
+                f"Model {self.name} tells defects by their size, so it needs the scale. "
+                "Give --mm-per-px: the width of the view in mm, divided by its width in pixels."
+            )
+        if mm_per_px and self.card.mm_per_px and mm_per_px > COARSEST_RATIO * self.card.mm_per_px:
+            raise SettingsError(
+                f"{mm_per_px:g} mm per pixel is too coarse for model {self.name}, which needs "
+                f"{COARSEST_RATIO * self.card.mm_per_px:.3g} or finer. Move the camera closer or use more pixels."
+            )
+
+    def inspect(self, image: Image, mm_per_px: float | None = None, pool: Executor | None = None) -> Inspection:
+        """Inspect a picture of any size; findings are in its own pixels."""
+        scan = self.start_scan(mm_per_px, pool)
+        scan.feed(image)
+        return scan.finish()
+
+    def start_scan(self, mm_per_px: float | None, pool: Executor | None = None) -> Scan:
+        """Begin a surface whose rows arrive bit by bit."""
+        self.check_scale(mm_per_px)
+        zoom = self._zoom(mm_per_px)
+        context_px = self.inspector.context_px
+        return Scan(
+            lambda window: self._inspect_window(window, zoom, mm_per_px),
+            None if context_px is None else math.ceil(context_px / zoom),
+            self.card.clipped_limit,
+            pool,
+        )
+
+    def _zoom(self, mm_per_px: float | None) -> float:
+        zoom = mm_per_px / self.card.mm_per_px if mm_per_px and self.card.mm_per_px else 1.0
+        return zoom if abs(zoom - 1) > _SAME_SCALE else 1.0
+
+    def _inspect_window(self, window: Image, zoom: float, mm_per_px: float | None) -> Inspection:
+        if zoom == 1:
+            return self.inspector.inspect(np.ascontiguousarray(window), self.threshold, mm_per_px)
+        height, width = window.shape[:2]
+        size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+        resized = cv2.resize(window, size, interpolation=cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR)
+        result = self.inspector.inspect(resized, self.threshold, self.card.mm_per_px)
+        findings = tuple(rescaled(finding, width / size[0], height / size[1]) for finding in result.findings)
+        return replace(result, findings=findings)

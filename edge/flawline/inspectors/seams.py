@@ -1,0 +1,86 @@
+"""Joins the findings of overlapping windows, so that a defect on a seam counts once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flawline.types import Box, Finding
+from flawline.vision.outlines import mask_within
+
+_SAME_SHARE = 0.3  # of the smaller one's pixels, where both windows looked
+_EDGE_PX = 4  # a finding this near a window's cut edge may go on beyond it
+
+
+@dataclass(frozen=True)
+class Window:
+    """`box` was inspected to judge `core`; cores tile the surface."""
+
+    box: Box
+    core: Box
+
+
+@dataclass(frozen=True, eq=False)
+class _Sighting:
+    finding: Finding
+    clearance_px: float  # from the nearest edge at which its window was cut
+
+
+class Seams:
+    def __init__(self) -> None:
+        self._settled: list[Finding] = []
+        self._open: list[_Sighting] = []
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._settled + [sighting.finding for sighting in self._open]
+
+    def add(self, window: Window, findings: Sequence[Finding]) -> None:
+        """Windows come in reading order; `findings` are in the window's own pixels."""
+        self._settled += [s.finding for s in self._open if s.finding.box_px[3] <= window.box[1]]
+        self._open = [s for s in self._open if s.finding.box_px[3] > window.box[1]]
+        earlier = [s for s in self._open if _shared(s.finding.box_px, window.box)]
+        for finding in findings:
+            placed = finding.moved(*window.box[:2])
+            if not _shared(placed.box_px, window.core):
+                continue
+            sighting = _Sighting(placed, _clearance_px(placed.box_px, window))
+            twins = [other for other in earlier if _same(placed, other.finding)]
+            for twin in twins:
+                earlier.remove(twin)
+                self._open.remove(twin)
+                sighting = _joined(sighting, twin)
+            if twins:
+                earlier.append(sighting)
+            self._open.append(sighting)
+
+
+def _shared(a: Box, b: Box) -> Box | None:
+    left, top, right, bottom = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+    return (left, top, right, bottom) if left < right and top < bottom else None
+
+
+def _clearance_px(box: Box, window: Window) -> float:
+    gaps = [abs(own - edge) for own, edge, core in zip(box, window.box, window.core, strict=True) if edge != core]
+    return min(gaps, default=np.inf)
+
+
+def _same(a: Finding, b: Finding) -> bool:
+    if not (shared := _shared(a.box_px, b.box_px)):
+        return False
+    first, second = mask_within(a, shared), mask_within(b, shared)
+    both = np.count_nonzero(first & second)
+    return bool(both > _SAME_SHARE * min(np.count_nonzero(first), np.count_nonzero(second)))
+
+
+def _joined(a: _Sighting, b: _Sighting) -> _Sighting:
+    """The better view where one window saw all of the defect, and otherwise the two parts together."""
+    clearer, other = (a, b) if a.clearance_px >= b.clearance_px else (b, a)
+    if clearer.clearance_px > _EDGE_PX and 2 * clearer.finding.area_px >= other.finding.area_px:
+        return clearer
+    corners = np.array([a.finding.box_px, b.finding.box_px])
+    box = (*corners[:, :2].min(axis=0).tolist(), *corners[:, 2:].max(axis=0).tolist())
+    larger = max(a.finding, b.finding, key=lambda finding: finding.area_px)
+    mask = mask_within(a.finding, box) | mask_within(b.finding, box)
+    score = max(a.finding.score, b.finding.score)
+    return _Sighting(replace(larger, score=score, box_px=box, mask=mask, exact_area_px=None), 0)

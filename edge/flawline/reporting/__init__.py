@@ -1,0 +1,1 @@
+"""The store, the messages and their delivery."""

@@ -1,0 +1,1 @@
+"""A simulated belt, camera and lamp that stand in for the drivers."""

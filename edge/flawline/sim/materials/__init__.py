@@ -1,0 +1,1 @@
+"""Drawn materials whose defects are known."""

@@ -1,0 +1,14 @@
+"""What every drawn material yields."""
+
+from dataclasses import dataclass
+
+from flawline.types import Finding, Image
+
+
+@dataclass(frozen=True, eq=False)
+class Drawing:
+    """A surface from edge to edge, with no belt around it; its top row leads."""
+
+    pixels: Image
+    mm_per_px: float
+    defects: tuple[Finding, ...] = ()

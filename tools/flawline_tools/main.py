@@ -1,0 +1,10 @@
+"""The `flawline-tools` command."""
+
+from flawline.cli.group import LazyGroup
+
+main = LazyGroup(
+    "flawline-tools",
+    "flawline_tools",
+    {"train": "Train a model from pictures.", "evaluate": "Measure a model on labelled pictures."},
+    "Train and measure models for flawline.",
+)
