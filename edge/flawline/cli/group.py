@@ -45,4 +45,4 @@ class LazyGroup(click.Group):
         except OSError as error:
             message, status = f"{error.filename or 'System error'}: {error.strerror or error}.", 1
         click.echo(f"Error: {message}", err=True)
-        ctx.exit(status)
+        raise click.exceptions.Exit(status)
