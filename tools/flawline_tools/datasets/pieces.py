@@ -1,0 +1,83 @@
+"""Keeps all pictures of one physical piece on one side of a split."""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from flawline.errors import InputError
+from flawline_tools.datasets.samples import Sample
+
+_COPY_ENDING = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp|heic))?\.rf\.[0-9a-z]+$|( - copy| copy)+$")
+_PIECE_THEN_VIEW = re.compile(r"(?P<piece>(?P<word>[^\W\d_]+)[-_ ]?\d+)[-_ ]+[^\W_]")
+# These number a camera, a day or a class, not a piece.
+_NOT_PIECES = frozenset(
+    {"img", "image", "dsc", "pxl", "vid", "win", "photo", "pic", "frame", "cam", "camera", "screenshot", "class"}
+)
+
+
+def piece_of(path: Path) -> str:
+    """`board01-07.jpg` shows `board01`. A name with no such prefix is a piece of its own, with its copies."""
+    match = _PIECE_THEN_VIEW.match(_original_stem(path))
+    return match["piece"] if match and match["word"] not in _NOT_PIECES else own_piece(path)
+
+
+def own_piece(path: Path) -> str:
+    return f"{path.parent.name}/{_original_stem(path)}"
+
+
+def split_by_piece(samples: Sequence[Sample], held_out_share: float, seed: int) -> tuple[list[Sample], list[Sample]]:
+    """Samples to train on and samples held out, neither empty, with about that share of each class held out."""
+    pieces = _shuffled_pieces(samples, seed)
+    total = sum(pieces.values(), Counter())
+    held: Counter[str] = Counter()
+    chosen = set()
+
+    def cost_of_taking(counts: Counter[str]) -> float:
+        return sum(
+            abs(held[name] + count - held_out_share * total[name]) - abs(held[name] - held_out_share * total[name])
+            for name, count in counts.items()
+        )
+
+    def takes_last_of_a_class(counts: Counter[str]) -> bool:
+        return any(held[name] + count == total[name] for name, count in counts.items())
+
+    for piece, counts in pieces.items():
+        if cost_of_taking(counts) < 0 and not takes_last_of_a_class(counts):
+            chosen.add(piece)
+            held += counts
+    if not chosen:
+        chosen.add(min(pieces, key=lambda piece: (takes_last_of_a_class(pieces[piece]), cost_of_taking(pieces[piece]))))
+    return [s for s in samples if s.piece not in chosen], [s for s in samples if s.piece in chosen]
+
+
+def folds_by_piece(samples: Sequence[Sample], fold_count: int, seed: int) -> list[int]:
+    """Each sample's fold for cross-validation; there are fewer folds if there are fewer pieces."""
+    pieces = _shuffled_pieces(samples, seed)
+    folds: list[Counter[str]] = [Counter() for _ in range(min(fold_count, len(pieces)))]
+    fold_of = {}
+    for piece, counts in sorted(pieces.items(), key=lambda item: -item[1].total()):
+        emptiest = [(sum(fold[name] for name in counts), fold.total()) for fold in folds]
+        fold_of[piece] = emptiest.index(min(emptiest))
+        folds[fold_of[piece]] += counts
+    return [fold_of[sample.piece] for sample in samples]
+
+
+def _original_stem(path: Path) -> str:
+    return _COPY_ENDING.sub("", path.stem.casefold())
+
+
+def _shuffled_pieces(samples: Sequence[Sample], seed: int) -> dict[str, Counter[str]]:
+    """How often each piece shows each class; a clear picture counts under the empty name."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for sample in samples:
+        counts[sample.piece].update([label.name for label in sample.labels] or [sample.image_class or ""])
+    if len(counts) < 2:
+        raise InputError(
+            f"The pictures show {len(counts)} piece, so none can be held out to test on. Add pictures of other pieces. "
+            "Names such as board1-01 and board1-02 count as one piece."
+        )
+    order = sorted(counts)
+    random.Random(seed).shuffle(order)
+    return {piece: counts[piece] for piece in order}
