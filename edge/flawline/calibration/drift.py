@@ -1,0 +1,181 @@
+"""Follows the light and the focus from frame to frame: makes up for a small change and reports a large one.
+
+A sudden change shows as the whole view changing alike between two frames, which moving material does not do.
+A slow one shows only against a reference: a fixed patch, else the gaps between pieces, else the material itself.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from flawline.calibration.profile import Profile
+from flawline.calibration.sharpness import edge_sharpness
+from flawline.types import Frame, Image
+
+LIGHT_LIMITS = (0.7, 1.4)  # as shares of the calibrated brightness
+LEAST_BELT_LEVEL = 8.0  # a darker belt looks the same with the lamp off
+_RECOVERED_LIMITS = (0.75, 1.33)
+_RECOVERY_S = 2.0
+_FOLLOW_S = {"patch": 0.1, "belt": 0.3, "material": 3.0, "none": 10.0}
+_LEAST_JUMP, _JUMP_SPREAD, _JUMP_AGREEMENT, _JUMP_WITHIN_S = 0.06, 0.05, 0.7, 0.25
+_CELLS = (4, 8)  # across and along
+_SAMPLED_ROWS, _EDGE_ROWS = 32, 6
+_DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
+_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.45, 0.55, 20
+_GREY = np.full(3, 1 / 3, np.float32)
+
+_NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the lens"
+_BLURRED = "the picture is out of focus; clean the lens, and check its focus ring and the camera's height"
+
+
+@dataclass(frozen=True)
+class Light:
+    boost: float = 1.0
+    problem: str | None = None
+
+
+class DriftWatch:
+    def __init__(self, profile: Profile) -> None:
+        self._record, view = profile.record, profile.view()
+        self._overview, belt = view.overview
+        self._rows = _spread_rows(0, view.height_px, _SAMPLED_ROWS)
+        self._belt_levels = np.maximum(belt @ _GREY, 1)
+        self._belt_level = float(np.median(self._belt_levels))
+        self._belt_is_known = "belt" in profile.fields or self._record.belt_rgb is not None
+        self._reference = self._choose_reference()
+        self._reference_level = self._record.reference_level
+        if self._record.patch_px:
+            left, _, right, _ = self._record.patch_px
+            self._patch = view.frame_correction.of_columns(slice(left, right, max((right - left) // 32, 1)))
+        self._focus = _FocusWatch(profile)
+        self._light = 1.0
+        self._before: tuple[np.ndarray, float] | None = None
+        self._problem: str | None = None
+        self._troubled_s = -math.inf
+        self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
+
+    def observe(self, frame: Frame) -> Light:
+        grey = self._overview.apply(frame.pixels, self._rows).astype(np.float32) @ _GREY
+        cells = cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA).ravel()
+        if self._is_unlit(cells, frame):
+            self._before = None
+            self._problem, self._troubled_s = self._problem or _NO_LIGHT, frame.time_s
+            return Light(1.0, self._problem)
+        self._follow(cells, self._measure(grey, frame.pixels), frame.time_s)
+        self._judge(frame.time_s)
+        boost = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
+        return Light(boost, self._problem or self._focus.observe(frame.pixels))
+
+    def _choose_reference(self) -> str:
+        if self._record.patch_px:
+            return "patch"
+        if self._record.scene != "belt":
+            return "material"
+        return "belt" if self._belt_is_known and self._belt_level >= LEAST_BELT_LEVEL else "none"
+
+    def _is_unlit(self, cells: np.ndarray, frame: Frame) -> bool:
+        if self._reference == "patch":
+            return self._patch_level(frame.pixels) < LEAST_BELT_LEVEL
+        if self._reference != "none":
+            return cells.max() < (min(LEAST_BELT_LEVEL, self._belt_level / 2) if self._reference == "belt" else 8)
+        if not self._belt_is_known and cells.min() < LEAST_BELT_LEVEL < cells.max() / 3:
+            # Black beside a lit piece: the belt, which a hand-written profile need not describe, is black.
+            self._belt_is_black, self._troubled_s = True, -math.inf
+        return not self._belt_is_black and cells.max() < LEAST_BELT_LEVEL
+
+    def _measure(self, grey: np.ndarray, raw: Image) -> float | None:
+        """The light as a share of the calibrated one, if the reference is in view."""
+        if self._reference == "none":
+            return 1.0
+        if self._reference == "belt":
+            return self._light_on_empty_rows(grey)
+        level = self._patch_level(raw) if self._reference == "patch" else material_level(grey, self._record.scene)
+        if level is None:
+            return None
+        self._reference_level = self._reference_level or level
+        return level / self._reference_level
+
+    def _light_on_empty_rows(self, grey: np.ndarray) -> float | None:
+        """The belt beside a piece does not count: it lies in the piece's shadow or its glare."""
+        shares = grey / self._belt_levels
+        rows = shares.mean(axis=1)
+        stray = np.abs(shares - rows[:, None]) > 0.3 * rows[:, None] + 8 / self._belt_level
+        lowest = 0 if self._belt_level < _DARK_BELT_LEVEL else 0.85 * min(self._light, 1)
+        highest = (2 if self._belt_level < _DARK_BELT_LEVEL else 1.15) * max(self._light, 1)
+        empty = rows[(stray.mean(axis=1) < 0.05) & (rows > lowest) & (rows < highest)]
+        return float(np.sort(empty)[len(empty) // 2]) if len(empty) >= 3 else None
+
+    def _patch_level(self, raw: Image) -> float:
+        assert self._record.patch_px
+        _, top, _, bottom = self._record.patch_px
+        return float(self._patch.apply(raw, _spread_rows(top, bottom, 16)).mean())
+
+    def _follow(self, cells: np.ndarray, measured: float | None, time_s: float) -> None:
+        logs = np.log(np.maximum(cells, 1))
+        before, self._before = self._before, (logs, time_s)
+        if before is None:
+            self._light = measured or self._light
+            return
+        elapsed_s = max(time_s - before[1], 0)
+        if elapsed_s < _JUMP_WITHIN_S:
+            self._light *= _jump(logs - before[0])
+        if measured is not None:
+            self._light += (measured - self._light) * (1 - math.exp(-elapsed_s / _FOLLOW_S[self._reference]))
+
+    def _judge(self, time_s: float) -> None:
+        lowest, highest = _RECOVERED_LIMITS if self._problem else LIGHT_LIMITS
+        if not lowest <= self._light <= highest:
+            self._troubled_s = time_s
+            self._problem = self._problem or (
+                f"the picture is much {'darker' if self._light < 1 else 'brighter'} than at calibration; "
+                "check the lamp, stray light and dust on the lens, or calibrate again"
+            )
+        elif time_s - self._troubled_s >= _RECOVERY_S:
+            self._problem = None
+
+
+class _FocusWatch:
+    """Looks at the edges of the patch or, without one, of the pieces. A web has no edges to go by."""
+
+    def __init__(self, profile: Profile) -> None:
+        record, (width, height) = profile.record, profile.size_px
+        lane = profile.view().lane_px
+        left, top, right, bottom = record.patch_px or (lane[0], 0, lane[1], height)
+        rim_px = 24 if record.patch_px else 0
+        self._correction = profile.view().frame_correction.of_columns(
+            slice(max(left - rim_px, 0), min(right + rim_px, width))
+        )
+        self._rows = _spread_rows(top, bottom, _EDGE_ROWS)
+        self._calibrated = record.edge_sharpness if record.patch_px or record.scene == "belt" else None
+        self._blurred_frames = 0
+
+    def observe(self, raw: Image) -> str | None:
+        if self._calibrated and (sharpness := edge_sharpness(self._correction.apply(raw, self._rows))):
+            limit = _REFOCUSED_SHARE if self._blurred_frames >= _BLURRED_FRAMES else _BLURRED_SHARE
+            self._blurred_frames = self._blurred_frames + 1 if sharpness < limit * self._calibrated else 0
+        return _BLURRED if self._blurred_frames >= _BLURRED_FRAMES else None
+
+
+def material_level(grey: np.ndarray, scene: str) -> float | None:
+    """The usual brightness of a web or a backlit sheet, or None where the bare backlight fills most of the view."""
+    levels = grey[grey < _CLIPPED_LEVEL] if scene == "backlit" else grey.ravel()
+    if levels.size < grey.size / 3:
+        return None
+    third = levels.size // 3
+    return float(np.sort(levels)[third : levels.size - third].mean())
+
+
+def _jump(changes: np.ndarray) -> float:
+    """The factor by which most cells changed together, or 1."""
+    usual = float(np.sort(changes)[len(changes) // 2])
+    if abs(usual) < _LEAST_JUMP:
+        return 1.0
+    alike = changes[np.abs(changes - usual) < _JUMP_SPREAD + abs(usual) / 5]
+    return math.exp(alike.mean()) if len(alike) >= _JUMP_AGREEMENT * len(changes) else 1.0
+
+
+def _spread_rows(top: int, bottom: int, count: int) -> slice:
+    step = max((bottom - top) // count, 1)
+    return slice(top + step // 2, bottom, step)

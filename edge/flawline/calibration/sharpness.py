@@ -1,0 +1,33 @@
+"""How steep the sharpest edges of a picture are, whatever their contrast."""
+
+import numpy as np
+
+from flawline.types import Image
+from flawline.vision.compiled import kernel
+
+_SPAN_PX = 12
+_LEAST_CONTRAST = 50
+
+
+@kernel
+def edge_sharpness(rows: Image) -> float:
+    """The share of an edge's rise that falls within two pixels: near 1 in focus, 0 where there is no edge.
+
+    Each row gives its strongest edge, and the median row counts. Only edges that run along the belt are used,
+    since motion does not blur them.
+    """
+    shares = np.empty(rows.shape[0], np.float32)
+    count = 0
+    for row in rows[:, :, 1]:
+        start, rise = 0, 0
+        for x in range(len(row) - _SPAN_PX):
+            change = abs(np.int32(row[x + _SPAN_PX]) - np.int32(row[x]))
+            if change > rise:
+                start, rise = x, change
+        if rise >= _LEAST_CONTRAST:
+            steepest = 0
+            for x in range(max(start - 1, 0), min(start + _SPAN_PX, len(row) - 2)):
+                steepest = max(steepest, abs(np.int32(row[x + 2]) - np.int32(row[x])))
+            shares[count] = min(steepest / rise, 1.0)
+            count += 1
+    return float(np.sort(shares[:count])[count // 2]) if count else 0.0

@@ -1,0 +1,187 @@
+"""The devices of a station, as its file names them."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal
+
+from pydantic import Field, SecretStr, field_validator, model_validator
+
+from flawline.files.settings import RelativePath, Settings
+
+MAX_STROBE_DUTY = 0.1
+
+Side = Annotated[int, Field(ge=64, le=16_384)]
+FrameRate = Annotated[float, Field(gt=0, le=1000)]
+Direction = Literal["up", "down", "left", "right"]
+Pin = Annotated[Annotated[int, Field(ge=0, le=1023)] | str, Field(union_mode="left_to_right")]
+"""A line's number on its chip, which on a Pi is the GPIO number, or its name."""
+
+
+class _Camera(Settings):
+    belt_moves: Direction = "up"
+
+
+class PiCameraSettings(_Camera):
+    kind: Literal["picamera"]
+    number: int = Field(0, ge=0)
+    size_px: tuple[Side, Side] = (1456, 1088)
+    frames_per_s: FrameRate = 30
+    external_trigger: bool = False
+
+
+class UsbCameraSettings(_Camera):
+    kind: Literal["usb"]
+    device: RelativePath = Field("/dev/video0", validate_default=True)  # type: ignore[assignment]
+    size_px: tuple[Side, Side] = (1280, 720)
+    frames_per_s: FrameRate = 30
+    pixel_format: str = Field("MJPG", min_length=4, max_length=4)
+
+
+class JetsonCameraSettings(_Camera):
+    kind: Literal["jetson"]
+    number: int = Field(0, ge=0)
+    size_px: tuple[Side, Side] = (1920, 1080)
+    frames_per_s: int = Field(30, gt=0, le=1000)
+
+
+class RtspCameraSettings(_Camera):
+    kind: Literal["rtsp"]
+    url: SecretStr
+    latency_ms: float = Field(200, ge=0, le=5000)
+
+    @field_validator("url")
+    @classmethod
+    def _is_rtsp(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("rtsp://", "rtsps://")):
+            raise ValueError("write it as rtsp://user:password@host/path")
+        return url
+
+
+class VideoSettings(_Camera):
+    kind: Literal["video"]
+    path: RelativePath
+
+
+class FolderSettings(_Camera):
+    kind: Literal["folder"]
+    path: RelativePath
+    watch: bool = True
+    frames_per_s: FrameRate = 30
+
+
+CameraSettings = Annotated[
+    PiCameraSettings | UsbCameraSettings | JetsonCameraSettings | RtspCameraSettings | VideoSettings | FolderSettings,
+    Field(discriminator="kind"),
+]
+
+
+class LineSettings(Settings):
+    pin: Pin
+    chip: str | None = None  # its label; by default the chip of the 40-pin header
+    active_low: bool = False
+
+
+class SwitchedLampSettings(LineSettings):
+    kind: Literal["switch"]
+
+
+class PwmSettings(Settings):
+    """A Pi's channel is named by its GPIO number; any other by its chip's device name and its number."""
+
+    pin: int | None = None
+    chip: str | None = None
+    channel: int = Field(0, ge=0)
+    active_low: bool = False
+
+    @model_validator(mode="after")
+    def _names_one_channel(self) -> "PwmSettings":
+        if (self.pin is None) == (self.chip is None):
+            raise ValueError("give either pin, on a Pi, or chip and channel")
+        if self.pin not in (None, 12, 13, 18, 19):
+            raise ValueError("a Pi has hardware PWM on GPIO 12, 13, 18 and 19 only")
+        return self
+
+
+class PwmLampSettings(PwmSettings):
+    kind: Literal["pwm"]
+    frequency_hz: float = Field(25_000, ge=100, le=1_000_000)
+
+
+class StrobeLampSettings(PwmSettings):
+    kind: Literal["strobe"]
+    flashes_per_s: float = Field(30, ge=2, le=1000)
+    flash_us: float = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _spares_the_lamp(self) -> "StrobeLampSettings":
+        if self.flash_us * self.flashes_per_s > MAX_STROBE_DUTY * 1e6:
+            raise ValueError(f"a strobe may be lit {MAX_STROBE_DUTY:.0%} of the time at most; shorten flash_us")
+        return self
+
+
+LampSettings = Annotated[PwmLampSettings | SwitchedLampSettings | StrobeLampSettings, Field(discriminator="kind")]
+Pull = Literal["up", "down", "none"]
+
+
+class EncoderSettings(Settings):
+    pin_a: Pin
+    pin_b: Pin | None = None  # without it the direction is not known
+    chip: str | None = None
+    mm_per_pulse: float = Field(gt=0, le=100)
+    reverse: bool = False
+    pull: Pull = "up"
+
+
+class TriggerSettings(LineSettings):
+    active_low: bool = True  # a button or an NPN photo-eye pulls the line to ground
+    pull: Pull | None = None  # by default towards rest
+    debounce_ms: float = Field(5, ge=0, le=1000)
+    delay_ms: float = Field(0, ge=0, le=20_000)
+
+
+class GateSettings(LineSettings):
+    distance_mm: float = Field(gt=0, le=100_000)
+    delay_ms: float = Field(0, ge=0, le=10_000)
+    margin_mm: float = Field(10, ge=0)
+    longest_on_s: float = Field(30, gt=0, le=3600)
+
+
+class HardwareSettings(Settings):
+    camera: CameraSettings
+    lamps: dict[str, LampSettings] = Field(default_factory=dict)
+    encoder: EncoderSettings | None = None
+    trigger: TriggerSettings | None = None
+    gate: GateSettings | None = None
+    stack_lamp: dict[Literal["green", "amber", "red"], LineSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _pins_differ(self) -> "HardwareSettings":
+        users: dict[tuple[str | None, str], str] = {}
+        for name, chip, pin in self.pins():
+            other = users.setdefault((chip, str(pin).upper().removeprefix("GPIO")), name)
+            if other != name:
+                raise ValueError(f"{other} and {name} both use pin {pin}. Give each its own")
+        return self
+
+    def pins(self) -> Iterator[tuple[str, str | None, int | str]]:
+        """Each pin in use, as the name of its setting, its chip and its number or name."""
+        for name, line in self.outputs().items():
+            yield name, line.chip, line.pin
+        for name, lamp in self.pwm_lamps().items():
+            yield name, lamp.chip, lamp.channel if lamp.pin is None else lamp.pin
+        if self.trigger:
+            yield "trigger", self.trigger.chip, self.trigger.pin
+        if self.encoder:
+            yield "encoder.pin_a", self.encoder.chip, self.encoder.pin_a
+            if self.encoder.pin_b is not None:
+                yield "encoder.pin_b", self.encoder.chip, self.encoder.pin_b
+
+    def outputs(self) -> dict[str, LineSettings]:
+        """The on/off outputs, the gate first."""
+        return {
+            **({"gate": self.gate} if self.gate else {}),
+            **{f"lamps.{name}": lamp for name, lamp in self.lamps.items() if isinstance(lamp, LineSettings)},
+            **{f"stack_lamp.{colour}": line for colour, line in self.stack_lamp.items()},
+        }
+
+    def pwm_lamps(self) -> dict[str, PwmLampSettings | StrobeLampSettings]:
+        return {f"lamps.{name}": lamp for name, lamp in self.lamps.items() if not isinstance(lamp, LineSettings)}
