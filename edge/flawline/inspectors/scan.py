@@ -4,18 +4,33 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
 from flawline.inspectors.seams import Seams, Window
-from flawline.types import Finding, Image, Inspection
+from flawline.types import Image, Inspection
 from flawline.vision.visibility import blankness, clipped_share
 
 _GRID_PX = 32  # windows start on this grid, so that a method's blocks fall alike in each
 _BAND_PX = 1024
 _WIDEST_PX = 2048
 _MOST_IN_FLIGHT = 8
+
+WindowListener = Callable[[Window, Image, Inspection], None]
+
+
+@dataclass(frozen=True)
+class _Note:
+    """What is known of a stretch of rows, apart from its findings."""
+
+    top_px: int
+    bottom_px: int
+    score: float = 0.0
+    label: str | None = None
+    unseen: str | None = None
+    blank: str | None = None
 
 
 class Scan:
@@ -26,52 +41,70 @@ class Scan:
         inspect: Callable[[Image], Inspection],
         context_px: int | None,
         clipped_limit: float,
-        pool: Executor | None,
+        pool: Executor | None = None,
+        on_window: WindowListener | None = None,
     ) -> None:
-        self._inspect, self._clipped_limit, self._pool = inspect, clipped_limit, pool
-        self._whole = context_px is None
+        self.needs_whole = context_px is None
+        self.fed_px = 0
+        self.cut_px = 0  # rows above this have gone to the inspector
+        self._inspect, self._clipped_limit, self._pool, self._on_window = inspect, clipped_limit, pool, on_window
         self._context_px = _on_grid(context_px or 0)
         self._band_px = max(_BAND_PX, 8 * self._context_px)
         self._chunks: deque[tuple[int, Image, tuple[int, int]]] = deque()
-        self._in_flight: deque[tuple[Window, Future[Inspection]]] = deque()
+        self._in_flight: deque[tuple[Window, Image, Future[Inspection]]] = deque()
         self._seams = Seams()
-        self._fed_px = self._cut_px = 0
-        self._score = 0.0
-        self._label: str | None = None
-        self._unseen: str | None = None
-        self._blank: str | None = None
-        self._saw_something = False
-
-    @property
-    def findings(self) -> list[Finding]:
-        """All found so far; those near the newest rows may still grow."""
-        return self._seams.findings
+        self._notes: list[_Note] = []
 
     def feed(self, rows: Image, columns: tuple[int, int] | None = None) -> None:
         """Add the next rows. Only `columns`, from and to, hold the surface."""
-        self._chunks.append((self._fed_px, rows, columns or (0, rows.shape[1])))
-        self._fed_px += len(rows)
+        self._chunks.append((self.fed_px, rows, columns or (0, rows.shape[1])))
+        self.fed_px += len(rows)
         # The spare quarter keeps the last band from being a sliver.
-        while not self._whole and self._fed_px - self._cut_px >= self._band_px * 5 // 4 + self._context_px:
-            self._cut_band(self._cut_px + self._band_px)
+        while not self.needs_whole and self.fed_px - self.cut_px >= self._band_px * 5 // 4 + self._context_px:
+            self._cut_band(self.cut_px + self._band_px)
+        self._collect(_MOST_IN_FLIGHT)
 
-    def finish(self) -> Inspection:
-        if self._fed_px > self._cut_px:
-            self._cut_band(self._fed_px)
+    def skip(self, row_count: int, reason: str) -> None:
+        """Pass over rows that nobody saw."""
+        self.flush()
+        self._chunks.clear()
+        self._notes.append(_Note(self.fed_px, self.fed_px + row_count, unseen=reason))
+        self.fed_px = self.cut_px = self.fed_px + row_count
+
+    def flush(self) -> None:
+        """Inspect the rows that still wait for more."""
+        if self.fed_px > self.cut_px:
+            self._cut_band(self.fed_px)
+
+    def result(self, top_px: int, bottom_px: int, may_show_belt: bool = False) -> Inspection:
+        """All that touches some rows that have been cut. Where belt may show, a dark stretch is taken for it."""
         self._collect(0)
-        unseen = self._unseen or (None if self._saw_something else self._blank or "there was no picture")
-        findings = sorted(self._seams.findings, key=lambda finding: finding.box_px[1::-1])
-        return Inspection(tuple(findings), self._score, self._label, unseen)
+        notes = [note for note in self._notes if note.top_px < bottom_px and note.bottom_px > top_px]
+        reasons = [note.unseen for note in notes]
+        if not may_show_belt or all(note.blank for note in notes):
+            reasons += [note.blank for note in notes]
+        findings = [found for found in self._seams.findings if found.box_px[1] < bottom_px and found.box_px[3] > top_px]
+        return Inspection(
+            tuple(sorted(findings, key=lambda finding: finding.box_px[1::-1])),
+            max(note.score for note in notes),
+            notes[-1].label,
+            next(filter(None, reasons), None),
+        )
+
+    def forget_above(self, row_px: int) -> None:
+        """Keeps an endless web in bounded memory."""
+        self._notes = [note for note in self._notes if note.bottom_px > row_px]
+        self._seams.forget_above(row_px)
 
     def _cut_band(self, end_px: int) -> None:
-        top, bottom = max(self._cut_px - self._context_px, 0), min(end_px + self._context_px, self._fed_px)
+        top = max(self.cut_px - self._context_px, self._chunks[0][0])
+        bottom = min(end_px + self._context_px, self.fed_px)
         band, left = self._rows(top, bottom)
-        self._check_visibility(band)
         for start, end in pairwise(self._column_cuts(band.shape[1])):
             first, last = max(start - self._context_px, 0), min(end + self._context_px, band.shape[1])
-            window = Window((left + first, top, left + last, bottom), (left + start, self._cut_px, left + end, end_px))
+            window = Window((left + first, top, left + last, bottom), (left + start, self.cut_px, left + end, end_px))
             self._submit(window, band[:, first:last])
-        self._cut_px = end_px
+        self.cut_px = end_px
         while self._chunks and self._chunks[0][0] + len(self._chunks[0][1]) <= end_px - self._context_px:
             self._chunks.popleft()
 
@@ -82,33 +115,29 @@ class Scan:
         return (parts[0] if len(parts) == 1 else np.concatenate(parts)), left
 
     def _column_cuts(self, width_px: int) -> list[int]:
-        count = 1 if self._whole else math.ceil(width_px / max(_WIDEST_PX, self._band_px))
+        count = 1 if self.needs_whole else math.ceil(width_px / max(_WIDEST_PX, self._band_px))
         return [_on_grid(width_px * index / count) for index in range(count)] + [width_px]
-
-    def _check_visibility(self, band: Image) -> None:
-        # A dark band may be the belt around a piece; glare always hides something.
-        self._blank = blankness(band)
-        self._saw_something |= self._blank is None
-        if (clipped := clipped_share(band)) > self._clipped_limit:
-            self._unseen = f"{clipped:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
 
     def _submit(self, window: Window, pixels: Image) -> None:
         if self._pool is None:
-            self._take(window, self._inspect(pixels))
+            self._take(window, pixels, self._inspect(pixels))
         else:
-            self._in_flight.append((window, self._pool.submit(self._inspect, pixels)))
+            self._in_flight.append((window, pixels, self._pool.submit(self._inspect, pixels)))
             self._collect(_MOST_IN_FLIGHT)
 
     def _collect(self, may_remain: int) -> None:
-        while self._in_flight and (len(self._in_flight) > may_remain or self._in_flight[0][1].done()):
-            window, future = self._in_flight.popleft()
-            self._take(window, future.result())
+        while self._in_flight and (len(self._in_flight) > may_remain or self._in_flight[0][2].done()):
+            window, pixels, future = self._in_flight.popleft()
+            self._take(window, pixels, future.result())
 
-    def _take(self, window: Window, result: Inspection) -> None:
+    def _take(self, window: Window, pixels: Image, result: Inspection) -> None:
+        unseen = result.unseen
+        if (clipped := clipped_share(pixels)) > self._clipped_limit:
+            unseen = f"{clipped:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
+        self._notes.append(_Note(window.core[1], window.core[3], result.score, result.label, unseen, blankness(pixels)))
         self._seams.add(window, result.findings)
-        self._score = max(self._score, result.score)
-        self._label = result.label
-        self._unseen = self._unseen or result.unseen
+        if self._on_window:
+            self._on_window(window, pixels, result)
 
 
 def _on_grid(length_px: float) -> int:

@@ -1,0 +1,96 @@
+"""Takes from each frame the rows of belt that no frame before it gave, and hands them on to become pieces."""
+
+from dataclasses import dataclass
+
+from flawline.line.continuous_web import ContinuousWeb
+from flawline.line.events import Event, Gap, Seen
+from flawline.line.separate_pieces import SeparatePieces
+from flawline.line.settings import PieceSettings
+from flawline.line.surface import Inspecting
+from flawline.line.travel import Position
+from flawline.line.view import View
+from flawline.types import Frame
+
+REACH = 0.75
+"""Rows are taken down to here in a slow belt's frames: nearer the middle, lens and lamp are at their best."""
+
+_LEAST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How a frame came about."""
+
+    boost: float = 1.0
+    blind: str | None = None  # why its pixels cannot be trusted
+    loss: str = "frames were dropped, or the belt is too fast for the camera"  # why belt before it may be missing
+
+
+class Conveyor:
+    def __init__(
+        self, settings: PieceSettings, inspecting: Inspecting, view: View, resume_mm: float | None = None
+    ) -> None:
+        """`resume_mm` is where another conveyor left off, between two pieces."""
+        self._view = view
+        continuous = settings.kind == "continuous"
+        self._pieces = ContinuousWeb(settings, inspecting) if continuous else SeparatePieces(settings, inspecting, view)
+        self._frontier_px = None if resume_mm is None else round(resume_mm / view.mm_per_px)
+        self._last_top_px: int | None = None
+        self._last_sample = b""
+        self._gap: Gap | None = None
+
+    @property
+    def between_pieces(self) -> bool:
+        return self._pieces.between_pieces
+
+    @property
+    def frontier_mm(self) -> float | None:
+        """The belt has been dealt with up to here."""
+        return None if self._frontier_px is None else self._frontier_px * self._view.mm_per_px
+
+    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
+        """A belt that stands or runs back brings no new rows, so nothing is inspected twice."""
+        height_px, top_px = self._view.height_px, round(position.mm / self._view.mm_per_px)
+        step_px = 0 if self._last_top_px is None else max(top_px - self._last_top_px, 0)
+        self._last_top_px = top_px
+        frozen = self._frozen(frame) if step_px else None
+        events = self._pass_over_missing(top_px, frame.time_s, conditions.loss)
+        assert self._frontier_px is not None
+        start, end = self._frontier_px - top_px, min(round(REACH * height_px) + step_px, height_px)
+        if end - start < _LEAST_ROWS:
+            return events
+        rows = self._view.lane[0].apply(frame.pixels, slice(start, end), conditions.boost)
+        events += self._pieces.feed(top_px + start, rows, frame.time_s, conditions.blind or position.doubt or frozen)
+        self._frontier_px = top_px + end
+        if conditions.blind:
+            self._widen_gap(end - start, conditions.blind)
+            return events
+        seen = Seen((top_px + start) * self._view.mm_per_px, (top_px + end) * self._view.mm_per_px)
+        return [*self._close_gap(), *events, seen]
+
+    def finish(self, reason: str) -> list[Event]:
+        return self._pieces.finish(reason) + self._close_gap()
+
+    def _pass_over_missing(self, top_px: int, time_s: float, reason: str) -> list[Event]:
+        if self._frontier_px is None:
+            self._frontier_px = top_px
+            return self._pieces.skip(top_px, 0, time_s, "it was already under the camera when inspection began")
+        if (missing_px := top_px - self._frontier_px) <= 0:
+            return []
+        self._widen_gap(missing_px, reason)
+        self._frontier_px = top_px
+        reason = f"{missing_px * self._view.mm_per_px:.3g} mm went by unseen: {reason}"
+        return self._pieces.skip(top_px - missing_px, missing_px, time_s, reason)
+
+    def _frozen(self, frame: Frame) -> str | None:
+        """Sensor noise alone makes two true frames differ."""
+        before, self._last_sample = self._last_sample, frame.pixels[::64, ::16].tobytes()
+        return "the picture stood still while the belt moved" if before == self._last_sample else None
+
+    def _widen_gap(self, row_count: int, reason: str) -> None:
+        gap = self._gap or Gap(0, reason)
+        self._gap = Gap(gap.length_mm + row_count * self._view.mm_per_px, gap.reason)
+
+    def _close_gap(self) -> list[Event]:
+        gap, self._gap = self._gap, None
+        return [gap] if gap else []

@@ -1,0 +1,81 @@
+"""Which stretches of belt the gate must divert: all but those shown in time to be empty or good."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+_SLACK_MM = 2.0  # rounding between profiles leaves holes this small, which hide nothing
+
+Outcome = Literal["passed", "diverted", "diverted_late_verdict", "missed"]
+
+
+@dataclass(frozen=True)
+class GateResult:
+    piece_id: str
+    outcome: Outcome
+    lateness_ms: float
+
+
+@dataclass
+class _Booking:
+    start_mm: float
+    end_mm: float = math.inf
+    piece_id: str | None = None  # None for belt that went by unseen
+    divert: bool = True
+    passed: bool = False
+    lateness_ms: float | None = None  # set once it has reached the gate
+    was_diverted: bool | None = None  # set once its middle has
+
+
+class GateSchedule:
+    """Places are belt positions; `at_mm` is the one that the gate would act on if it moved now."""
+
+    def __init__(self, margin_mm: float) -> None:
+        self._margin_mm = margin_mm
+        self._bookings: list[_Booking] = []
+        self._seen_until_mm = -math.inf
+
+    def mark_seen(self, start_mm: float, end_mm: float) -> None:
+        if start_mm > self._seen_until_mm + _SLACK_MM:
+            self._bookings.append(_Booking(self._seen_until_mm, start_mm))
+        self._seen_until_mm = max(self._seen_until_mm, end_mm)
+
+    def book(self, piece_id: str, start_mm: float) -> None:
+        self._bookings.append(_Booking(start_mm, piece_id=piece_id))
+
+    def settle(self, piece_id: str, length_mm: float, passed: bool) -> None:
+        """A pass cancels the booking only while the piece has not yet reached the gate."""
+        booking = next(booking for booking in reversed(self._bookings) if booking.piece_id == piece_id)
+        booking.end_mm, booking.passed = booking.start_mm + length_mm, passed
+        booking.divert = not passed or booking.lateness_ms is not None
+
+    def must_divert(self, at_mm: float) -> bool:
+        return at_mm > self._seen_until_mm or any(
+            booking.divert and booking.start_mm - self._margin_mm <= at_mm <= booking.end_mm + self._margin_mm
+            for booking in self._bookings
+        )
+
+    def next_change_mm(self, at_mm: float) -> float:
+        """How far the belt may move before `must_divert` can change."""
+        margin = self._margin_mm
+        edges = [edge for b in self._bookings if b.divert for edge in (b.start_mm - margin, b.end_mm + margin)]
+        return min((edge - at_mm for edge in edges if edge > at_mm), default=math.inf)
+
+    def record(self, at_mm: float, speed_mm_s: float, diverting: bool) -> list[GateResult]:
+        """Note what the gate really does now, and give the outcome of each piece that has gone by."""
+        for booking in self._bookings:
+            past_mm = at_mm - (booking.start_mm - self._margin_mm)
+            if booking.lateness_ms is None and past_mm >= 0:
+                booking.lateness_ms = 1000 * past_mm / speed_mm_s if booking.divert and speed_mm_s > 0 else 0.0
+            if booking.was_diverted is None and at_mm >= (booking.start_mm + booking.end_mm) / 2:
+                booking.was_diverted = diverting and at_mm <= booking.end_mm + self._margin_mm
+        gone = [booking for booking in self._bookings if at_mm > booking.end_mm + self._margin_mm]
+        if gone:
+            self._bookings = [booking for booking in self._bookings if at_mm <= booking.end_mm + self._margin_mm]
+        return [GateResult(b.piece_id, _outcome(b), b.lateness_ms or 0.0) for b in gone if b.piece_id]
+
+
+def _outcome(booking: _Booking) -> Outcome:
+    if booking.was_diverted:
+        return "diverted_late_verdict" if booking.passed and booking.divert else "diverted"
+    return "passed" if booking.passed else "missed"

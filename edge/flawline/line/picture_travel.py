@@ -1,0 +1,98 @@
+"""Belt travel measured from the pictures themselves, for a belt with no encoder."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flawline.line.travel import Position
+from flawline.line.view import View
+from flawline.types import Frame, Image
+from flawline.vision.presence import piece_edges
+from flawline.vision.shift import Signature, shift_px
+
+_TEXTURE_LIMIT = 10
+_RUN_COLUMNS = 3
+_LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
+_DOUBT = "the belt's travel could not be told from the pictures"
+
+
+@dataclass(frozen=True, eq=False)
+class _Look:
+    view: View
+    overview: Image
+    piece_rows: np.ndarray
+    piece_columns: tuple[int, int] | None
+
+    @classmethod
+    def at(cls, frame: Frame, view: View) -> "_Look":
+        correction, belt = view.overview
+        overview = correction.apply(frame.pixels)
+        edges = piece_edges(overview, belt, _RUN_COLUMNS)
+        rows = np.flatnonzero(edges[:, 1])
+        return cls(view, overview, rows, (edges[rows, 0].min(), edges[rows, 1].max()) if rows.size else None)
+
+    @cached_property
+    def texture(self) -> Signature:
+        return Signature.of(self.overview, _TEXTURE_LIMIT)
+
+    @cached_property
+    def ends(self) -> Signature:
+        return Signature.of(self.overview, 255)
+
+
+@dataclass(frozen=True)
+class _Fix:
+    time_s: float
+    mm: float
+    speed_mm_s: float
+
+
+class PictureTravel:
+    """Where the pictures cannot tell, the belt is taken to keep its last speed."""
+
+    def __init__(self) -> None:
+        self._fix = _Fix(0.0, 0.0, 0.0)
+        self._reference: _Look | None = None
+        self._reference_mm = 0.0
+
+    def position_mm(self, time_s: float) -> float:
+        fix = self._fix
+        return fix.mm + fix.speed_mm_s * (time_s - fix.time_s)
+
+    def locate(self, frame: Frame, view: View) -> Position:
+        look, reference = _Look.at(frame, view), self._reference
+        if reference is None or reference.view is not view:
+            return self._guess(look, frame.time_s, self.position_mm(frame.time_s), None)
+        step_px = _step_px(reference, look)
+        if step_px is None:
+            return self._without_match(reference, look, frame.time_s)
+        position_mm = self._reference_mm + step_px * view.mm_per_px
+        speed_mm_s = (position_mm - self._fix.mm) / max(frame.time_s - self._fix.time_s, 1e-6)
+        self._fix = _Fix(frame.time_s, position_mm, speed_mm_s)
+        if abs(step_px) >= _LEAST_STEP_PX:
+            self._reference, self._reference_mm = look, position_mm
+        return Position(position_mm)
+
+    def _without_match(self, reference: _Look, look: _Look, time_s: float) -> Position:
+        guess_mm = self.position_mm(time_s)
+        if reference.piece_rows.size:
+            return self._guess(look, time_s, guess_mm, _DOUBT)
+        # Nothing was in view, so no piece is measured wrongly; one that shows now came at least that far.
+        first_row = look.piece_rows[0] if look.piece_rows.size else look.view.height_px
+        least_mm = self._reference_mm + (look.view.height_px - first_row) * look.view.mm_per_px
+        return self._guess(look, time_s, max(guess_mm, float(least_mm)), None if first_row else _DOUBT)
+
+    def _guess(self, look: _Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
+        self._fix = _Fix(time_s, position_mm, self._fix.speed_mm_s)
+        self._reference, self._reference_mm = look, position_mm
+        return Position(position_mm, doubt)
+
+
+def _step_px(before: _Look, after: _Look) -> float | None:
+    """Only the piece is compared, or else the middle of the belt: rails beside it stand still."""
+    if columns := after.piece_columns or before.piece_columns:
+        step_px = shift_px(before.texture, after.texture, slice(*columns))
+        return shift_px(before.ends, after.ends, slice(*columns)) if step_px is None else step_px
+    width = after.overview.shape[1]
+    return shift_px(before.texture, after.texture, slice(width // 4, width - width // 4))

@@ -1,0 +1,96 @@
+"""Finds where each piece begins and ends, by the belt that shows between them."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from flawline.line.events import Arrival, Event
+from flawline.line.settings import PieceSettings
+from flawline.line.surface import Inspecting, Surface
+from flawline.line.view import View
+from flawline.types import Image
+from flawline.vision.presence import piece_edges
+
+_NARROWEST_PX = 16
+
+
+class _OpenPiece:
+    def __init__(self, inspecting: Inspecting, arrival: Arrival, unseen: str | None) -> None:
+        self.surface = Surface(inspecting)
+        self.arrival = arrival
+        self.unseen = unseen
+        self.announced = False
+        self.edges = np.zeros((1, 2), np.int32)
+        self.held: list[tuple[Image, str | None]] = []  # rows of belt, or of a dark stretch if the piece goes on
+
+    def take_in_held(self) -> None:
+        for rows, unseen in self.held:
+            self.surface.add(rows, self.edges[-1:], unseen)
+        self.held.clear()
+
+
+class SeparatePieces:
+    def __init__(self, settings: PieceSettings, inspecting: Inspecting, view: View) -> None:
+        self._settings, self._inspecting, self._view = settings, inspecting, view
+        self._spacing_px = max(round(settings.least_spacing_mm / view.mm_per_px), 1)
+        self._open: _OpenPiece | None = None
+        self._blind_until: tuple[int, str] | None = None
+
+    @property
+    def between_pieces(self) -> bool:
+        return self._open is None
+
+    def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
+        edges = piece_edges(rows, self._view.lane[1], _NARROWEST_PX)
+        present = edges[:, 1] > 0
+        events: list[Event] = []
+        for start, end in pairwise([0, *(np.flatnonzero(present[1:] != present[:-1]) + 1).tolist(), len(rows)]):
+            if present[start]:
+                events += self._extend(top_px + start, rows[start:end], edges[start:end], time_s, unseen)
+            elif self._open:
+                self._open.held.append((rows[start:end], unseen))
+                if sum(len(held) for held, _ in self._open.held) >= self._spacing_px:
+                    events += self.finish(None)
+        if unseen:
+            self._blind_until = top_px + len(rows), unseen
+        return events
+
+    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+        self._blind_until = top_px + row_count, reason
+        if self._open is None:
+            return []
+        if row_count > 2 * self._view.height_px:  # what comes after so long is hardly the same piece
+            return self.finish(reason)
+        self._open.unseen = self._open.unseen or reason
+        self._open.take_in_held()
+        self._open.surface.scan.skip(row_count, reason)
+        return []
+
+    def finish(self, reason: str | None) -> list[Event]:
+        """Close the open piece; with a reason, its end was not seen."""
+        piece, self._open = self._open, None
+        if piece is None or not (piece.announced or piece.unseen or reason):
+            return []
+        piece.surface.scan.flush()
+        record = piece.surface.take_piece(piece.arrival, 0, piece.surface.scan.fed_px, piece.unseen or reason)
+        return [record] if piece.announced else [piece.arrival, record]
+
+    def _extend(self, top_px: int, rows: Image, edges: np.ndarray, time_s: float, unseen: str | None) -> list[Event]:
+        piece = self._open = self._open or self._begin(top_px, time_s)
+        piece.take_in_held()
+        piece.surface.add(rows, edges, unseen)
+        piece.edges = edges
+        length_mm = piece.surface.scan.fed_px * self._view.mm_per_px
+        if length_mm > self._settings.longest_mm:
+            reason = f"no end after {self._settings.longest_mm:g} mm; leave space between pieces, or calibrate the belt"
+            self._blind_until = top_px + len(rows), reason
+            return self.finish(reason)
+        if piece.announced or length_mm < self._settings.shortest_mm:
+            return []
+        piece.announced = True
+        return [piece.arrival]
+
+    def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
+        began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px
+        reason = self._blind_until[1] if self._blind_until and began_unseen else None
+        return _OpenPiece(self._inspecting, Arrival(top_px * self._view.mm_per_px, time_s), reason)

@@ -1,0 +1,112 @@
+"""A stretch of material under inspection, from which pieces are taken."""
+
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+import numpy as np
+
+from flawline.files.images import encode_image
+from flawline.inspectors.model import Model
+from flawline.inspectors.seams import Window
+from flawline.line.events import Arrival
+from flawline.line.measuring import measure
+from flawline.line.piece import Defect, Piece, Section
+from flawline.types import Finding, Image, Inspection
+
+
+@dataclass(frozen=True)
+class Inspecting:
+    """What surfaces are inspected with. `show` gets each inspected picture, for whoever watches."""
+
+    model: Model
+    mm_per_px: float
+    pool: Executor | None = None
+    show: Callable[[Image, Inspection], None] = lambda pixels, result: None
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    top_px: int
+    bottom_px: int
+    left_px: float
+    width_px: float
+
+
+class Surface:
+    """Rows count from the surface's first; columns are the lane's."""
+
+    def __init__(self, inspecting: Inspecting) -> None:
+        self._inspecting = inspecting
+        self.scan = inspecting.model.start_scan(inspecting.mm_per_px, inspecting.pool, self._keep_picture)
+        self._stretches: list[_Stretch] = []
+        self._pictures: list[tuple[Window, bytes]] = []
+
+    def add(self, rows: Image, edges: np.ndarray | None = None, unseen: str | None = None) -> None:
+        """`edges` holds each row's columns from and to; None stands for the whole width."""
+        edges = np.array([[0, rows.shape[1]]]) if edges is None else edges
+        left_px, right_px = np.sort(edges, axis=0)[len(edges) // 2].tolist()
+        self._stretches.append(_Stretch(self.scan.fed_px, self.scan.fed_px + len(rows), left_px, right_px - left_px))
+        if unseen:
+            self.scan.skip(len(rows), unseen)
+        else:
+            self.scan.feed(rows, (int(edges[:, 0].min()), int(edges[:, 1].max())))
+
+    def take_piece(self, arrival: Arrival, top_px: int, bottom_px: int, unseen: str | None = None) -> Piece:
+        """Close the books on the rows down to `bottom_px`. A defect belongs to the piece on which it begins."""
+        mm_per_px = self._inspecting.mm_per_px
+        result = self.scan.result(top_px, bottom_px)
+        stretches = [stretch for stretch in self._stretches if stretch.top_px < bottom_px]
+        rows = [min(stretch.bottom_px, bottom_px) - max(stretch.top_px, top_px) for stretch in stretches]
+        width_px = _usual([stretch.width_px for stretch in stretches], rows)
+        left_px = _usual([stretch.left_px for stretch in stretches], rows)
+        middles, lefts = [(s.top_px + s.bottom_px) / 2 for s in stretches], [s.left_px for s in stretches]
+
+        def measured(finding: Finding) -> Defect:
+            # The edge beside the defect, since boards lie askew and bow.
+            return measure(finding, mm_per_px, float(np.interp(finding.box_px[1], middles, lefts)), top_px)
+
+        piece = Piece(
+            id=arrival.id,
+            seen_s=arrival.seen_s,
+            belt_mm=arrival.belt_mm,
+            length_mm=(bottom_px - top_px) * mm_per_px,
+            width_mm=width_px * mm_per_px,
+            inspected_m2=self._inspected_px(top_px, bottom_px, width_px) * mm_per_px**2 / 1e6,
+            score=float(result.score),
+            defects=tuple(measured(finding) for finding in result.findings if finding.box_px[1] >= top_px),
+            carried_defects=tuple(measured(finding) for finding in result.findings if finding.box_px[1] < top_px),
+            unseen=unseen or result.unseen,
+            label=result.label,
+            sections=self._sections(top_px, bottom_px, left_px),
+        )
+        self._forget_above(bottom_px)
+        return piece
+
+    def _keep_picture(self, window: Window, pixels: Image, result: Inspection) -> None:
+        left, top, right, bottom = np.subtract(window.core, window.box[:2] * 2)
+        self._pictures.append((window, encode_image(pixels[top:bottom, left:right])))
+        self._inspecting.show(pixels, result)
+
+    def _inspected_px(self, top_px: int, bottom_px: int, width_px: float) -> float:
+        bands = {(window.core[1], window.core[3]) for window, _ in self._pictures}
+        return width_px * sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
+
+    def _sections(self, top_px: int, bottom_px: int, left_px: float) -> tuple[Section, ...]:
+        mm_per_px = self._inspecting.mm_per_px
+        return tuple(
+            Section(
+                (top - top_px) * mm_per_px, (left - left_px) * mm_per_px, mm_per_px, right - left, bottom - top, jpeg
+            )
+            for (left, top, right, bottom), jpeg in ((window.core, jpeg) for window, jpeg in self._pictures)
+            if top < bottom_px
+        )
+
+    def _forget_above(self, row_px: int) -> None:
+        self.scan.forget_above(row_px)
+        self._stretches = [stretch for stretch in self._stretches if stretch.bottom_px > row_px]
+        self._pictures = [(window, jpeg) for window, jpeg in self._pictures if window.core[3] > row_px]
+
+
+def _usual(values: list[float], row_counts: list[int]) -> float:
+    return float(np.median(np.repeat(values, row_counts))) if values else 0.0

@@ -1,0 +1,55 @@
+"""One picture for each trigger, and one piece for each picture: for sheets and portable rigs."""
+
+import math
+from collections import deque
+
+from flawline.line.conveyor import Conditions
+from flawline.line.events import Arrival, Event, Seen
+from flawline.line.piece import Piece
+from flawline.line.surface import Inspecting, Surface
+from flawline.line.travel import Position
+from flawline.line.view import View
+from flawline.types import Frame
+
+_LONGEST_WAIT_S = 1.0  # a picture taken later than this may show something else
+
+
+class Triggered:
+    frontier_mm = None
+
+    def __init__(self, inspecting: Inspecting, view: View, every_frame: bool) -> None:
+        """`every_frame` is for recordings and folders, whose pictures were each taken on purpose."""
+        self._inspecting, self._view, self._every_frame = inspecting, view, every_frame
+        self._due: deque[Arrival] = deque()
+
+    @property
+    def between_pieces(self) -> bool:
+        return not self._due
+
+    def expect(self, arrival: Arrival) -> list[Event]:
+        """The first frame exposed at `arrival.seen_s` or later is the piece."""
+        self._due.append(arrival)
+        return [arrival]
+
+    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
+        events = self.expect(Arrival(position.mm, frame.time_s)) if self._every_frame else []
+        events += self.give_up_before(frame.time_s)
+        if self._due and self._due[0].seen_s <= frame.time_s:
+            surface = Surface(self._inspecting)
+            surface.add(self._view.lane[0].apply(frame.pixels, boost=conditions.boost), unseen=conditions.blind)
+            surface.scan.flush()
+            events.append(surface.take_piece(self._due.popleft(), 0, self._view.height_px))
+        # Only triggers tell of pieces here, so the belt between them counts as empty.
+        return [*events, Seen(-math.inf, position.mm + self._view.height_px * self._view.mm_per_px)]
+
+    def give_up_before(self, time_s: float) -> list[Event]:
+        late = sum(arrival.seen_s < time_s - _LONGEST_WAIT_S for arrival in self._due)
+        return [self._unseen("no picture came in time after the trigger") for _ in range(late)]
+
+    def finish(self, reason: str) -> list[Event]:
+        return [self._unseen(reason) for _ in range(len(self._due))]
+
+    def _unseen(self, reason: str) -> Piece:
+        arrival, view = self._due.popleft(), self._view
+        length_mm, width_mm = view.height_px * view.mm_per_px, (view.lane_px[1] - view.lane_px[0]) * view.mm_per_px
+        return Piece(arrival.id, arrival.seen_s, arrival.belt_mm, length_mm, width_mm, 0.0, 0.0, unseen=reason)

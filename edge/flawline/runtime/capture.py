@@ -1,0 +1,123 @@
+"""Keeps the camera running under the wanted profile, and queues its frames for the loop."""
+
+import queue
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+from flawline.calibration.profile import Profile, drive
+from flawline.clock import Clock
+from flawline.errors import DeviceError
+from flawline.hardware.devices import Devices, EndOfFrames
+from flawline.types import Frame
+
+_STALL_S = 3.0
+_RETRY_S = 1.0
+_QUEUED_FRAMES = 8
+
+OVERLOAD = "inspection fell behind the belt"
+_CAMERA_FAULT = "the camera gave no pictures"
+
+
+@dataclass(frozen=True)
+class Capture:
+    frame: Frame
+    profile: Profile
+    loss: str | None  # why frames before this one are missing
+
+
+class Capturing:
+    def __init__(self, devices: Devices, profile: Profile, clock: Clock) -> None:
+        self.profile = profile  # the loop sets it; `step` makes it so
+        self.ended = False
+        self._devices, self._clock = devices, clock
+        self._queue: queue.Queue[Capture] = queue.Queue(_QUEUED_FRAMES)
+        self._camera_lock = threading.Lock()
+        self._lent = threading.Lock()
+        self._is_open = False
+        self._driven: Profile | None = None
+        self._fault: str | None = None
+        self._loss: str | None = None
+        self._retry_s = self._last_sign_s = clock.now_s()
+
+    @property
+    def is_lent(self) -> bool:
+        return self._lent.locked()
+
+    @property
+    def problem(self) -> str | None:
+        """Goes by the clock too, since a driver can hang without a word."""
+        return None if self.is_lent else self._fault or self._stall()
+
+    def next(self, wait_s: float) -> Capture | None:
+        with suppress(queue.Empty):
+            return self._queue.get(timeout=wait_s)
+        return None
+
+    def step(self, wait_s: float) -> None:
+        if self.is_lent or self.ended or self._clock.now_s() < self._retry_s:
+            self._clock.sleep(wait_s)
+            return
+        with self._camera_lock:
+            try:
+                self._read(wait_s)
+            except EndOfFrames:
+                self.ended = True
+            except DeviceError as error:
+                self._fault, self._loss = str(error), _CAMERA_FAULT
+                self._retry_s = self._clock.now_s() + _RETRY_S
+                self._close()
+
+    @contextmanager
+    def lend(self) -> Iterator[Devices]:
+        if not self._lent.acquire(blocking=False):
+            raise DeviceError("The camera is in use for set-up. Finish or cancel that first.")
+        try:
+            if not self._camera_lock.acquire(timeout=2 * _STALL_S):
+                raise DeviceError("The camera does not answer. Check its cable.")
+            try:
+                self._open()
+                yield self._devices
+            finally:
+                self._driven, self._last_sign_s = None, self._clock.now_s()
+                self._camera_lock.release()
+        finally:
+            self._lent.release()
+
+    def _read(self, wait_s: float) -> None:
+        profile = self.profile
+        self._open()
+        if self._driven is not profile:
+            drive(profile, self._devices)
+            self._driven, self._last_sign_s = profile, self._clock.now_s()
+        frame = self._devices.camera.read(wait_s)
+        if frame is None:
+            if stall := self._stall():
+                raise DeviceError(stall)
+            return
+        if (size_px := frame.pixels.shape[1::-1]) != tuple(profile.size_px):
+            raise DeviceError(
+                f"The camera gives {size_px[0]} x {size_px[1]} pixels, but profile {profile.name} was made for "
+                f"{profile.size_px[0]} x {profile.size_px[1]}. Set that size, or calibrate again."
+            )
+        self._fault, self._last_sign_s = None, self._clock.now_s()
+        try:
+            self._queue.put_nowait(Capture(frame, profile, self._loss))
+            self._loss = None
+        except queue.Full:
+            self._loss = OVERLOAD
+
+    def _stall(self) -> str | None:
+        stalled = self._devices.camera.live and not self.ended and self._clock.now_s() - self._last_sign_s > _STALL_S
+        return "The camera gives no pictures. Check its cable and power." if stalled else None
+
+    def _open(self) -> None:
+        if not self._is_open:
+            self._devices.camera.open()
+            self._is_open, self._driven = True, None
+
+    def _close(self) -> None:
+        self._is_open = False
+        with suppress(DeviceError):
+            self._devices.camera.close()

@@ -1,0 +1,121 @@
+"""Where operators change the job: lot, product, model, profile and sensitivity."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from flawline.calibration.profile import Profile
+from flawline.errors import SettingsError
+from flawline.files.settings import suggestion
+from flawline.inspectors.model_folder import find_model, read_model_files
+from flawline.reporting.reporter import Provenance
+from flawline.runtime.choices import Changes, Choices
+from flawline.runtime.judge import Judge
+from flawline.runtime.product import Product, load_product
+from flawline.runtime.settings import RunSettings
+
+_LONGEST_NAME = 200
+_MODELS_REMEMBERED = 20
+_GOES_WITH_A_MODEL = ("model", "sensitivity", "rules", "cutting")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    product: Product
+    lot: str | None
+    supplier: str | None
+
+    @property
+    def provenance(self) -> Provenance:
+        product = self.product
+        return Provenance(
+            product=product.name,
+            model=product.model.name,
+            model_hash=product.model.digest,
+            profile=product.profile.name,
+            profile_hash=product.profile.digest,
+            lot=self.lot,
+            supplier=self.supplier,
+        )
+
+
+class Desk:
+    """Loads on the caller's thread, so a refusal reaches whoever asked. The loop takes up `job` between pieces."""
+
+    def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
+        self._settings, self._find_profile = settings, find_profile
+        self._lock = threading.RLock()
+        self._choices = choices = Choices.read(settings.state)
+        name = choices.product if choices.product in settings.products else next(iter(settings.products))
+        self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier)
+
+    @property
+    def can_roll_back(self) -> bool:
+        return bool(self._changes(self.job.product.name).earlier_models)
+
+    def start_lot(self, name: str, supplier: str | None = None) -> None:
+        if not name.strip() or max(len(name), len(supplier or "")) > _LONGEST_NAME:
+            raise SettingsError(f"A lot needs a name; it and the supplier's may have up to {_LONGEST_NAME} characters.")
+        with self._lock:
+            self._commit(self.job.product, lot=name.strip(), supplier=(supplier or "").strip() or None)
+            self.job.product.judge.start_lot()
+
+    def switch_product(self, name: str) -> None:
+        if name not in self._settings.products:
+            raise SettingsError(f"There is no product {name}. {suggestion(name, list(self._settings.products))}")
+        with self._lock:
+            self._commit(self._load(name, self._changes(name), self.job.product))
+
+    def set_sensitivity(self, sensitivity: float) -> None:
+        if not -1 <= sensitivity <= 1:
+            raise SettingsError("Sensitivity runs from -1 to 1.")
+        self._change({"sensitivity": sensitivity})
+
+    def use_profile(self, folder: str | Path) -> None:
+        self._change({"profile": str(Path(folder).absolute())}, reload_profile=True)
+
+    def use_model(self, name: str | Path) -> None:
+        """Rules and cut lists that name classes which the model lacks are set aside until it is rolled back."""
+        with self._lock:
+            product = self.job.product
+            model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
+            values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
+            try:
+                Judge(product.settings, read_model_files(name)[0].classes, self._settings.state)
+            except SettingsError:
+                values |= {"rules": None, "cutting": None}
+            changes = self._changes(product.name)
+            earlier = {key: value for key, value in changes.values.items() if key in _GOES_WITH_A_MODEL}
+            history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
+            self._change(values, changes.model_copy(update={"earlier_models": history}))
+
+    def roll_back_model(self) -> None:
+        with self._lock:
+            if not self.can_roll_back:
+                raise SettingsError("There is no earlier model to go back to.")
+            changes = self._changes(self.job.product.name)
+            *history, earlier = changes.earlier_models
+            kept = {key: value for key, value in changes.values.items() if key not in _GOES_WITH_A_MODEL}
+            self._change(earlier, changes.model_copy(update={"values": kept, "earlier_models": history}))
+
+    def _changes(self, name: str) -> Changes:
+        return self._choices.changes.get(name, Changes())
+
+    def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
+        with self._lock:
+            name = self.job.product.name
+            changes = (changes or self._changes(name)).adding(values, self._settings.products[name])
+            product = self._load(name, changes, None if reload_profile else self.job.product)
+            self._commit(product, changes=self._choices.changes | {name: changes})
+
+    def _load(self, name: str, changes: Changes, like: Product | None) -> Product:
+        settings = changes.applied_to(self._settings.products[name])
+        return load_product(name, settings, self._settings.state, self._find_profile, like)
+
+    def _commit(self, product: Product, **chosen: Any) -> None:
+        choices = self._choices.model_copy(update={"product": product.name, **chosen})
+        choices.write(self._settings.state)
+        self._choices = choices
+        self.job = Job(product, choices.lot, choices.supplier)

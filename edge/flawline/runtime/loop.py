@@ -1,0 +1,147 @@
+"""The inspection loop: each frame goes through drift watch, belt travel and the line."""
+
+from collections import deque
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from flawline.calibration.drift import DriftWatch
+from flawline.clock import Clock
+from flawline.hardware.devices import Devices
+from flawline.line.conveyor import REACH, Conditions, Conveyor
+from flawline.line.events import Arrival, Event, Gap
+from flawline.line.picture_travel import PictureTravel
+from flawline.line.surface import Inspecting
+from flawline.line.travel import Position, Travel, speed_mm_s
+from flawline.line.triggered import Triggered
+from flawline.runtime.alarms import Alarms
+from flawline.runtime.capture import OVERLOAD, Capture, Capturing
+from flawline.runtime.desk import Desk, Job
+from flawline.runtime.dispatch import Dispatch
+from flawline.runtime.live import Live
+
+_BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
+_DOUBT_BEFORE_ALARM_S = 2.0
+
+
+class Loop:
+    def __init__(
+        self,
+        desk: Desk,
+        capturing: Capturing,
+        devices: Devices,
+        travel: Travel,
+        dispatch: Dispatch,
+        alarms: Alarms,
+        clock: Clock,
+        pool: Executor | None,
+    ) -> None:
+        self.paused = False
+        self.triggers_s: deque[float] = deque(maxlen=100)
+        self.live = Live(clock)
+        self.belt_mm_s = 0.0
+        self._desk, self._capturing, self._devices, self._travel = desk, capturing, devices, travel
+        self._dispatch, self._alarms, self._clock, self._pool = dispatch, alarms, clock, pool
+        self._job = desk.job
+        self._line: Conveyor | Triggered | None = None
+        self._drift = DriftWatch(self._job.product.profile)
+        self._frame_times_s: deque[float] = deque(maxlen=30)
+        self._sure_s = clock.now_s()
+
+    @property
+    def belt_limit_mm_s(self) -> float | None:
+        """The fastest speed at which frames are sharp enough and still overlap."""
+        product, times_s = self._job.product, list(self._frame_times_s)
+        limits = [product.profile.max_speed_mm_s]
+        if len(times_s) > 1 and times_s[-1] > times_s[0]:
+            frames_per_s = (len(times_s) - 1) / (times_s[-1] - times_s[0])
+            limits.append(REACH * product.view.height_px * product.view.mm_per_px * frames_per_s)
+        return min(filter(None, limits), default=None)
+
+    def step(self, wait_s: float) -> bool:
+        """Deal with one frame, if one comes in time."""
+        self._follow_orders()
+        capture = self._capturing.next(wait_s)
+        if isinstance(self._line, Triggered):
+            self._take_triggers(self._line, waiting=capture is None)
+        else:
+            self.triggers_s.clear()
+        if capture and capture.profile is self._job.product.profile:
+            self._inspect(capture)
+        return capture is not None
+
+    def finish(self, reason: str) -> None:
+        line, self._line = self._line, None
+        if line:
+            self._send(line.finish(reason))
+
+    def _follow_orders(self) -> None:
+        job, line = self._desk.job, self._line
+        if self.paused or self._capturing.is_lent:
+            self.finish("inspection was paused")
+            self._take_up(job)
+        elif line is None or (job is not self._job and line.between_pieces):
+            self.finish("the product was changed")
+            self._take_up(job)
+            self._line = self._build_line(line.frontier_mm if line else None)
+
+    def _take_up(self, job: Job) -> None:
+        if job.product.profile is not self._job.product.profile:
+            self._capturing.profile = job.product.profile
+            self._drift = DriftWatch(job.product.profile)
+        self._job = job
+
+    def _build_line(self, resume_mm: float | None) -> Conveyor | Triggered:
+        product = self._job.product
+        inspecting = Inspecting(product.model, product.view.mm_per_px, self._pool, self.live.show_inspected)
+        self._dispatch.set_view(product.view)
+        if product.pieces.kind == "triggered":
+            return Triggered(inspecting, product.view, not self._devices.camera.live and not self._devices.trigger)
+        return Conveyor(product.pieces, inspecting, product.view, resume_mm)
+
+    def _take_triggers(self, line: Triggered, waiting: bool) -> None:
+        while self.triggers_s:
+            time_s = self.triggers_s.popleft()
+            self._send(line.expect(Arrival(self._travel.position_mm(time_s), time_s)))
+        if waiting:
+            self._send(line.give_up_before(self._clock.now_s()))
+
+    def _inspect(self, capture: Capture) -> None:
+        frame, product = capture.frame, self._job.product
+        light = self._drift.observe(frame)
+        self._alarms.set("drift", light.problem)
+        self.live.show_frame(frame, product.view, light.boost)
+        self._frame_times_s.append(frame.time_s)
+        position = self._locate(capture)
+        if self._line:
+            conditions = Conditions(light.boost, light.problem or self._check_speed())
+            conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
+            self._send(self._line.advance(frame, position, conditions))
+
+    def _locate(self, capture: Capture) -> Position:
+        frame, product = capture.frame, self._job.product
+        if product.pieces.kind == "triggered" and isinstance(self._travel, PictureTravel):
+            return Position(0.0)
+        position = self._travel.locate(frame, product.view)
+        self.belt_mm_s = speed_mm_s(self._travel, frame.time_s)
+        if not position.doubt:
+            self._sure_s = frame.time_s
+        elif frame.time_s - self._sure_s > _DOUBT_BEFORE_ALARM_S:
+            self._alarms.pulse("travel", f"Pieces are uninspected: {position.doubt}. Fit or check an encoder.")
+        return position
+
+    def _check_speed(self) -> str | None:
+        limit_mm_s = self._job.product.profile.max_speed_mm_s
+        if limit_mm_s is None or self.belt_mm_s <= 1.1 * limit_mm_s:
+            return None
+        self._alarms.pulse("speed", f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more.")
+        return "the belt was too fast for the exposure" if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
+
+    def _send(self, events: list[Event]) -> None:
+        for event in events:
+            if isinstance(event, Gap) and event.reason == OVERLOAD:
+                self._alarms.pulse(
+                    "overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far."
+                )
+            elif isinstance(event, Gap):
+                self._alarms.pulse("gap", f"Part of the belt went by unseen: {event.reason.rstrip('.')}.")
+            self._dispatch.send(event, self._job)

@@ -1,0 +1,72 @@
+"""A product: the profile, model and rules under which pieces are inspected."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from flawline.calibration.profile import Profile
+from flawline.inspectors.model import Model
+from flawline.inspectors.model_folder import load_model
+from flawline.line.conveyor import Conditions, Conveyor
+from flawline.line.picture_travel import PictureTravel
+from flawline.line.piece import Piece
+from flawline.line.settings import PieceSettings
+from flawline.line.surface import Inspecting
+from flawline.line.view import View
+from flawline.runtime.judge import Judge
+from flawline.runtime.settings import ProductSettings
+from flawline.types import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    name: str
+    settings: ProductSettings
+    profile: Profile
+    view: View
+    model: Model
+    judge: Judge
+
+    @property
+    def sensitivity(self) -> float:
+        return self.settings.sensitivity
+
+    @property
+    def pieces(self) -> PieceSettings:
+        return self.settings.pieces
+
+
+def load_product(
+    name: str,
+    settings: ProductSettings,
+    state: Path,
+    find_profile: Callable[[str], Profile],
+    like: Product | None = None,
+) -> Product:
+    """What has not changed since `like` is taken from it: a new profile object would restart the camera's controls."""
+    if like and like.settings.profile == settings.profile:
+        profile, view = like.profile, like.view
+    else:
+        profile = find_profile(settings.profile)
+        view = profile.view()
+    model = load_model(settings.model).with_sensitivity(settings.sensitivity)
+    model.check_scale(profile.mm_per_px)
+    product = Product(name, settings, profile, view, model, Judge(settings, model.card.classes, state))
+    _rehearse(product)
+    return product
+
+
+def _rehearse(product: Product) -> None:
+    """Compiling takes seconds on a Pi; here it costs no real piece its verdict."""
+    width, height = product.profile.size_px
+    pixels = np.random.default_rng(0).integers(140, 160, (height, width, 3), np.uint8)
+    cv2.circle(pixels, (width // 2, min(height // 4, 100)), 12, (30, 40, 60), -1)
+    frame = Frame(pixels, 0.0)
+    conveyor = Conveyor(PieceSettings(), Inspecting(product.model, product.view.mm_per_px), product.view)
+    conveyor.advance(frame, PictureTravel().locate(frame, product.view), Conditions())
+    for event in conveyor.finish("rehearsal"):
+        if isinstance(event, Piece):
+            product.judge.preview(Piece("", 0, 0, 1000, event.width_mm, 0.1, 0, event.defects[:5]))

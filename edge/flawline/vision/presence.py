@@ -1,0 +1,46 @@
+"""Tells a piece from the belt under it."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.types import Image
+from flawline.vision.compiled import kernel
+
+CONTRAST = 32
+"""By how many levels, in any colour, a piece must differ from a black belt; an eighth of its level more on others."""
+
+
+@kernel
+def _differs(row: Image, belt: Image, x: int) -> bool:
+    for band in range(3):
+        if abs(np.int32(row[x, band]) - np.int32(belt[x, band])) > CONTRAST + belt[x, band] // 8:
+            return True
+    return False
+
+
+@kernel
+def _first_run(row: Image, belt: Image, run_px: int, x: int, direction: int) -> int:
+    """Where the first `run_px` pixels in a row that are not belt begin, going from x; -1 if nowhere."""
+    while 0 <= (probe := x + direction * (run_px - 1)) < len(row):
+        # Looking at a run's far end first skips empty belt a whole run at a time.
+        while _differs(row, belt, probe):
+            if probe == x:
+                return x
+            probe -= direction
+        x = probe + direction
+    return -1
+
+
+@kernel
+def piece_edges(rows: Image, belt: Image, run_px: int) -> NDArray[np.int32]:
+    """For each row, the columns from and to which a piece lies; 0, 0 where none does.
+
+    `belt` is width x 3. Anything narrower than `run_px` is dust.
+    """
+    edges = np.zeros((len(rows), 2), np.int32)
+    for y in range(len(rows)):
+        left = _first_run(rows[y], belt, run_px, 0, 1)
+        if left >= 0:
+            edges[y, 0] = left
+            edges[y, 1] = _first_run(rows[y], belt, run_px, rows.shape[1] - 1, -1) + 1
+    return edges
