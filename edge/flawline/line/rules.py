@@ -1,0 +1,129 @@
+"""Grading rules as users write them. Lengths are in the file's `unit`; areas are always in mm²."""
+
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from flawline.errors import SettingsError
+from flawline.files.settings import Settings, suggestion
+
+ALL = "all"
+MAX_GRADES = 20
+MAX_RULES_PER_GRADE = 100
+
+# Each limit, and the keys that may qualify it beside `defects` and `over`.
+_QUALIFIERS = {
+    "largest": {"plus_width_percent", "plus_length_percent"},
+    "count": {"in_any"},
+    "sum": {"in_any", "plus_width_percent", "plus_length_percent"},
+    "from_edge": set(),
+    "from_end": set(),
+    "clear_percent": {"shortest_clear"},
+    "largest_mm2": set(),
+    "mm2_per_m2": set(),
+    "count_per_m2": set(),
+}
+
+
+def _as_list(value: Any) -> Any:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def _for_all(value: Any) -> Any:
+    return value if isinstance(value, dict) else {ALL: value}
+
+
+Name = Annotated[str, StringConstraints(min_length=1, max_length=80)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list), Field(min_length=1)]
+Amount = Annotated[float, Field(ge=0)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+AmountByClass = Annotated[dict[Name, Amount], BeforeValidator(_for_all)]
+
+
+class Rule(Settings):
+    """One limit on some of the defects."""
+
+    defects: Names = (ALL,)
+    over: Amount = 0
+    largest: Amount | None = None
+    count: int | None = Field(None, ge=0)
+    sum: Amount | None = None
+    from_edge: Amount | None = None
+    from_end: Amount | None = None
+    clear_percent: Percent | None = None
+    largest_mm2: Amount | None = None
+    mm2_per_m2: Amount | None = None
+    count_per_m2: Amount | None = None
+    plus_width_percent: Percent = 0
+    plus_length_percent: Percent = 0
+    in_any: float | None = Field(None, gt=0)
+    shortest_clear: Amount = 0
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> "Rule":
+        limits = [key for key in _QUALIFIERS if getattr(self, key) is not None]
+        if len(limits) != 1:
+            raise ValueError(f"give each rule exactly one of {', '.join(_QUALIFIERS)}; start a new rule with a dash")
+        if stray := self.model_fields_set - {"defects", "over", *limits, *_QUALIFIERS[limits[0]]}:
+            raise ValueError(f"{min(stray)} does not go with {limits[0]}. Remove it")
+        return self
+
+    @property
+    def kind(self) -> str:
+        return next(key for key in _QUALIFIERS if getattr(self, key) is not None)
+
+    @property
+    def limit(self) -> float:
+        return getattr(self, self.kind)
+
+
+class Grade(Settings):
+    name: Name
+    verdict: Literal["pass", "reject"] = "pass"
+    rules: tuple[Rule, ...] = Field((), max_length=MAX_RULES_PER_GRADE)
+
+
+class Rules(Settings):
+    """Grades, best first. A piece gets the first whose rules it meets."""
+
+    format: int = Field(1, ge=1, le=1)
+    unit: Literal["mm", "in", "inch", "inches"] = "mm"
+    groups: dict[Name, Names] = Field(default_factory=dict)
+    ignore: Names | None = None
+    ignore_below: AmountByClass = Field(default_factory=dict)
+    ignore_below_mm2: AmountByClass = Field(default_factory=dict)
+    grades: tuple[Grade, ...] = Field(min_length=1, max_length=MAX_GRADES)
+
+    @model_validator(mode="after")
+    def _grades_can_be_reached(self) -> "Rules":
+        names = [grade.name for grade in self.grades]
+        for grade in self.grades:
+            if names.count(grade.name) > 1:
+                raise ValueError(f"two grades are called {grade.name}. Rename one")
+            if not grade.rules and grade is not self.grades[-1]:
+                raise ValueError(f"grade {grade.name} has no rules, so no later grade is ever given. Put it last")
+        return self
+
+    @property
+    def mm_per_unit(self) -> float:
+        return 1.0 if self.unit == "mm" else 25.4
+
+    def classes_of(self, names: Iterable[str], classes: Sequence[str]) -> frozenset[str]:
+        """The model's classes that these names of classes and groups stand for."""
+        members = {member for name in names for member in self.groups.get(name, (name,))}
+        return frozenset(classes if ALL in members else members)
+
+    def check_against(self, classes: Sequence[str], source: str) -> None:
+        """Refuse a name that the model lacks, and a class of the model that would pass unnoticed."""
+        limited = [name for grade in self.grades for rule in grade.rules for name in rule.defects]
+        covered = [*limited, *(self.ignore or ())]
+        members = {member for group in self.groups.values() for member in group}
+        written = {*covered, *self.ignore_below, *self.ignore_below_mm2} - self.groups.keys()
+        for name in sorted((members | written) - {ALL, *classes}):
+            raise SettingsError(f"{source}: the model finds no defect called {name}. {suggestion(name, list(classes))}")
+        if forgotten := sorted(set(classes) - self.classes_of(covered, classes)):
+            raise SettingsError(
+                f"{source}: the model finds {', '.join(forgotten)}, which no rule covers. "
+                f"Add a rule, or allow it with `ignore: [{', '.join(forgotten)}]`."
+            )

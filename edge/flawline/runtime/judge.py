@@ -1,0 +1,91 @@
+"""Decides about a finished piece: its verdict and grade, its cuts and its dirt count."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from flawline.files.bundled import bundled
+from flawline.files.settings import RelativePath, Settings, read_settings, suggestion
+from flawline.line.cut_list import Saw, best_cuts
+from flawline.line.dirt import DEFAULT_SIZE_CLASSES, SizeClasses, count_dirt
+from flawline.line.grading import Grader, reject_any_defect
+from flawline.line.parts_file import read_parts
+from flawline.line.piece import Judgement, Piece
+from flawline.line.rules import Rules
+from flawline.runtime.tally import Tally
+
+
+def _example_or_file(value: Any) -> Any:
+    if not isinstance(value, str) or Path(value).suffix or "/" in value:
+        return value
+    examples = {path.stem: path for path in sorted((bundled("examples") / "rules").glob("*.yaml"))}
+    if value not in examples:
+        raise ValueError(f"name a .yaml file or an example. {suggestion(value, list(examples))}")
+    return examples[value]
+
+
+class CuttingSettings(Settings):
+    parts: RelativePath
+    kerf_mm: float = Field(Saw.kerf_mm, ge=0, le=50)
+    end_trim_mm: float = Field(Saw.end_trim_mm, ge=0, le=1000)
+    clearance_mm: float = Field(5, ge=0, le=200)
+
+
+class DirtSettings(Settings):
+    grammage_g_m2: float | None = Field(None, gt=0)
+    size_classes: SizeClasses = DEFAULT_SIZE_CLASSES
+
+
+class JudgingSettings(Settings):
+    rules: Annotated[RelativePath, BeforeValidator(_example_or_file)] | None = None
+    cutting: CuttingSettings | None = None
+    dirt: DirtSettings | None = None
+
+
+class Judge:
+    def __init__(self, settings: JudgingSettings, classes: Sequence[str], state: Path) -> None:
+        self.settings = settings
+        self.rules = read_settings(settings.rules, Rules) if settings.rules else None
+        self._grade = reject_any_defect
+        groups = {}
+        if self.rules:
+            self.rules.check_against(classes, str(settings.rules))
+            self._grade, groups = Grader(self.rules, classes).grade, self.rules.groups
+        self.tally = None
+        if cutting := settings.cutting:
+            self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)
+            self.tally = Tally(read_parts(cutting.parts, classes, groups), cutting.parts, state)
+            best_cuts(1, (), self.tally.parts, self._saw)  # compiles now, not while the first board waits
+
+    def judge(self, piece: Piece) -> Judgement:
+        judgement = self.preview(piece)
+        if self.tally:
+            self.tally.add(judgement.cuts)
+        return judgement
+
+    def preview(self, piece: Piece) -> Judgement:
+        """The same as `judge`, but no wanted quantity is used up."""
+        if piece.unseen:
+            return Judgement("uninspected", piece.unseen)
+        judgement = self.grade(piece)
+        if self.tally:
+            defects = (*piece.defects, *piece.carried_defects)
+            cuts = best_cuts(piece.length_mm, defects, self.tally.still_wanted(), self._saw).cuts
+            used_mm = sum(cut.end_mm - cut.start_mm for cut in cuts)
+            judgement = replace(judgement, cuts=cuts, cut_yield=used_mm / piece.length_mm if cuts else 0.0)
+        if dirt := self.settings.dirt:
+            areas = (defect.area_mm2 for defect in piece.defects)
+            count = count_dirt(areas, piece.inspected_m2, dirt.size_classes, dirt.grammage_g_m2)
+            judgement = replace(judgement, dirt=count)
+        return judgement
+
+    def grade(self, piece: Piece) -> Judgement:
+        """The verdict and grade alone."""
+        return Judgement("uninspected", piece.unseen) if piece.unseen else self._grade(piece)
+
+    def start_lot(self) -> None:
+        if self.tally:
+            self.tally.clear()
