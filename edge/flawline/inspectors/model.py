@@ -1,5 +1,6 @@
 """A model ready for use: its inspector, its threshold and its scale."""
 
+import logging
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
@@ -7,10 +8,10 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from flawline.errors import SettingsError
+from flawline.errors import FlawlineError, SettingsError
 from flawline.inspectors.card import ModelCard
 from flawline.inspectors.methods import Inspector
-from flawline.inspectors.scan import Scan
+from flawline.inspectors.scan import Scan, WindowListener
 from flawline.types import Image, Inspection
 from flawline.vision.outlines import rescaled
 
@@ -51,9 +52,12 @@ class Model:
         """Inspect a picture of any size; findings are in its own pixels."""
         scan = self.start_scan(mm_per_px, pool)
         scan.feed(image)
-        return scan.finish()
+        scan.flush()
+        return scan.result(0, len(image), may_show_belt=True)
 
-    def start_scan(self, mm_per_px: float | None, pool: Executor | None = None) -> Scan:
+    def start_scan(
+        self, mm_per_px: float | None, pool: Executor | None, on_window: WindowListener | None = None
+    ) -> Scan:
         """Begin a surface whose rows arrive bit by bit."""
         self.check_scale(mm_per_px)
         zoom = self._zoom(mm_per_px)
@@ -63,6 +67,7 @@ class Model:
             None if context_px is None else math.ceil(context_px / zoom),
             self.card.clipped_limit,
             pool,
+            on_window,
         )
 
     def _zoom(self, mm_per_px: float | None) -> float:
@@ -70,6 +75,15 @@ class Model:
         return zoom if abs(zoom - 1) > _SAME_SCALE else 1.0
 
     def _inspect_window(self, window: Image, zoom: float, mm_per_px: float | None) -> Inspection:
+        try:
+            return self._inspect_at_own_scale(window, zoom, mm_per_px)
+        except FlawlineError as error:
+            return Inspection((), 0.0, unseen=str(error))
+        except Exception as error:  # one odd picture must cost one piece, not the station
+            logging.getLogger(__name__).exception("The inspector failed")
+            return Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
+
+    def _inspect_at_own_scale(self, window: Image, zoom: float, mm_per_px: float | None) -> Inspection:
         if zoom == 1:
             return self.inspector.inspect(np.ascontiguousarray(window), self.threshold, mm_per_px)
         height, width = window.shape[:2]

@@ -54,6 +54,22 @@ class Seams:
                 earlier.append(sighting)
             self._open.append(sighting)
 
+    def forget_above(self, row_px: int) -> None:
+        """One row above is kept of each finding that crosses, which shows that it began earlier."""
+        self._settled = [_below(found, row_px - 1) for found in self._settled if found.box_px[3] > row_px]
+        self._open = [
+            replace(s, finding=_below(s.finding, row_px - 1)) for s in self._open if s.finding.box_px[3] > row_px
+        ]
+
+
+def _below(finding: Finding, row_px: int) -> Finding:
+    left, top, right, bottom = finding.box_px
+    if top >= row_px:
+        return finding
+    return replace(
+        finding, box_px=(left, row_px, right, bottom), mask=finding.mask[row_px - top :].copy(), exact_area_px=None
+    )
+
 
 def _shared(a: Box, b: Box) -> Box | None:
     left, top, right, bottom = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])

@@ -18,8 +18,13 @@ class Dispatch:
     def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool) -> None:
         """`may_wait` is for recordings, which lose nothing while the disk catches up."""
         self.counts: Counter[Verdict] = Counter()
+        self.piece_limit: int | None = None
         self.last_piece: tuple[float, Verdict] | None = None
         self._reporter, self._gate, self._clock, self._may_wait = reporter, gate, clock, may_wait
+
+    @property
+    def is_done(self) -> bool:
+        return self.piece_limit is not None and self.counts.total() >= self.piece_limit
 
     def set_view(self, view: View) -> None:
         if self._gate:
@@ -27,7 +32,7 @@ class Dispatch:
 
     def send(self, event: Event, job: Job) -> None:
         match event:
-            case Piece():
+            case Piece() if not self.is_done:
                 self._decide(event, job)
             case Gap():
                 self._reporter.report_gap(event.length_mm, event.reason)

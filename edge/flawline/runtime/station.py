@@ -54,6 +54,7 @@ class Station:
     ) -> None:
         self.name, self.state_folder, self.product_names = settings.station, settings.state, list(settings.products)
         self.devices = devices
+        self.on_alarm: Callable[[str, bool], None] = lambda message, active: None
         self._clock, self._trigger_delay_s = clock, trigger_delay_ms / 1000
         self._stopping = threading.Event()
         cv2.setNumThreads(1)  # its idle threads spin; the pool spreads the work instead
@@ -64,10 +65,10 @@ class Station:
             cleanup.pop_all()
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
-        travel, alarms = _travel(settings.belt, devices), Alarms(self.reporter.report_alarm, clock)
+        travel, alarms = _travel(settings.belt, devices), Alarms(self._report_alarm, clock)
         self._gate = Gate(gate, devices.gate, travel, clock, self._report_gate) if gate and devices.gate else None
         self._capturing = Capturing(devices, self.product.profile, clock)
-        dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
+        self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
         dispatch.set_view(self.product.view)
         self._loop = Loop(self.desk, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
         self._health = Health(
@@ -118,6 +119,9 @@ class Station:
         """Inspection pauses while the caller has the camera; afterwards the profile is set again."""
         return self._capturing.lend()
 
+    def stop_after(self, piece_count: int | None) -> None:
+        self._dispatch.piece_limit = piece_count
+
     def stop(self) -> None:
         self._stopping.set()
 
@@ -161,7 +165,11 @@ class Station:
         if self.devices.trigger:
             self._loop.triggers_s += (time_s + self._trigger_delay_s for time_s in self.devices.trigger.presses())
         ended = self._capturing.ended
-        return self._loop.step(wait_s) or not ended
+        return (self._loop.step(wait_s) or not ended) and not self._dispatch.is_done
+
+    def _report_alarm(self, code: str, message: str, active: bool) -> None:
+        self.reporter.report_alarm(code, message, active)
+        self.on_alarm(message, active)
 
     def _report_gate(self, result: GateResult) -> None:
         self.reporter.report_gate(result.piece_id, result.outcome, result.lateness_ms)

@@ -56,6 +56,7 @@ class SimBelt:
     ) -> None:
         self.motion, self.mm_per_px, self.colour = motion, mm_per_px, colour
         self.laid_mm: deque[tuple[float, float]] = deque(maxlen=10_000)  # where recent pieces start and end
+        self.is_web = spacing_mm == 0
         self._drawings = iter(drawings)
         self._spacing_px = round(spacing_mm / mm_per_px)
         self._next_px = round(lead_mm / mm_per_px)
@@ -71,10 +72,7 @@ class SimBelt:
 
     def has_ended(self, top_px: int, height_px: int) -> bool:
         """Whether a view shows nothing more: the last piece has left it or, of a web, reached it."""
-        return (
-            self._exhausted
-            and (top_px + height_px if self._spacing_px == 0 else top_px) > self._next_px - self._spacing_px
-        )
+        return self._exhausted and (top_px + height_px if self.is_web else top_px) > self._next_px - self._spacing_px
 
     def scene(self, top_px: int, size_px: tuple[int, int]) -> Image:
         """What lies under the camera in perfect light."""

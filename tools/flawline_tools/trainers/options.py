@@ -6,13 +6,15 @@ from typing import Any
 
 import click
 
+from flawline.cli.options import SCALE
+
 
 def trainer_options(function: Callable[..., None]) -> Any:
     """Adds `data`, `output`, `mm_per_px`, `seed` and `credit`."""
     for option in (
         click.option("--credit", default="", help="Who made the data, and on what terms; kept in model.json."),
         click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="Makes a run repeatable."),
-        click.option("--mm-per-px", type=click.FloatRange(0.0001, 100), help="The scale of the pictures, if known."),
+        click.option("--mm-per-px", type=SCALE, help="The scale of the pictures, if known."),
         click.option(
             "-o",
             "--output",

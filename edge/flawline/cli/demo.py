@@ -1,0 +1,112 @@
+"""`flawline demo`."""
+
+import itertools
+import tempfile
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from flawline.cli.options import SCALE
+from flawline.errors import SettingsError
+
+if TYPE_CHECKING:
+    from flawline.sim.feeds import Feed
+
+_ROWS_PER_S = 1500
+_FAST_ROWS_PER_S = 12_000  # two thirds of the view from one frame to the next
+_BOARD_MM = 1200
+_PHOTO_MM_PER_PX = 0.24
+
+
+@click.command("demo")
+@click.option("--material", type=click.Choice(["lumber", "steel", "pulp", "species"]), default="lumber")
+@click.option("--broker", metavar="URL", help="Such as mqtt://localhost:1883.  [default: a broker of its own]")
+@click.option("--station", metavar="ID", default="demo", help="The station's name in topics.")
+@click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="Keep the records in this folder.")
+@click.option("--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Lay these on the belt.")
+@click.option("--mm-per-px", type=SCALE, help=f"The scale of --images.  [default: {_PHOTO_MM_PER_PX}]")
+@click.option("-m", "--model", help="Use this model, with no grades, in place of the material's.")
+@click.option("--pieces", type=click.IntRange(1), help="Stop after this many.")
+@click.option("--fast", is_flag=True, help="Run the belt as fast as inspection allows.")
+@click.option("--no-web", is_flag=True, help="Do not serve the page.")
+@click.option("--open", "open_page", is_flag=True, help="Open the page in a browser.")
+def command(
+    material: str,
+    broker: str | None,
+    station: str,
+    state: Path | None,
+    images: Path | None,
+    mm_per_px: float | None,
+    model: str | None,
+    pieces: int | None,
+    fast: bool,
+    no_web: bool,
+    open_page: bool,
+) -> None:
+    """Run the real station on a simulated belt."""
+    from flawline.cli.operate import operate
+    from flawline.cli.simulated import MATERIALS, simulated_station
+    from flawline.clock import Clock
+    from flawline.reporting.settings import MqttSettings
+    from flawline.runtime.web_settings import WebSettings
+    from flawline.sim.rig import HurriedClock, Rig
+
+    _check_options(station, broker)
+    with ExitStack() as stack:
+        state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
+        if material == "species":
+            from flawline.cli.demo_species import run_species_demo
+
+            run_species_demo(state, station, broker)
+            return
+        product = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
+        feed, product = _feed(material, product, images, mm_per_px, pieces)
+        speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
+        rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
+        if broker:
+            mqtt = MqttSettings(url=broker)
+        else:
+            from flawline.reporting.embedded_broker import embedded_broker
+
+            broker = stack.enter_context(embedded_broker())
+            mqtt = MqttSettings(url=broker, protocol="3.1.1")
+            click.echo(f"Publishing under flawline/{station}/ to a broker of its own at {broker}")
+        running = simulated_station(rig, state, {material: product}, station=station, mqtt=mqtt)
+        running.stop_after(pieces)
+        operate(running, WebSettings(enabled=not no_web), click.launch if open_page else lambda url: None)
+        click.echo(f"Published {running.reporter.delivered} messages; {running.reporter.backlog} wait for the broker.")
+
+
+def _check_options(station: str, broker: str | None) -> None:
+    from pydantic import TypeAdapter, ValidationError
+
+    from flawline.reporting.settings import MqttSettings, StationId
+
+    for option, schema, value in (
+        ("--station", StationId, station),
+        ("--broker", MqttSettings | None, broker and {"url": broker}),
+    ):
+        try:
+            TypeAdapter(schema).validate_python(value)
+        except ValidationError as error:
+            raise SettingsError(f"{option}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+
+
+def _feed(
+    material: str, product: dict[str, Any], images: Path | None, mm_per_px: float | None, pieces: int | None
+) -> tuple["Feed", dict[str, Any]]:
+    from flawline.sim.feeds import drawn_feed, picture_feed
+
+    if images:
+        feed = picture_feed(images, mm_per_px or _PHOTO_MM_PER_PX, repeat=pieces is not None)
+        product = product | {"pieces": {"least_spacing_mm": 200 * feed.mm_per_px, "shortest_mm": 8 * feed.mm_per_px}}
+    elif mm_per_px:
+        raise SettingsError("--mm-per-px tells the scale of --images; drawn materials have their own.")
+    elif product.get("pieces"):
+        return drawn_feed(material, is_web=True), product
+    else:
+        feed = drawn_feed(material, length_mm=_BOARD_MM)
+    return replace(feed, drawings=itertools.islice(feed.drawings, pieces)), product

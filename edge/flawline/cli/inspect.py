@@ -1,0 +1,58 @@
+"""`flawline inspect`."""
+
+from pathlib import Path
+
+import click
+
+from flawline.cli.options import SCALE, THREADS, Positive
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command("inspect")
+@click.option("-m", "--model", "model_name", required=True, help="A bundled model's name, or a model's folder.")
+@click.option("--json", "as_json", is_flag=True, help="Print one line of JSON for each picture.")
+@click.option("--masks", type=_FOLDER, help="Write <name>.png here, white on defects.")
+@click.option("--overlay", type=_FOLDER, help="Write <name>.jpg here, with defects outlined.")
+@click.option("--mm-per-px", type=SCALE, help="The scale of the pictures; without it sizes are in pixels.")
+@click.option("--grammage", type=Positive(1, 10_000), help="Dry g/m², to give dirt per kilogram as well.")
+@click.option("--threads", type=THREADS, help="How many cores to use.  [default: all]")
+@click.argument("paths", nargs=-1, required=True)
+def command(
+    model_name: str,
+    as_json: bool,
+    masks: Path | None,
+    overlay: Path | None,
+    mm_per_px: float | None,
+    grammage: float | None,
+    threads: int | None,
+    paths: tuple[str, ...],
+) -> None:
+    """Find defects in pictures, folders of them, or videos.
+
+    Example: flawline inspect -m lumber --mm-per-px 0.24 --overlay marked photos/
+    """
+    from flawline.cli.inspect_output import PictureWriter, Table, as_json_line
+    from flawline.cli.progress import progress_bar
+    from flawline.files.sources import list_sources
+    from flawline.inspectors.model_folder import load_model
+    from flawline.runtime.batch import inspect_sources
+
+    model = load_model(model_name)
+    model.check_scale(mm_per_px)
+    sources = list_sources(paths)
+    writer, table = PictureWriter(masks, overlay, sources), Table(sources)
+    failed = False
+    with progress_bar() as progress:
+        task = progress.add_task("Inspecting", total=len(sources))
+        for result in inspect_sources(sources, model, mm_per_px, grammage, threads):
+            if result.error:
+                failed = True
+                progress.console.print(f"Error: {click.format_filename(result.error)}", markup=False, soft_wrap=True)
+            writer.write(result)
+            click.echo(as_json_line(result) if as_json else table.rows(result))
+            progress.advance(task, 0 if result.picture.frame else 1)
+    if not as_json:
+        click.echo(table.summary())
+    if failed:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,21 @@
+"""`flawline run`."""
+
+from pathlib import Path
+
+import click
+
+
+@click.command("run")
+@click.argument("station_file", metavar="STATION.yaml", type=click.Path(path_type=Path))
+def command(station_file: Path) -> None:
+    """Run the station on the real devices that STATION.yaml names."""
+    from flawline.cli.operate import operate
+    from flawline.clock import Clock
+    from flawline.files.settings import read_settings
+    from flawline.hardware.wiring import open_devices
+    from flawline.runtime.settings import StationSettings
+    from flawline.runtime.station import Station
+
+    settings = read_settings(station_file, StationSettings)
+    trigger_delay_ms = settings.trigger.delay_ms if settings.trigger else 0
+    operate(Station(settings, open_devices(settings), Clock(), settings.gate, trigger_delay_ms), settings.web)

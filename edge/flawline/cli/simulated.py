@@ -1,0 +1,34 @@
+"""Builds the real station around a simulated rig, for `demo`, `bench` and tests."""
+
+from pathlib import Path
+from typing import Any
+
+from flawline.files.bundled import bundled
+from flawline.hardware.settings import GateSettings
+from flawline.runtime.settings import RunSettings
+from flawline.runtime.station import Station
+from flawline.sim.rig import PROFILE_NAME, Rig
+
+MATERIALS: dict[str, dict[str, Any]] = {
+    "lumber": {"model": "lumber", "rules": "softwood", "cutting": {"parts": bundled("examples") / "parts.csv"}},
+    "steel": {"model": "steel", "rules": "steel", "pieces": {"kind": "continuous", "length_mm": 500}},
+    "pulp": {
+        "model": "pulp",
+        "rules": "pulp",
+        "dirt": {"grammage_g_m2": 200},
+        "pieces": {"kind": "continuous", "length_mm": 200},
+    },
+}
+"""The demo's product for each drawn material."""
+
+
+def simulated_station(
+    rig: Rig, state: Path, products: dict[str, dict[str, Any]], gate: GateSettings | None = None, **settings: Any
+) -> Station:
+    """`products` need no profile; `settings` are any others of a station's file. The belt starts when all is ready."""
+    with_profiles = {name: {"profile": PROFILE_NAME, **product} for name, product in products.items()}
+    defaults = {"station": "demo", "belt": {"travel": "encoder"}}
+    checked = RunSettings.model_validate({**defaults, "state": state, "products": with_profiles, **settings})
+    station = Station(checked, rig.devices, rig.clock, gate, find_profile=rig.find_profile)
+    rig.start_belt()
+    return station

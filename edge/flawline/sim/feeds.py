@@ -1,0 +1,49 @@
+"""What the simulated belt can carry: a drawn material, or the user's pictures."""
+
+import importlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flawline.errors import InputError
+from flawline.files.images import image_size, list_images, read_image
+from flawline.sim.belt import DARK_BELT
+from flawline.sim.materials.drawing import Drawing
+
+_BLUE_BELT = (200, 90, 20)
+_DARK_PICTURE = 70
+_PICTURES_SAMPLED = 12
+
+
+@dataclass(frozen=True)
+class Feed:
+    drawings: Iterator[Drawing]
+    mm_per_px: float
+    width_px: int  # of the widest drawing
+    is_web: bool = False
+    belt_colour: tuple[int, int, int] = DARK_BELT
+
+
+def drawn_feed(material: str, seed: int = 0, is_web: bool = False, **size_mm: float) -> Feed:
+    """Endless drawings from the module of that name in `materials`."""
+    draw = importlib.import_module(f"flawline.sim.materials.{material}").draw
+    random = np.random.default_rng(seed)
+    first = draw(random, **size_mm)
+    rest = (draw(random, **size_mm) for _ in itertools.count())
+    return Feed(itertools.chain([first], rest), first.mm_per_px, first.pixels.shape[1], is_web)
+
+
+def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:
+    """Each picture as one piece, in name order."""
+    paths = list_images(folder)
+    if not paths:
+        raise InputError(f"{folder}: holds no pictures. Give a folder with JPEG or PNG files.")
+    width_px = max(image_size(path)[0] for path in paths)
+    sampled = paths[:: max(len(paths) // _PICTURES_SAMPLED, 1)]
+    # Black around a board is the belt that it was photographed on; a dark material needs a belt that it shows on.
+    dark = min(np.median(read_image(path)[::16, ::16].max(axis=2)) for path in sampled) < _DARK_PICTURE
+    drawings = (Drawing(read_image(path), mm_per_px) for path in (itertools.cycle(paths) if repeat else paths))
+    return Feed(drawings, mm_per_px, width_px, belt_colour=_BLUE_BELT if dark else DARK_BELT)

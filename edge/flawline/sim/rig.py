@@ -1,0 +1,62 @@
+"""A whole simulated rig: belt, camera, lamp, encoder and gate."""
+
+from collections.abc import Callable
+from datetime import datetime, timezone
+
+from flawline.calibration.profile import Profile, load_profile
+from flawline.clock import Clock, ManualClock
+from flawline.hardware.devices import Devices
+from flawline.sim.belt import Motion, SimBelt
+from flawline.sim.camera import Optics, SimCamera
+from flawline.sim.feeds import Feed
+from flawline.sim.lines import SimLamp, SimOutput
+from flawline.sim.profile import ideal_profile
+
+PROFILE_NAME = "simulated"
+_SPACING_PX = 400
+_BELT_BESIDE_PX = 48
+_VIEW_HEIGHT_PX = 608
+
+
+class HurriedClock(ManualClock):
+    """The belt's time leaps from frame to frame, while records keep the true date."""
+
+    def utc(self) -> datetime:
+        return datetime.now(timezone.utc)
+
+
+def fitting_optics(feed: Feed) -> Optics:
+    """A view that a web fills, or that shows some belt on each side of a piece."""
+    return Optics(size_px=(feed.width_px + (0 if feed.is_web else 2 * _BELT_BESIDE_PX), _VIEW_HEIGHT_PX))
+
+
+class Rig:
+    """On a manual clock its camera waits for the station; on the real one it does not."""
+
+    def __init__(
+        self,
+        feed: Feed,
+        stretches: list[tuple[float, float]],
+        clock: Clock,
+        optics: Optics | None = None,
+        is_dropped: Callable[[int], bool] = lambda number: False,
+    ) -> None:
+        """`stretches` are the belt's durations and speeds; it stands until `start_belt`."""
+        self.clock, self.optics, self._stretches = clock, optics or fitting_optics(feed), stretches
+        spacing_mm = 0 if feed.is_web else _SPACING_PX * feed.mm_per_px
+        lead_mm = 0 if feed.is_web else (self.optics.size_px[1] + _SPACING_PX) * feed.mm_per_px
+        self.belt = SimBelt(feed.drawings, Motion([(0, 0)]), feed.mm_per_px, spacing_mm, lead_mm, feed.belt_colour)
+        self.lamp, self.gate = SimLamp(), SimOutput(clock)
+        self.camera = SimCamera(
+            self.belt, self.lamp, self.optics, clock, not isinstance(clock, ManualClock), is_dropped
+        )
+        self.devices = Devices(self.camera, {"main": self.lamp}, self.belt, gate=self.gate)
+
+    def start_belt(self) -> None:
+        """Draws a frame first, so that no piece goes by while the simulator compiles."""
+        self.camera.open()
+        self.camera.read(0)
+        self.belt.motion = Motion([(0, 0), *self._stretches], self.clock.now_s())
+
+    def find_profile(self, name: str) -> Profile:
+        return ideal_profile(self.optics, self.belt) if name == PROFILE_NAME else load_profile(name)
