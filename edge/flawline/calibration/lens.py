@@ -69,7 +69,9 @@ def _frame(size_px: tuple[int, int]) -> tuple[np.ndarray, float]:
     return middle, float(np.linalg.norm(middle))
 
 
-def _project(points: np.ndarray, perspective: np.ndarray, radial: tuple[float, float], centre: np.ndarray) -> np.ndarray:
+def _project(
+    points: np.ndarray, perspective: np.ndarray, radial: tuple[float, float], centre: np.ndarray
+) -> np.ndarray:
     offset = cv2.perspectiveTransform(points.reshape(-1, 1, 2), perspective).reshape(points.shape) - centre
     squared = offset[..., :1] ** 2 + offset[..., 1:] ** 2
     return centre + offset * (1 + squared * (radial[0] + squared * radial[1]))

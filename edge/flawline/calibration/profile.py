@@ -96,7 +96,9 @@ def load_profile(name_or_folder: str | Path) -> Profile:
     if not (folder / RECORD_NAME).exists() and str(name_or_folder) in example_names():
         folder = bundled("calibration") / folder
     if not (folder / RECORD_NAME).exists():
-        raise SettingsError(f"{folder}: there is no {RECORD_NAME} here. Make one with `flawline calibrate STATION.yaml`.")
+        raise SettingsError(
+            f"{folder}: there is no {RECORD_NAME} here. Make one with `flawline calibrate STATION.yaml`."
+        )
     record = read_settings(folder / RECORD_NAME, ProfileRecord)
     if record.example:
         raise SettingsError(

@@ -20,7 +20,7 @@ Row = tuple[float, float, float]
 
 class ControlsRecord(Settings):
     exposure_us: float | None = Field(None, gt=0, le=10_000_000)
-    gain: Positive | None = None
+    gain: float | None = Field(None, ge=0)
     white_balance: tuple[Positive, ...] | None = Field(None, min_length=1, max_length=2)
     focus: float | None = Field(None, ge=0)
 

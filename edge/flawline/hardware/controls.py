@@ -1,7 +1,7 @@
 """Whether a camera did as it was asked, allowing for the steps in which sensors count."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -19,6 +19,11 @@ def mismatches(asked: CameraControls, got: CameraControls) -> list[str]:
         for name, value in asdict(asked).items()
         if value is not None and not _agree(np.ravel(value), found[name], _ABSOLUTE_TOLERANCE.get(name, 0.0))
     ]
+
+
+def with_defaults(asked: CameraControls, present: CameraControls) -> CameraControls:
+    """A control that is not asked for is locked where it stands."""
+    return replace(present, **{name: value for name, value in asdict(asked).items() if value is not None})
 
 
 def _agree(asked: np.ndarray, got: float | tuple[float, ...] | None, tolerance: float) -> bool:

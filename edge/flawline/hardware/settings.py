@@ -65,7 +65,7 @@ class FolderSettings(_Camera):
     kind: Literal["folder"]
     path: RelativePath
     watch: bool = True
-    frames_per_s: FrameRate = 30
+    frames_per_s: FrameRate = 1
 
 
 CameraSettings = Annotated[
