@@ -97,11 +97,16 @@ class Figures:
         return {name: round(getattr(self, name), 4) for name in shares} | counts
 
 
-def box_overlaps(truth: Sequence[LabelBox], found: Sequence[LabelBox]) -> np.ndarray:
+def box_overlaps(truth: Sequence[LabelBox] | np.ndarray, found: Sequence[LabelBox] | np.ndarray) -> np.ndarray:
     """Intersection over union, len(truth) x len(found)."""
-    a, b = np.array(truth, float).reshape(-1, 1, 4), np.array(found, float).reshape(1, -1, 4)
-    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=2)
-    return shared / np.maximum(_areas(truth)[:, None] + _areas(found) - shared, 1e-12)
+    return overlaps_in_pairs(np.array(truth, float).reshape(-1, 1, 4), np.array(found, float).reshape(1, -1, 4))
+
+
+def overlaps_in_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Intersection over union of boxes along the last axis."""
+    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
+    both = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
+    return shared / np.maximum(both - shared, 1e-12)
 
 
 def match_boxes(truth: Sequence[LabelBox], found: Sequence[LabelBox]) -> list[tuple[int, int]]:

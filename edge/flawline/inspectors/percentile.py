@@ -1,0 +1,82 @@
+"""The lookup-table percentile classifier for lumber (Khoury et al., 2005), with a second look at each region."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from flawline.inspectors.card import ModelCard
+from flawline.inspectors.payloads import unpack_arrays
+from flawline.inspectors.percentile_stages import (
+    CLASSES,
+    MARGINS,
+    ODDS,
+    BlockClassifier,
+    Candidates,
+    RegionClassifier,
+    Wood,
+    boxes_px,
+    find_candidates,
+)
+from flawline.types import Finding, Image, Inspection
+from flawline.vision.region_outline import outline_region
+from flawline.vision.regions import MAP, distinct_boxes
+from flawline.vision.wood_shade import REACH_PX
+
+TABLES_NAME = "tables.npz"
+
+
+class PercentileParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    block_px: Literal[32, 64]
+    suspect_odds: float  # a block with these log-odds of a defect, or more, starts regions
+    min_area_px: int = Field(ge=1)
+    variant: str = ""  # for people: which discriminant the tables hold
+
+
+class PercentileInspector:
+    context_px: int | None = REACH_PX
+
+    def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
+        self._classes = card.classes
+        self._parameters = PercentileParameters.model_validate(card.parameters)
+        arrays = unpack_arrays(payloads[TABLES_NAME])
+        self._blocks, self._regions = BlockClassifier(arrays), RegionClassifier(arrays)
+        if arrays["region_tables"][0, 0, CLASSES].size != len(card.classes):
+            raise ValueError("its tables are for another number of classes")
+
+    def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
+        wood = Wood.seen_in(image)
+        if not wood.surface.any():
+            return Inspection((), 0.0, unseen="no wood is in the picture; check the lamp and the camera's aim")
+        candidates = find_candidates(wood, self._blocks, self._parameters.block_px, self._parameters.suspect_odds)
+        outputs = self._regions.outputs(candidates.features)
+        scores = (1 + np.tanh(outputs[:, ODDS] / 2)) / 2
+        findings = tuple(self._findings(wood, candidates, outputs, scores, threshold))
+        return Inspection(findings, findings[0].score if findings else float(scores[scores < threshold].max(initial=0)))
+
+    def raw_output(self, image: Image) -> np.ndarray:
+        """Every block's odds, then the outputs of the region tables at their most suspect."""
+        wood, block_px = Wood.seen_in(image), self._parameters.block_px
+        blocks = np.argwhere(np.ones([-(-side // block_px) for side in image.shape[:2]], bool)).copy()
+        odds = self._blocks.odds(wood.block_codes(blocks, block_px))
+        outputs = self._regions.outputs(find_candidates(wood, self._blocks, block_px, -np.inf).features)
+        self.inspect(image, 0.0, None)  # compiles the last kernels on load, and not when the first defect comes
+        return np.concatenate([np.clip(odds, -20, 20), outputs.max(axis=0, initial=-20)])
+
+    def _findings(
+        self, wood: Wood, candidates: Candidates, outputs: np.ndarray, scores: np.ndarray, threshold: float
+    ) -> Iterator[Finding]:
+        """Best first."""
+        order = np.argsort(-outputs[:, ODDS], kind="stable")[: np.count_nonzero(scores >= threshold)]
+        boxes = boxes_px(candidates.regions[order], outputs[order, MARGINS], wood.image.shape[1::-1])
+        distinct = distinct_boxes(boxes)
+        for index, box in zip(order[distinct], boxes[distinct], strict=True):
+            region = candidates.regions[index]
+            background = wood.background.surround if region[MAP] else wood.background.grain
+            mask = outline_region(wood.image, box, region, candidates.members, wood.surface, background[1])
+            if np.count_nonzero(mask) >= self._parameters.min_area_px:
+                label = self._classes[outputs[index, CLASSES].argmax()]
+                yield Finding(label, float(scores[index]), tuple(box.tolist()), mask)

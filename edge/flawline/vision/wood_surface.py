@@ -1,0 +1,87 @@
+"""Tells wood from the belt round it, in a picture that may show either or both."""
+
+import cv2
+import numpy as np
+
+from flawline.types import Image, Mask
+from flawline.vision.compiled import kernel
+
+_SAMPLE_STEP_CELLS = 4
+_LEAST_WARMTH = 16  # red less blue; below this the picture is taken for a grey one
+_LEAST_BRIGHTNESS = 40
+_SMALLEST_PIECE_CELLS = 100
+_WIDEST_SPLIT_CELLS = 13  # a wider gap parts two pieces
+_SPECK = np.ones((3, 3), np.uint8)
+_EDGE = np.ones((3, 3), np.uint8)
+
+
+def find_wood(cells: Image) -> tuple[Mask, Image]:
+    """Which cells lie on wood, and its usual colour.
+
+    A piece is the convex hull of its wood-coloured cells, so a black knot belongs to it even on its edge.
+    """
+    colour = _wood_colour(cells)
+    coloured = cv2.morphologyEx(_coloured_like(cells, colour), cv2.MORPH_OPEN, _SPECK)
+    pieces = _outlines(coloured)
+    if len(pieces) > 1:
+        pieces = _outlines(_joined_over_splits(pieces, coloured.shape))
+    surface = np.zeros_like(coloured)
+    for piece in pieces:
+        cv2.fillConvexPoly(surface, cv2.convexHull(piece), 1)
+    return cv2.erode(surface, _EDGE).view(np.bool_), colour
+
+
+def _outlines(coloured: Image) -> list[np.ndarray]:
+    found, _ = cv2.findContours(coloured, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    smallest = min(_SMALLEST_PIECE_CELLS, (coloured.shape[0] - 1) * (coloured.shape[1] - 1) / 4)
+    return [outline for outline in found if cv2.contourArea(outline) >= smallest]
+
+
+def _joined_over_splits(pieces: list[np.ndarray], shape: tuple[int, ...]) -> Image:
+    pad = _WIDEST_SPLIT_CELLS  # or the picture's border would close a narrow strip of belt
+    canvas = np.zeros((shape[0] + 2 * pad, shape[1] + 2 * pad), np.uint8)
+    cv2.drawContours(canvas, pieces, -1, 1, cv2.FILLED, offset=(pad, pad))
+    return cv2.morphologyEx(canvas, cv2.MORPH_CLOSE, np.ones((pad, pad), np.uint8))[pad:-pad, pad:-pad]
+
+
+@kernel
+def _wood_colour(cells: Image) -> Image:
+    """Wood is warmer than any belt; in a grey picture it is the brighter of the two."""
+    colour = _colour_of_leaders(cells, 1)
+    return colour if np.int64(colour[2]) - np.int64(colour[0]) >= _LEAST_WARMTH else _colour_of_leaders(cells, 0)
+
+
+@kernel
+def _colour_of_leaders(cells: Image, blue_weight: int) -> Image:
+    """The mean colour of the cells whose red less weighted blue is at least half its 98th percentile."""
+    counts, sums = np.zeros(256, np.int64), np.zeros((256, 3), np.int64)
+    for y in range(0, cells.shape[1], _SAMPLE_STEP_CELLS):
+        for x in range(0, cells.shape[2], _SAMPLE_STEP_CELLS):
+            lead = max(np.int64(cells[2, y, x]) - blue_weight * np.int64(cells[0, y, x]), 0)
+            counts[lead] += 1
+            for band in range(3):
+                sums[lead, band] += cells[band, y, x]
+    top, to_pass = 255, counts.sum() // 50 - counts[255]
+    while to_pass >= 0:
+        top -= 1
+        to_pass -= counts[top]
+    colour = np.empty(3, np.uint8)
+    for band in range(3):
+        colour[band] = sums[top // 2 :, band].sum() // counts[top // 2 :].sum()
+    return colour
+
+
+@kernel
+def _coloured_like(cells: Image, colour: Image) -> Image:
+    """1 where a cell is neither much darker than `colour`, nor green or blue, nor grey beside warm wood."""
+    coloured = np.zeros(cells.shape[1:], np.uint8)
+    if colour[2] < _LEAST_BRIGHTNESS:
+        return coloured
+    blueness = colour[0] / colour[2]
+    most_blue = np.float32(0.75 + blueness / 4 if blueness < 0.9 else 1.25)
+    least_red, most_green = np.float32(0.3 * colour[2]), np.float32(1.15)
+    blues, greens, reds, flat = cells[0].ravel(), cells[1].ravel(), cells[2].ravel(), coloured.ravel()
+    for i in range(len(flat)):
+        blue, green, red = np.float32(blues[i]), np.float32(greens[i]), np.float32(reds[i])
+        flat[i] = (red > least_red) & (blue <= most_blue * red) & (green <= most_green * red)
+    return coloured
