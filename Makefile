@@ -4,6 +4,13 @@ BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 DEMO ?= --open
 
+# PyPI's PyTorch for Linux brings gigabytes of CUDA. Without a GPU, take a CPU build: one that pip already knows of,
+# or else PyTorch's own.
+CPU_TORCH := [ "$$(uname)" != Linux ] || command -v nvidia-smi >/dev/null \
+	|| $(PIP) 'torch==2.13.0+cpu' 2>/dev/null \
+	|| $(PIP) --index-url https://download.pytorch.org/whl/cpu torch \
+	|| echo "No CPU build of PyTorch can be had; taking PyPI's."
+
 .PHONY: demo station install test lint bench peers test-wheel test-oldest
 
 demo: station
@@ -44,7 +51,7 @@ $(VENV)/.station: pyproject.toml | $(BIN)/python
 	touch $@
 
 $(VENV)/.training: $(VENV)/.station
-	$(BIN)/python tools/install_torch.py
+	$(BIN)/python -c "import torch" 2>/dev/null || $(CPU_TORCH)
 	$(PIP) -e '.[train,dev]'
 	touch $@
 

@@ -5,6 +5,10 @@ from flawline.cli.group import LazyGroup
 main = LazyGroup(
     "flawline-tools",
     "flawline_tools",
-    {"train": "Train a model from pictures.", "evaluate": "Measure a model on labelled pictures."},
+    {
+        "train": "Train a model from pictures.",
+        "evaluate": "Measure a model on labelled pictures.",
+        "wavelet-table": "Detection and false rate of a wavelet model at each scale.",
+    },
     "Train and measure models for flawline.",
 )

@@ -96,7 +96,8 @@ def _dirt_row(dirt: "DirtCount") -> str:
     low, high = dirt.mm2_per_m2_interval or (0, 0)
     counts = ", ".join(f"{name} {count}" for name, count in dirt.counts.items())
     per_kg = "" if dirt.mm2_per_kg is None else f", {dirt.mm2_per_kg:.1f} mm²/kg"
-    return f"Dirt on {dirt.inspected_m2:.3g} m²: {counts}; {dirt.mm2_per_m2:.1f} mm²/m² (95%: {low:.1f} to {high:.1f}){per_kg}"
+    per_m2 = f"{dirt.mm2_per_m2:.1f} mm²/m² (95%: {low:.1f} to {high:.1f})"
+    return f"Dirt on {dirt.inspected_m2:.3g} m²: {counts}; {per_m2}{per_kg}"
 
 
 class PictureWriter:

@@ -31,9 +31,8 @@ def operate(station: Station, web: WebSettings, on_page: Callable[[str], object]
 def _print_piece(piece: PieceMessage) -> None:
     size = f"{piece.length_mm:7.1f} x {piece.width_mm:5.1f} mm"
     grade = f"grade {piece.grade}  " if piece.grade else ""
-    click.echo(
-        f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {piece.defect_count:>3} defects  {grade}{piece.reason or ''}"
-    )
+    defects = f"{piece.defect_count:>3} defect{' ' if piece.defect_count == 1 else 's'}"
+    click.echo(f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {defects}  {grade}{piece.reason or ''}")
 
 
 def _print_alarm(message: str, active: bool) -> None:

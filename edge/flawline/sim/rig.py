@@ -13,7 +13,7 @@ from flawline.sim.lines import SimLamp, SimOutput
 from flawline.sim.profile import ideal_profile
 
 PROFILE_NAME = "simulated"
-_SPACING_PX = 400
+SPACING_PX = 400
 _BELT_BESIDE_PX = 48
 _VIEW_HEIGHT_PX = 608
 
@@ -43,8 +43,8 @@ class Rig:
     ) -> None:
         """`stretches` are the belt's durations and speeds; it stands until `start_belt`."""
         self.clock, self.optics, self._stretches = clock, optics or fitting_optics(feed), stretches
-        spacing_mm = 0 if feed.is_web else _SPACING_PX * feed.mm_per_px
-        lead_mm = 0 if feed.is_web else (self.optics.size_px[1] + _SPACING_PX) * feed.mm_per_px
+        spacing_mm = 0 if feed.is_web else SPACING_PX * feed.mm_per_px
+        lead_mm = 0 if feed.is_web else (self.optics.size_px[1] + SPACING_PX) * feed.mm_per_px
         self.belt = SimBelt(feed.drawings, Motion([(0, 0)]), feed.mm_per_px, spacing_mm, lead_mm, feed.belt_colour)
         self.lamp, self.gate = SimLamp(), SimOutput(clock)
         self.camera = SimCamera(

@@ -1,0 +1,86 @@
+"""`flawline bench`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from flawline.cli.options import SCALE, THREADS, Positive
+
+if TYPE_CHECKING:
+    from flawline.cli.capacity import Trial
+
+_SIDE = click.IntRange(128, 8192)
+_PIECE_SHARE = 0.85  # of the view's width
+
+
+@click.command("bench")
+@click.argument("station_file", metavar="[STATION.yaml]", required=False, type=click.Path(path_type=Path))
+@click.option("-m", "--model", default="lumber", help="Without a station file: the model.")
+@click.option(
+    "--size", type=(_SIDE, _SIDE), default=(1456, 1088), help="Without one: pixels across and along the belt."
+)
+@click.option("--mm-per-px", type=SCALE, help="Without one: the scale.  [default: the model's]")
+@click.option("--threads", type=THREADS, help="How many cores to use.  [default: all]")
+@click.option("--seconds", type=Positive(0.1, 600), default=6.0, help="How long to measure each product.")
+def command(
+    station_file: Path | None,
+    model: str,
+    size: tuple[int, int],
+    mm_per_px: float | None,
+    threads: int | None,
+    seconds: float,
+) -> None:
+    """Tell the fastest belt speed that this device sustains with a model.
+
+    The whole station runs on drawn material that fills most of the view. No camera or pin is touched.
+    """
+    from flawline.cli.capacity import HEADROOM, measure_capacity
+
+    trials = (
+        _trials_of_file(station_file, threads) if station_file else [(_trial(model, size, mm_per_px, threads), None)]
+    )
+    for trial, blur_mm_s in trials:
+        click.echo(
+            f"{trial.model} at {trial.size_px[0]} x {trial.size_px[1]}, {trial.mm_per_px:.3g} mm/px, "
+            f"{trial.frames_per_s:g} frames a second, {trial.piece_width_px * trial.mm_per_px:.0f} mm wide:"
+        )
+        capacity = measure_capacity(trial, seconds)
+        limits = {
+            f"the processor, {HEADROOM:.0%} busy": capacity.processor_mm_s,
+            "the camera's frame rate": capacity.camera_mm_s,
+        } | ({"blur at the profile's exposure": blur_mm_s} if blur_mm_s else {})
+        for cause, limit_mm_s in limits.items():
+            click.echo(f"  {limit_mm_s / 1000:6.2f} m/s by {cause}")
+        click.echo(f"  Fastest belt speed: {min(limits.values()) / 1000:.2f} m/s")
+
+
+def _trial(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "Trial":
+    from flawline.cli.capacity import Trial
+    from flawline.cli.simulated import MATERIALS
+    from flawline.inspectors.model_folder import read_model_files
+    from flawline.sim.feeds import drawn_feed
+
+    card = read_model_files(model)[0]
+    material = next((name for name in MATERIALS if model.startswith(name)), "pulp" if card.needs_scale else "lumber")
+    scale = mm_per_px or card.mm_per_px or drawn_feed(material, length_mm=10, width_mm=10).mm_per_px
+    width_px = size_px[0] if "pieces" in MATERIALS[material] else round(_PIECE_SHARE * size_px[0])
+    return Trial(material, model, size_px, scale, width_px, threads=threads)
+
+
+def _trials_of_file(path: Path, threads: int | None) -> list[tuple["Trial", float | None]]:
+    from dataclasses import replace
+
+    from flawline.calibration.profile import load_profile
+    from flawline.files.settings import read_settings
+    from flawline.runtime.settings import StationSettings
+
+    settings = read_settings(path, StationSettings)
+    frames_per_s = getattr(settings.camera, "frames_per_s", 30)
+    travel = "pictures" if settings.belt.travel == "pictures" else "encoder"
+    trials = []
+    for product in settings.products.values():
+        profile = load_profile(product.profile)
+        trial = _trial(product.model, profile.size_px, profile.mm_per_px, threads or settings.threads)
+        trials.append((replace(trial, frames_per_s=frames_per_s, travel=travel), profile.max_speed_mm_s))
+    return trials
