@@ -1,0 +1,1 @@
+"""Fitting, quantising and measuring the wavelet hidden Markov trees."""

@@ -1,0 +1,71 @@
+"""Fits a background tree and a defect tree for each kind of surface."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.errors import InputError
+from flawline.types import Image
+from flawline.vision.haar import ROOT_PX, SCALES
+from flawline.vision.roughness import roughness
+from flawline_tools.wavelets.pictures import Picture, block_shares
+from flawline_tools.wavelets.quantise import TreePair
+from flawline_tools.wavelets.tree import coefficients, fit_tree
+
+_LEAST_DEFECT_SHARE = 0.15  # a scratch 3 px wide still makes its block a defect
+_FEWEST_BLOCKS = 20
+_BLOCKS_FOR_A_SURFACE = 200
+_MOST_BLOCKS = 1200
+
+
+def fit_pairs(
+    pictures: Sequence[Picture], most_surfaces: int, random: np.random.Generator, advance: Callable[[float], None]
+) -> tuple[NDArray[np.uint16], list[TreePair]]:
+    """The roughness limits between the kinds of surface, and their trees. `advance` is given shares of the work."""
+    blocks = np.concatenate([_root_blocks(picture.grey) for picture in pictures])
+    rough = np.concatenate([roughness(picture.grey).ravel() for picture in pictures])
+    background = np.concatenate([block_shares(picture.background, SCALES).ravel() == 1 for picture in pictures])
+    defect = np.concatenate([block_shares(p.defect, SCALES).ravel() >= _LEAST_DEFECT_SHARE for p in pictures])
+    _check_enough(background, "clear surface", "Add clear pictures, or a folder of patches named good or background.")
+    _check_enough(defect, "defects", "Add pictures with labelled defects, or a folder of defect patches.")
+    limits = _limits(rough, background, most_surfaces)
+    surfaces = np.searchsorted(limits, rough, "right")
+    pairs = []
+    for surface in range(len(limits) + 1):
+        here = surfaces == surface
+        # Defects seen on too few blocks of this surface are taken from all surfaces.
+        defects = defect & here if np.count_nonzero(defect & here) >= _BLOCKS_FOR_A_SURFACE else defect
+        trees = [fit_tree(coefficients(_some(blocks, chosen, random))) for chosen in (background & here, defects)]
+        pairs.append((trees[0], trees[1]))
+        advance(1 / (len(limits) + 1))
+    return limits, pairs
+
+
+def _check_enough(chosen: np.ndarray, what: str, remedy: str) -> None:
+    if (count := np.count_nonzero(chosen)) < _FEWEST_BLOCKS:
+        raise InputError(
+            f"The training pictures hold {count} blocks of {ROOT_PX} x {ROOT_PX} pixels of {what}, "
+            f"and {_FEWEST_BLOCKS} are needed. {remedy}"
+        )
+
+
+def _limits(rough: NDArray[np.uint16], background: np.ndarray, most_surfaces: int) -> NDArray[np.uint16]:
+    """Equal shares of all blocks; a share with too little background to fit joins the next."""
+    clear = np.sort(rough[background])
+    limits, below = [], 0
+    for limit in np.sort(rough)[np.arange(1, most_surfaces) * len(rough) // most_surfaces]:
+        count = int(np.searchsorted(clear, limit))
+        if min(count - below, len(clear) - count) >= _BLOCKS_FOR_A_SURFACE:
+            limits.append(limit)
+            below = count
+    return np.array(limits, np.uint16)
+
+
+def _root_blocks(grey: Image) -> Image:
+    return grey.reshape(-1, ROOT_PX, grey.shape[1] // ROOT_PX, ROOT_PX).swapaxes(1, 2).reshape(-1, ROOT_PX, ROOT_PX)
+
+
+def _some(blocks: Image, chosen: np.ndarray, random: np.random.Generator) -> Image:
+    """A sample of the chosen blocks, side by side as one picture."""
+    return np.hstack(blocks[random.permutation(np.flatnonzero(chosen))[:_MOST_BLOCKS]])
