@@ -151,11 +151,19 @@ class _FocusWatch:
         self._calibrated = record.edge_sharpness if record.patch_px or record.scene == "belt" else None
         self._blurred_frames = 0
 
+    def sharpness(self, raw: Image) -> float:
+        return edge_sharpness(self._correction.apply(raw, self._rows))
+
     def observe(self, raw: Image) -> str | None:
-        if self._calibrated and (sharpness := edge_sharpness(self._correction.apply(raw, self._rows))):
+        if self._calibrated and (sharpness := self.sharpness(raw)):
             limit = _REFOCUSED_SHARE if self._blurred_frames >= _BLURRED_FRAMES else _BLURRED_SHARE
             self._blurred_frames = self._blurred_frames + 1 if sharpness < limit * self._calibrated else 0
         return _BLURRED if self._blurred_frames >= _BLURRED_FRAMES else None
+
+
+def patch_sharpness(profile: Profile, raw: Image) -> float:
+    """As the watch will measure it."""
+    return _FocusWatch(profile).sharpness(raw)
 
 
 def material_level(grey: np.ndarray, scene: str) -> float | None:

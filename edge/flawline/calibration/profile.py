@@ -19,6 +19,7 @@ from flawline.files.settings import read_settings, suggestion
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices
 from flawline.line.view import View
+from flawline.types import Image
 from flawline.vision.correction import Correction
 
 RECORD_NAME = "profile.yaml"
@@ -137,6 +138,14 @@ def drive(profile: Profile, devices: Devices) -> None:
         raise DeviceError(
             f"The camera does not keep to profile {profile.name}: {'; '.join(wrong)}. "
             "If the camera or its frame rate has changed, calibrate again."
+        )
+
+
+def check_size(profile: Profile, pixels: Image) -> None:
+    if (size_px := pixels.shape[1::-1]) != profile.size_px:
+        raise DeviceError(
+            f"The camera gives {size_px[0]} x {size_px[1]} pixels, but profile {profile.name} was made for "
+            f"{profile.size_px[0]} x {profile.size_px[1]}. Set that size, or calibrate again."
         )
 
 

@@ -13,8 +13,8 @@ _LEAST_CONTRAST = 50
 def edge_sharpness(rows: Image) -> float:
     """The share of an edge's rise that falls within two pixels: near 1 in focus, 0 where there is no edge.
 
-    Each row gives its strongest edge, and the median row counts. Only edges that run along the belt are used,
-    since motion does not blur them.
+    Each row gives its strongest edge, and the second sharpest row counts, as noise can flatter one.
+    Only edges that run along the belt are used, since motion does not blur them.
     """
     shares = np.empty(rows.shape[0], np.float32)
     count = 0
@@ -30,4 +30,13 @@ def edge_sharpness(rows: Image) -> float:
                 steepest = max(steepest, abs(np.int32(row[x + 2]) - np.int32(row[x])))
             shares[count] = min(steepest / rise, 1.0)
             count += 1
-    return float(np.sort(shares[:count])[count // 2]) if count else 0.0
+    return float(np.sort(shares[:count])[count - 2]) if count > 1 else 0.0
+
+
+def target_sharpness(pixels: Image) -> float:
+    """The same share for the dots in the middle of a picture of the target."""
+    height, width = pixels.shape[:2]
+    middle = pixels[height // 4 : -height // 4, width // 4 : -width // 4, 1].astype(np.int16)
+    ink, paper = np.percentile(middle[::2, ::2], (3, 75))
+    steepest = np.percentile(np.abs(middle[::2, 2:] - middle[::2, :-2]), 99.5)
+    return min(float(steepest / (paper - ink)), 1.0) if paper - ink > 20 else 0.0

@@ -1,19 +1,20 @@
 """Cameras that are files: a video, or a folder into which pictures come."""
 
+import math
 import time
 from collections import deque
 from pathlib import Path
 
-import cv2
-
 from flawline.errors import DeviceError, InputError
 from flawline.files.images import list_images, read_image
+from flawline.files.video import read_video
 from flawline.hardware.devices import CameraControls, EndOfFrames
 from flawline.hardware.frames import turned
 from flawline.hardware.settings import FolderSettings, VideoSettings
 from flawline.types import Frame
 
 _POLL_S = 0.1
+_UNSTAMPED_FRAME_S = 1 / 30
 _WRITING_S = 0.5  # a file that changed this recently may not be whole yet
 
 
@@ -23,33 +24,32 @@ class _Recording:
     def apply(self, controls: CameraControls) -> CameraControls:
         return CameraControls()
 
+    def close(self) -> None:
+        """The place in the recording is kept."""
+
 
 class VideoFile(_Recording):
+    """Plays once: reopening goes on where it stopped, so that no piece is recorded twice."""
+
     def __init__(self, settings: VideoSettings) -> None:
         self._settings = settings
-        self._capture = cv2.VideoCapture()
-        self._start_s = self._time_s = 0.0
+        self._frames = read_video(settings.path)
+        self._start_s = time.monotonic()
+        self._time_s = -math.inf
 
     def open(self) -> None:
-        path = self._settings.path
-        if not path.is_file():  # FFmpeg would also take a web address or a pattern
-            raise DeviceError(f"{path}: no such video. Check the camera's path.")
-        if not self._capture.open(str(path.absolute()), cv2.CAP_FFMPEG):
-            raise DeviceError(f"{path}: not a video that can be read. Save it as MP4 or AVI.")
-        self._start_s = max(time.monotonic(), self._time_s)
+        if not self._settings.path.is_file():
+            raise DeviceError(f"{self._settings.path}: no such video. Check the camera's path.")
 
     def read(self, timeout_s: float) -> Frame | None:
-        is_read, pixels = self._capture.read()
-        if not is_read:
-            raise EndOfFrames
-        time_s = self._start_s + self._capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
-        if time_s <= self._time_s:  # a bare stream has no time stamps
-            time_s = self._time_s + 1 / (self._capture.get(cv2.CAP_PROP_FPS) or 25)
-        self._time_s = time_s
-        return Frame(turned(pixels, self._settings.belt_moves), time_s)
-
-    def close(self) -> None:
-        self._capture.release()
+        try:
+            pixels, time_s = next(self._frames)
+        except StopIteration:
+            raise EndOfFrames from None
+        except InputError as error:
+            raise DeviceError(str(error)) from error
+        self._time_s = time_s if time_s > self._time_s else self._time_s + _UNSTAMPED_FRAME_S
+        return Frame(turned(pixels, self._settings.belt_moves), self._start_s + self._time_s)
 
 
 class WatchedFolder(_Recording):
@@ -83,9 +83,6 @@ class WatchedFolder(_Recording):
             return Frame(turned(read_image(entry[0]), self._settings.belt_moves), self._time_s)
         except InputError as error:
             raise DeviceError(str(error)) from error
-
-    def close(self) -> None:
-        """Nothing is held open."""
 
     def _look(self) -> None:
         self.open()

@@ -1,13 +1,26 @@
 """Simulated lamps and digital lines that remember what was done to them."""
 
+import math
 from collections import deque
+from collections.abc import Callable
+
+import numpy as np
 
 from flawline.clock import Clock
 
 
 class SimLamp:
+    """`health` is the share of its usual light that it gives at a time; `ripple` is 100 Hz flicker from the mains."""
+
     def __init__(self, level: float = 1.0) -> None:
         self.level = level
+        self.health: Callable[[float], float] = lambda time_s: 1.0
+        self.ripple = 0.0
+
+    def light(self, time_s: float, exposure_s: float) -> float:
+        """The mean over an exposure around that time."""
+        flicker = self.ripple * math.sin(200 * math.pi * time_s) * np.sinc(100 * exposure_s) if self.ripple else 0
+        return self.level * self.health(time_s) * (1 + flicker)
 
     def set_level(self, level: float) -> None:
         self.level = level
