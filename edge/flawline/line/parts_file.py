@@ -27,8 +27,12 @@ _OTHER_NAMES = {
     "notes": "note",
     "comment": "note",
     "comments": "note",
+    "remark": "note",
+    "remarks": "note",
+    "description": "note",
 }
 _COLUMNS = ("name", "length", "value", "quantity", "other", "note")
+_SUM_ROWS = ("total", "totals", "subtotal", "grand_total", "sum")
 _NO_LIMIT = ("any", "unlimited")
 _CURRENCY = re.compile(r"r\$|[$€£¥₱]|\b(?:usd|eur|gbp|kr)\b")
 _GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?!\1)(?:[.,](\d+))?")
@@ -92,7 +96,10 @@ def read_parts(path: Path, classes: Sequence[str], groups: Mapping[str, Sequence
     for line, cells in rows:
         if any(cell.strip() for index, cell in enumerate(cells) if index not in titled):
             raise SettingsError(f"{path}:{line}: a cell has no heading. Remove it, or quote a cell that holds a comma.")
-        part = _part(_Row(f"{path}:{line}", cells, columns), tolerances)
+        row = _Row(f"{path}:{line}", cells, columns)
+        if _key(row.text("name")) in _SUM_ROWS:
+            continue
+        part = _part(row, tolerances)
         if part.name in parts:
             raise SettingsError(f"{path}:{line}: two parts are called {part.name!r}. Give each its own name.")
         parts[part.name] = part
@@ -155,17 +162,19 @@ def _quantity(row: _Row) -> int | None:
     text = row.text("quantity").lower()
     if text in ("", *_NO_LIMIT):
         return None
-    quantity = row.number("quantity", text, 0, 1e9)
-    if quantity % 1:
+    whole = [reading for reading in _readings(text) if reading % 1 == 0 and reading <= 1e9]
+    if not whole:
         raise row.error("quantity", "is not a whole number. Leave it empty for no limit")
-    return int(quantity)
+    return int(whole[0] if len(whole) == 1 else row.number("quantity", text, 0, 1e9))
 
 
 def _readings(text: str) -> list[float]:
     """Each number that the text can mean: 1,200 is two."""
     text = " ".join(text.split())
-    readings = []
-    if re.fullmatch(r"\+?(\d+[.,]?\d*|[.,]\d+)", text):
+    readings: list[float] = []
+    if len(text) > 30:
+        return readings
+    if re.fullmatch(r"\+?(\d+([.,]\d*)?|[.,]\d+)(e[+-]?\d+)?", text):
         readings.append(float(text.replace(",", ".")))
     if grouped := _GROUPED.fullmatch(text):
         readings.append(int(re.sub(r"\D", "", text)) / 10 ** len(grouped[2] or ""))
