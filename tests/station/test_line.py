@@ -111,7 +111,8 @@ def web_records(pixels, state, model, **options):
 
 
 def test_a_defect_on_the_cut_of_a_web_counts_once_and_spoils_both_pieces(spot_model, tmp_path):
-    records = web_records(surface(RANDOM, 3200, WIDTH_PX, [(40, 1000, 15)]), tmp_path, spot_model)
+    first_frame_px = 60
+    records = web_records(surface(RANDOM, 3200, WIDTH_PX, [(40, first_frame_px + 1000, 15)]), tmp_path, spot_model)
     assert [record.length_mm for record in records[:5]] == [250] * 5
     assert [record.verdict for record in records[:5]] == ["pass", "reject", "reject", "pass", "pass"]
     (defect,) = [defect for record in records for defect in record.defects]

@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
 from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
@@ -63,16 +64,18 @@ def _parse(path: Path) -> Node | None:
             content = file.read(MAX_KILOBYTES * 1024 + 1)
         if len(content) > MAX_KILOBYTES * 1024:
             raise SettingsError(f"{path}: over the limit of {MAX_KILOBYTES} kB. Is it the right file?")
-        return YAML(typ="base", pure=True).compose(content)
+        yaml = YAML(typ="base", pure=True)
+        yaml.max_depth = MAX_DEPTH
+        return yaml.compose(content)
     except OSError as error:
         raise SettingsError(f"{path}: {error.strerror}. Check the path and its permissions.") from None
+    except MaxDepthExceededError:
+        raise SettingsError(f"{path}: nested deeper than {MAX_DEPTH} levels. Is it the right file?") from None
     except MarkedYAMLError as error:  # its own text quotes the line, which may hold a password
         line = error.problem_mark.line + 1
         raise SettingsError(f"{path}:{line}: {error.problem}. Indent with spaces, and quote odd values.") from None
     except (YAMLError, AssertionError, ValueError):
         raise SettingsError(f"{path}: not YAML text. Save it as plain text in UTF-8.") from None
-    except RecursionError:
-        raise SettingsError(f"{path}: nested deeper than {MAX_DEPTH} levels. Is it the right file?") from None
 
 
 class _Flattener:

@@ -21,14 +21,16 @@ def _differs(row: Image, belt: Image, x: int) -> bool:
 @kernel
 def _first_run(row: Image, belt: Image, run_px: int, x: int, direction: int) -> int:
     """Where the first `run_px` pixels in a row that are not belt begin, going from x; -1 if nowhere."""
-    while 0 <= (probe := x + direction * (run_px - 1)) < len(row):
+    while True:
+        probe = x + direction * (run_px - 1)
+        if probe < 0 or probe >= len(row):
+            return -1
         # Looking at a run's far end first skips empty belt a whole run at a time.
         while _differs(row, belt, probe):
             if probe == x:
                 return x
             probe -= direction
         x = probe + direction
-    return -1
 
 
 @kernel
