@@ -45,6 +45,7 @@ class Inspection:
     score: float
     label: str | None = None  # a classifier's answer for the whole picture
     unseen: str | None = None  # why some of the surface could not be judged
+    blank: str | None = None  # why a window shows none of the surface, which is in order beside a piece
 
     @property
     def verdict(self) -> Verdict:

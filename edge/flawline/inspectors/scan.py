@@ -11,7 +11,7 @@ import numpy as np
 
 from flawline.inspectors.seams import Seams, Window
 from flawline.types import Image, Inspection
-from flawline.vision.visibility import blankness, clipped_share
+from flawline.vision.visibility import visibility
 
 _GRID_PX = 32  # windows start on this grid, so that a method's blocks fall alike in each
 _BAND_PX = 1024
@@ -131,10 +131,11 @@ class Scan:
             self._take(window, pixels, future.result())
 
     def _take(self, window: Window, pixels: Image, result: Inspection) -> None:
-        unseen = result.unseen
-        if (clipped := clipped_share(pixels)) > self._clipped_limit:
-            unseen = f"{clipped:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
-        self._notes.append(_Note(window.core[1], window.core[3], result.score, result.label, unseen, blankness(pixels)))
+        unseen, sight = result.unseen, visibility(pixels)
+        if sight.clipped_share > self._clipped_limit:
+            unseen = f"{sight.clipped_share:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
+        blank = sight.blank or result.blank
+        self._notes.append(_Note(window.core[1], window.core[3], result.score, result.label, unseen, blank))
         self._seams.add(window, result.findings)
         if self._on_window:
             self._on_window(window, pixels, result)
