@@ -1,0 +1,67 @@
+"""Keeps and sends species identifications, whether or not a station runs on the state folder."""
+
+import time
+import uuid
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+from flawline.clock import Clock
+from flawline.reporting import outbox
+from flawline.reporting.courier import Courier
+from flawline.reporting.database import FILE_NAME, Database
+from flawline.reporting.link import Link
+from flawline.reporting.messages import ROOT_TOPIC, Identification, IdentificationMessage
+from flawline.reporting.settings import MqttSettings
+from flawline.reporting.stamps import Stamper
+from flawline.reporting.store import Store
+
+_KINDS = ("identification",)
+
+
+@dataclass(frozen=True)
+class Delivery:
+    delivered: int
+    waiting: int
+    problem: str | None
+
+
+def save_identification(state: Path, station: str, identification: Identification) -> IdentificationMessage:
+    with closing(Database(state / FILE_NAME)) as database:
+        database.prepare()
+        return record_identification(database, Stamper(station, Clock()), identification)
+
+
+def record_identification(database: Database, stamper: Stamper, found: Identification) -> IdentificationMessage:
+    message = IdentificationMessage(**dict(found), **stamper.stamp())
+    with database.writing() as sql:
+        outbox.insert_event(sql, "identification", message, send=True)
+    return message
+
+
+def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: float = 5) -> Delivery:
+    """Gives up at the first failure, or after `wait_s` without progress. A running station may do the sending."""
+    with closing(Store(state)) as store:
+        at_first = waiting = _waiting(store)
+        link = Link(mqtt, f"flawline-{station}-{uuid.uuid4().hex[:8]}")
+        with (
+            closing(link),
+            closing(Courier(store, link, f"{ROOT_TOPIC}/{station}", mqtt.max_message_kb, _KINDS)) as courier,
+        ):
+            deadline_s = time.monotonic() + wait_s
+            while waiting and not link.problem and not courier.refusals and time.monotonic() < deadline_s:
+                for news in link.poll(0.1):
+                    courier.hear(news)
+                courier.work()
+                if (left := _waiting(store)) < waiting:
+                    deadline_s = time.monotonic() + wait_s
+                waiting = left
+        waiting = _waiting(store)
+    refused = [f"The broker refuses identifications ({why}). Check its ACL." for why in courier.refusals.values()]
+    problem = link.problem or next(iter(refused), f"The broker at {mqtt.url} did not answer in time.")
+    return Delivery(max(at_first - waiting, 0), waiting, problem if waiting else None)
+
+
+def _waiting(store: Store) -> int:
+    with store.database.reading() as sql:
+        return outbox.backlog(sql, _KINDS)

@@ -1,0 +1,154 @@
+"""A station's presence on the broker: availability, state, discovery and commands, around the courier."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable
+from importlib.metadata import version
+
+from paho.mqtt.client import MQTTMessage
+
+from flawline.reporting import home_assistant, host
+from flawline.reporting.commands import CommandDesk
+from flawline.reporting.courier import Courier
+from flawline.reporting.identity import device_id
+from flawline.reporting.link import Connected, Link
+from flawline.reporting.messages import ROOT_TOPIC, Command, StateMessage, StationState
+from flawline.reporting.recorder import Recorder
+from flawline.reporting.settings import MqttSettings
+from flawline.reporting.stamps import Stamper
+
+HEARTBEAT_S = 10
+_LARGEST_HEARD_BYTES = 64_000
+_ANSWER_BIRTH_EVERY_S = 1
+_GOODBYE_S = 1
+_RESTLESS = {"belt_mm_s", "belt_limit_mm_s"}  # these wait for the heartbeat or another change
+
+
+class Publisher:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        recorder: Recorder,
+        stamper: Stamper,
+        backlog: Callable[[], int],
+        on_command: Callable[[Command], None],
+    ) -> None:
+        self._settings, self._recorder, self._stamper, self._backlog = settings, recorder, stamper, backlog
+        self._root = f"{ROOT_TOPIC}/{stamper.station}"
+        self._device, self._firmware = device_id(), version("flawline")
+        # Stations that were given one name by mistake must not throw each other off the broker.
+        own = hashlib.sha256(f"{self._device} {recorder.series}".encode()).hexdigest()[:8]
+        will = f"{self._root}/availability", "offline"
+        self._link = Link(settings, f"flawline-{stamper.station}-{own}", will, _LARGEST_HEARD_BYTES)
+        self.courier = Courier(recorder.store, self._link, self._root, settings.max_message_kb)
+        self._desk = CommandDesk(settings.commands, stamper, on_command)
+        self._state = StationState(state="idle")
+        self._state_is_due = self._discovery_is_due = False
+        self._state_sent_s = self._discovery_sent_s = -float("inf")
+        self._unreadable = 0
+
+    def set_state(self, state: StationState) -> None:
+        earlier, self._state = self._state, state
+        if state.model_dump(exclude=_RESTLESS) != earlier.model_dump(exclude=_RESTLESS):
+            self._state_is_due = True
+            self._link.wake()
+
+    def problems(self) -> dict[str, str]:
+        problems = {"broker": f"{self._link.problem} Records wait on the station."} if self._link.problem else {}
+        if refusals := self.courier.refusals.copy():
+            refused = ", ".join(f"{self._root}/{name} ({why})" for name, why in sorted(refusals.items()))
+            problems["broker_refusal"] = f"The broker refuses {refused}. Check its ACL and limits. Records are kept."
+        return problems
+
+    def step(self, wait_s: float) -> None:
+        self._listen(wait_s)
+        now_s = time.monotonic()
+        if self._link.is_up:
+            if self._discovery_is_due and now_s - self._discovery_sent_s > _ANSWER_BIRTH_EVERY_S:
+                self._send_discovery(now_s)
+            if self._state_is_due or now_s - self._state_sent_s >= HEARTBEAT_S:
+                self._send_state()
+        self.courier.work()
+        if self.courier.unreadable > self._unreadable:
+            self._unreadable = self.courier.unreadable
+            text = "Some stored records are damaged and cannot be sent. Replace the card or disk soon."
+            self._recorder.notices.post("record_damaged", text)
+
+    def close(self, wait_s: float) -> None:
+        deadline_s = time.monotonic() + wait_s
+        self.courier.stir()
+        while (left_s := deadline_s - time.monotonic()) > 0 and not (self._link.is_up and self.courier.is_idle):
+            if self._link.problem and not self._backlog():
+                break
+            self.step(min(left_s, 0.1))
+        self._land()
+        if self._link.is_up:
+            self.courier.settle()
+            self._send_state()
+            self.courier.send_unstored(f"{self._root}/availability", b"offline", retain=True)
+            self._land()
+        self._link.close(with_will=self.courier.has_flights)
+        self.courier.close()
+
+    def _land(self) -> None:
+        """Waits a moment for what is in flight, which would otherwise be sent twice."""
+        deadline_s = time.monotonic() + _GOODBYE_S
+        while self._link.is_up and self.courier.has_flights and time.monotonic() < deadline_s:
+            self.courier.work(with_outbox=False)
+            for news in self._link.poll(0.1):
+                self.courier.hear(news)
+
+    def _listen(self, wait_s: float) -> None:
+        for news in self._link.poll(wait_s):
+            self.courier.hear(news)
+            if isinstance(news, Connected) and self._link.is_up:
+                self._greet()
+            elif isinstance(news, MQTTMessage):
+                self._read(news)
+
+    def _greet(self) -> None:
+        self._link.subscribe(f"{self._root}/cmd", with_retain_flag=True)
+        self._link.subscribe(f"{self._root}/state")
+        if self._settings.home_assistant:
+            self._link.subscribe(home_assistant.BIRTH_TOPIC)
+        self.courier.send_unstored(f"{self._root}/availability", b"online", retain=True)
+        self._state_is_due, self._discovery_is_due = True, self._settings.home_assistant
+
+    def _read(self, message: MQTTMessage) -> None:
+        if message.topic == home_assistant.BIRTH_TOPIC:
+            self._discovery_is_due |= message.payload == b"online"
+        elif message.topic == f"{self._root}/state":
+            self._look_for_twin(message)
+        elif reply := self._desk.answer(message.payload, message.retain):
+            self.courier.send_unstored(f"{self._root}/cmd/reply", reply.payload())
+
+    def _look_for_twin(self, message: MQTTMessage) -> None:
+        try:
+            state = json.loads(message.payload)
+            is_own = (state["device"], state["series"]) == (self._device, self._recorder.series)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return
+        if not is_own and not message.retain:
+            text = f"Another station on this broker is also named {self._stamper.station}. Give each its own name."
+            self._recorder.notices.post("twin", text)
+
+    def _send_discovery(self, now_s: float) -> None:
+        for topic, payload in home_assistant.discovery(self._stamper.station, self._firmware, self._settings.commands):
+            self.courier.send_unstored(topic, payload, retain=True)
+        self._discovery_is_due, self._state_is_due, self._discovery_sent_s = False, True, now_s
+
+    def _send_state(self) -> None:
+        self._state_is_due, self._state_sent_s = False, time.monotonic()
+        message = StateMessage(
+            **dict(self._state),
+            **self._stamper.stamp(),
+            heartbeat_s=HEARTBEAT_S,
+            last_seq=self._recorder.last_seq,  # read first: a piece that it counts is then in the backlog or delivered
+            backlog=self._backlog(),
+            temperature_c=host.temperature_c(),
+            series=self._recorder.series,
+            device=self._device,
+            firmware=self._firmware,
+        )
+        self.courier.send_unstored(f"{self._root}/state", message.payload(), retain=True)
