@@ -16,7 +16,6 @@ from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
 
 HEADROOM = 0.8  # knotty stretches and a warm board are slower than the average
-_PIECE_ROWS = 4000
 _STEPS = (0.25, 0.7)  # of the view, from frame to frame
 
 
@@ -30,6 +29,7 @@ class Trial:
     frames_per_s: float = 30
     travel: str = "pictures"
     threads: int | None = None
+    piece_rows: int = 4000
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def measure_capacity(trial: Trial, seconds: float) -> Capacity:
 def trial_feed(trial: Trial) -> Feed:
     """The material at the trial's scale."""
     is_web = "pieces" in MATERIALS[trial.material]
-    size_px = trial.piece_width_px, _PIECE_ROWS
+    size_px = trial.piece_width_px, trial.piece_rows
     own_scale = drawn_feed(trial.material, length_mm=10, width_mm=10).mm_per_px
     scale = trial.mm_per_px if not is_web else own_scale
     feed = drawn_feed(trial.material, seed=1, is_web=is_web, width_mm=size_px[0] * scale, length_mm=size_px[1] * scale)

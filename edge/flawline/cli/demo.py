@@ -77,7 +77,9 @@ def command(
         running = simulated_station(rig, state, {material: product}, station=station, mqtt=mqtt)
         running.stop_after(pieces)
         operate(running, WebSettings(enabled=not no_web), click.launch if open_page else lambda url: None)
-        click.echo(f"Published {running.reporter.delivered} messages; {running.reporter.backlog} wait for the broker.")
+        click.echo(
+            f"Published {running.reporter.delivered} pieces; {running.reporter.backlog} records wait for the broker."
+        )
 
 
 def _check_options(station: str, broker: str | None) -> None:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from flawline.calibration.profile import Profile
 from flawline.errors import SettingsError
 from flawline.files.settings import suggestion
 from flawline.inspectors.model_folder import find_model, read_model_files
+from flawline.reporting.messages import Name
 from flawline.reporting.reporter import Provenance
 from flawline.runtime.choices import Changes, Choices
 from flawline.runtime.judge import Judge
 from flawline.runtime.product import Product, load_product
 from flawline.runtime.settings import RunSettings
 
-_LONGEST_NAME = 200
 _MODELS_REMEMBERED = 20
 _GOES_WITH_A_MODEL = ("model", "sensitivity", "rules", "cutting")
 
@@ -56,10 +58,16 @@ class Desk:
         return bool(self._changes(self.job.product.name).earlier_models)
 
     def start_lot(self, name: str, supplier: str | None = None) -> None:
-        if not name.strip() or max(len(name), len(supplier or "")) > _LONGEST_NAME:
-            raise SettingsError(f"A lot needs a name; it and the supplier's may have up to {_LONGEST_NAME} characters.")
+        try:
+            lot, supplier = TypeAdapter(tuple[Name, Name | None]).validate_python(
+                (name.strip(), (supplier or "").strip() or None)
+            )
+        except ValidationError:
+            raise SettingsError(
+                "A lot needs a name. It and the supplier are one line of up to 100 characters."
+            ) from None
         with self._lock:
-            self._commit(self.job.product, lot=name.strip(), supplier=(supplier or "").strip() or None)
+            self._commit(self.job.product, lot=lot, supplier=supplier)
             self.job.product.judge.start_lot()
 
     def switch_product(self, name: str) -> None:

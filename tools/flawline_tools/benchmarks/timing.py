@@ -4,6 +4,7 @@ import statistics
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 
@@ -17,6 +18,13 @@ class Comparison:
     peer: str = ""
     peer_ms: float | None = None
     target_ratio: float | None = None
+    remark: str = ""
+
+
+def peak_mb() -> float:
+    """The most memory that this process has held. `getrusage` would count its parent's as well."""
+    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+    return int(status["VmHWM"].split()[0]) * 1024 / 1e6
 
 
 def race(runners: Mapping[str, Callable[[], object]], rounds: int = 15) -> dict[str, float]:
