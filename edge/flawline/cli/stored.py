@@ -1,0 +1,39 @@
+"""How a command finds a station's state folder: by the station's file, or directly."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from flawline.reporting.settings import MqttSettings
+
+source_argument = click.argument(
+    "source", metavar="[STATION.yaml]", required=False, type=click.Path(exists=True, path_type=Path)
+)
+state_option = click.option(
+    "--state",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="The state folder, in place of a file.",
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    state: Path
+    station: str | None = None
+    mqtt: "MqttSettings | None" = None
+
+
+def find_source(source: Path | None, state: Path | None) -> Source:
+    path = source or state
+    if path is None or (source and state):
+        raise click.UsageError("Name either a station's file or, with --state, its state folder.")
+    if path.is_dir():
+        return Source(path)
+    from flawline.files.settings import read_settings
+    from flawline.runtime.settings import StationSettings
+
+    settings = read_settings(path, StationSettings)
+    return Source(settings.state, settings.station, settings.mqtt)

@@ -1,0 +1,130 @@
+"""Stored pieces as CSV for a spreadsheet, and as a shift report for the printer."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime, timezone
+from itertools import islice
+from typing import Any
+
+import jinja2
+
+from flawline.errors import SettingsError
+from flawline.reporting.store import Store
+from flawline.reporting.totals import Filter
+
+SEPARATORS = (",", ";", "\t")
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_MOST_LINES_IN_A_TABLE = 60
+_PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "product", "verdict", "grade")
+_PIECE_MORE = (
+    *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
+    *("dirt_mm2_per_m2", "dirt_mm2_per_kg", "gate", "clock_synced", "model", "model_hash", "profile", "profile_hash"),
+)
+_DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
+_LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")
+_IDENTIFICATION = ("station", "id", "time", "local_time", "specimen", "species", "reason", "note", "library")
+
+Rows = Iterator[Sequence[Any]]
+
+
+def csv_chunks(store: Store, chosen: Filter, rows: str = "pieces", separator: str = ",") -> Iterator[bytes]:
+    """UTF-8 with the mark that Excel needs. With semicolons, numbers have decimal commas."""
+    if rows not in TABLES or separator not in SEPARATORS:
+        raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
+    return _chunks(TABLES[rows](store, chosen), separator)
+
+
+def shift_report(store: Store, chosen: Filter, station: str) -> str:
+    """One HTML page that needs no other file and no script."""
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("flawline.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters["local"] = lambda time: _local(time)[:-3]
+    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
+    return pages.get_template("shift_report.html").render(
+        station=station,
+        chosen=chosen,
+        made=datetime.now(timezone.utc).astimezone(),
+        totals=store.totals(chosen),
+        timeline=store.timeline(chosen),
+        pareto=store.pareto(chosen),
+        yields={name: store.yield_by(name, chosen) for name in ("supplier", "lot")},
+        dirt=store.dirt_by_lot(chosen),
+        gaps=store.events("gap", chosen, limit=None),
+        gate_faults=store.events("gate", chosen, limit=None),
+        alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],
+        most=_MOST_LINES_IN_A_TABLE,
+    )
+
+
+def _chunks(rows: Rows, separator: str) -> Iterator[bytes]:
+    yield "\ufeff".encode()
+    while batch := list(islice(rows, 500)):
+        text = io.StringIO()
+        csv.writer(text, delimiter=separator).writerows([_cell(value, separator) for value in row] for row in batch)
+        yield text.getvalue().encode()
+
+
+def _cell(value: Any, separator: str) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6f}".rstrip("0").rstrip(".").replace(".", "," if separator == ";" else ".")
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def _local(time: str | datetime) -> str:
+    moment = datetime.fromisoformat(time.replace("Z", "+00:00")) if isinstance(time, str) else time
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _pieces(store: Store, chosen: Filter) -> Rows:
+    labels = store.choices().labels
+    yield *_PIECE, *_PIECE_MORE, *(f"count_{label}" for label in labels)
+    for record in store.records(chosen):
+        record |= {f"dirt_{name}": (record["dirt"] or {}).get(name) for name in ("mm2_per_m2", "mm2_per_kg")}
+        record |= {"parts": len(record["cuts"]), "value": sum(cut["value"] for cut in record["cuts"])}
+        record["local_time"] = _local(record["time"])
+        counts = (record["class_counts"].get(label, 0) for label in labels)
+        yield *(record[name] for name in (*_PIECE, *_PIECE_MORE)), *counts
+
+
+def _defects(store: Store, chosen: Filter) -> Rows:
+    yield *_PIECE, *_DEFECT
+    for record in store.records(chosen):
+        record["local_time"] = _local(record["time"])
+        of_piece = [record[name] for name in _PIECE]
+        for defect in record["defects"]:
+            if chosen.label in (None, defect["class"]):
+                yield *of_piece, *(defect[name] for name in _DEFECT)
+
+
+def _lots(store: Store, chosen: Filter) -> Rows:
+    dirt, grades = store.dirt_by_lot(chosen), store.choices().grades
+    yield "lot", *_LOT, *(f"grade_{grade}" for grade in grades), "dirt_mm2_per_m2", "dirt_mm2_per_kg"
+    for lot, totals in reversed(store.yield_by("lot", chosen).items()):
+        specks = (getattr(dirt.get(lot), name, None) for name in ("mm2_per_m2", "mm2_per_kg"))
+        yield (
+            lot,
+            *(getattr(totals, name) for name in _LOT),
+            *(totals.grades.get(grade, 0) for grade in grades),
+            *specks,
+        )
+
+
+def _identifications(store: Store, chosen: Filter) -> Rows:
+    yield *_IDENTIFICATION, "candidates", "photos"
+    for found in reversed(store.events("identification", chosen, limit=None)):
+        found["local_time"] = _local(found["time"])
+        candidates = " | ".join(f"{each['species']} {each['score']:.2f}" for each in found["candidates"])
+        yield *(found[name] for name in _IDENTIFICATION), candidates, " | ".join(found["photos"])
+
+
+TABLES: dict[str, Callable[[Store, Filter], Rows]] = {
+    "pieces": _pieces,
+    "defects": _defects,
+    "lots": _lots,
+    "identifications": _identifications,
+}
