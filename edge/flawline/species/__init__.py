@@ -1,0 +1,1 @@
+"""Names wood species from end-grain photos, by a library that users make themselves."""

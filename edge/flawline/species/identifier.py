@@ -1,0 +1,111 @@
+"""Answers for a specimen from its photos: a species, "unknown", or what is wrong with the photos."""
+
+import difflib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from flawline.errors import InputError
+from flawline.species.answers import Answer, Candidate, Declaration
+from flawline.species.catalogue import printable, species_key
+from flawline.species.description import Floats, describe
+from flawline.species.matching import Matcher
+from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, with_short_side, working_side_px
+from flawline.species.quality import fault_of, limits_from, measure_quality
+from flawline.species.references import Reference
+from flawline.types import Image
+
+MOST_SPECIMEN_PHOTOS = 100
+CANDIDATE_COUNT = 3
+_SAME_SIZE = 0.1  # as a logarithm
+_PLAUSIBLE_SIDES_PX = (64, 800)
+_CLEAR_LEAD = 0.1
+_TIE = 0.03
+UNKNOWN = "unknown: not like enough to any species in the library"
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """One photo at one size, against every species."""
+
+    scores: Floats
+    likest_photos: list[int]
+    remoteness: list[float]
+    fault: str | None
+
+
+class Identifier:
+    def __init__(self, references: Sequence[Reference]) -> None:
+        self._references = references
+        self._matcher = Matcher([each.description for each in references], [each.photo.species for each in references])
+        self._limits = limits_from([each.quality for each in references])
+        self._usual_side_px = float(np.median([each.photo.side_px for each in references]))
+
+    def identify(self, pictures: Sequence[Image], declared: str | None = None) -> Answer:
+        """`pictures` all show one specimen. Poor ones are left out, unless there are no others."""
+        if not 1 <= len(pictures) <= MOST_SPECIMEN_PHOTOS:
+            raise InputError(f"A specimen has 1 to {MOST_SPECIMEN_PHOTOS} photos, not {len(pictures)}. Choose again.")
+        readings = [self._read(picture) for picture in pictures]
+        usable = [reading for reading in readings if reading.fault is None]
+        counted = usable or readings
+        scores = np.mean([reading.scores for reading in counted], axis=0)
+        order = np.argsort(-scores, kind="stable")
+        best = order[0]
+        near = np.mean([reading.remoteness[best] for reading in counted]) <= 1
+        reason = (
+            (None if near and scores[best] >= self._matcher.threshold else UNKNOWN) if usable else readings[0].fault
+        )
+        answer = Answer(
+            species=None if reason else self._matcher.names[best],
+            candidates=tuple(self._candidate(number, scores[number], counted) for number in order[:CANDIDATE_COUNT]),
+            reason=reason,
+            threshold=self._matcher.threshold,
+            faults=tuple(reading.fault for reading in readings),
+        )
+        if declared is None:
+            return answer
+        declaration, why = _judge_declared(answer, declared, dict(zip(self._matcher.names, scores, strict=True)))
+        return replace(answer, declared=printable(declared), declaration=declaration, declaration_reason=why)
+
+    def _read(self, picture: Image) -> _Reading:
+        """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
+        side_px, usual_px = short_side_px(picture), working_side_px(self._usual_side_px)
+        cut_px = usual_px * side_px / self._usual_side_px
+        sides_px = [usual_px]
+        if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
+            sides_px.append(cut_px)
+        readings = [self._read_at(with_short_side(picture, side)) for side in sides_px]
+        reading = max(readings, key=lambda each: (each.fault is None, each.scores.max()))
+        if side_px < SMALLEST_SIDE_PX:
+            return replace(reading, fault=f"the picture is too small; give {SMALLEST_SIDE_PX} pixels a side or more")
+        return reading
+
+    def _read_at(self, picture: Image) -> _Reading:
+        description = describe(picture)
+        scores, photos = self._matcher.compare(description)
+        remoteness = [self._matcher.remoteness(description, photo) for photo in photos]
+        return _Reading(scores, photos, remoteness, fault_of(measure_quality(picture), self._limits))
+
+    def _candidate(self, number: int, score: float, readings: Sequence[_Reading]) -> Candidate:
+        reference = self._references[max(readings, key=lambda each: each.scores[number]).likest_photos[number]]
+        return Candidate(reference.photo.species, float(np.clip(score, 0, 1)), reference.photo.id, reference.path)
+
+
+def _judge_declared(answer: Answer, declared: str, scores: dict[str, float]) -> tuple[Declaration, str]:
+    """A disagreement is an accusation, so it takes a clear lead over a species that the library knows."""
+    names = {species_key(name): name for name in scores}
+    name = names.get(species_key(declared))
+    if name is None:
+        guesses = difflib.get_close_matches(species_key(declared), names, 1, 0.8)
+        hint = f"; the nearest name is {names[guesses[0]]}" if guesses else ""
+        return "cannot tell", f"the library has no {printable(declared)}{hint}"
+    if answer.species is None:
+        return "cannot tell", str(answer.reason)
+    rival = max((other for other in scores if other != name), key=scores.__getitem__, default=None)
+    if rival is None or scores[name] - scores[rival] >= _TIE:
+        return "agrees", f"it looks most like {name}"
+    if scores[rival] - scores[name] >= _CLEAR_LEAD and scores[name] < answer.threshold:
+        return "disagrees", f"it looks like {rival}, and not like {name}"
+    return "cannot tell", f"it could be {name} or {rival}"

@@ -1,0 +1,69 @@
+"""A library's photos on disk, and what is worked out from each. The latter can always be made again."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from flawline.errors import DeviceError, InputError
+from flawline.files.durable import write_durably
+from flawline.files.images import decode_image
+from flawline.species.catalogue import Photo
+from flawline.species.description import LENGTH, QUARTERS, VERSION, Description, describe
+from flawline.species.photos import with_short_side, working_side_px
+from flawline.species.quality import Quality, measure_quality
+from flawline.types import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    photo: Photo
+    path: Path
+    description: Description
+    quality: Quality
+
+
+def photo_id(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def photo_path(folder: Path, photo: Photo) -> Path:
+    return folder / "photos" / f"{photo.id}.jpg"
+
+
+def working_picture(folder: Path, photo: Photo) -> Image:
+    path = photo_path(folder, photo)
+    content = path.read_bytes() if path.is_file() else b""
+    if photo_id(content) != photo.id:
+        raise InputError(
+            f"{path}: missing or changed. Copy the library again, or drop this photo of {photo.species} with "
+            f"`flawline enrol -m {folder} --remove {photo.id}`."
+        )
+    return with_short_side(decode_image(content, str(path)), working_side_px(photo.side_px))
+
+
+def load_reference(folder: Path, photo: Photo) -> Reference:
+    cache = folder / "features" / f"{photo.id}-{VERSION}.bin"
+    values = _cached(cache)
+    if values is None:
+        picture = working_picture(folder, photo)
+        description, quality = describe(picture), measure_quality(picture)
+        values = np.concatenate([description.whole, description.quarters.ravel(), astuple(quality)]).astype("<f4")
+        with suppress(DeviceError):  # a library on a read-only card still works, only slower
+            write_durably(cache, hashlib.sha256(values).digest() + values.tobytes())
+    vectors, measures = np.split(values, [(1 + QUARTERS) * LENGTH])
+    description = Description(vectors[:LENGTH], vectors[LENGTH:].reshape(QUARTERS, LENGTH))
+    return Reference(photo, photo_path(folder, photo), description, Quality(*measures.tolist()))
+
+
+def delete_reference(folder: Path, photo: Photo) -> None:
+    for path in (photo_path(folder, photo), *folder.glob(f"features/{photo.id}-*.bin")):
+        path.unlink(missing_ok=True)
+
+
+def _cached(path: Path) -> np.ndarray | None:
+    """The file is a SHA-256 and the values that it covers."""
+    content = path.read_bytes() if path.is_file() else b""
+    return np.frombuffer(content[32:], "<f4") if hashlib.sha256(content[32:]).digest() == content[:32] else None

@@ -1,0 +1,1 @@
+"""Builds the bundled backbone from its published weights: `python -m flawline_tools.backbone`."""
