@@ -18,9 +18,10 @@ LIGHT_LIMITS = (0.7, 1.4)  # as shares of the calibrated brightness
 LEAST_BELT_LEVEL = 8.0  # a darker belt looks the same with the lamp off
 _RECOVERED_LIMITS = (0.75, 1.33)
 _RECOVERY_S = 2.0
-_FOLLOW_S = {"patch": 0.1, "belt": 0.3, "material": 3.0, "none": 10.0}
+_FOLLOW_S = {"belt": 0.3, "material": 0.5, "none": 10.0}
 _LEAST_JUMP, _JUMP_SPREAD, _JUMP_AGREEMENT, _JUMP_WITHIN_S = 0.06, 0.05, 0.7, 0.25
-_CELLS = (4, 8)  # across and along
+_JUMP_BYSTANDERS = 0.15
+_CELLS = (8, 8)  # across and along
 _SAMPLED_ROWS, _EDGE_ROWS = 32, 6
 _DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
 _BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.45, 0.55, 20
@@ -115,12 +116,13 @@ class DriftWatch:
     def _follow(self, cells: np.ndarray, measured: float | None, time_s: float) -> None:
         logs = np.log(np.maximum(cells, 1))
         before, self._before = self._before, (logs, time_s)
-        if before is None:
+        if before is None or self._reference == "patch":
             self._light = measured or self._light
             return
         elapsed_s = max(time_s - before[1], 0)
         if elapsed_s < _JUMP_WITHIN_S:
-            self._light *= _jump(logs - before[0])
+            is_bare = np.maximum(logs, before[0]) > math.log(_CLIPPED_LEVEL)
+            self._light *= _jump(np.where(is_bare & (self._record.scene == "backlit"), 0, logs - before[0]))
         if measured is not None:
             self._light += (measured - self._light) * (1 - math.exp(-elapsed_s / _FOLLOW_S[self._reference]))
 
@@ -176,9 +178,9 @@ def material_level(grey: np.ndarray, scene: str) -> float | None:
 
 
 def _jump(changes: np.ndarray) -> float:
-    """The factor by which most cells changed together, or 1."""
+    """The factor by which most cells changed together, or 1. Light leaves no part of the view as it was."""
     usual = float(np.sort(changes)[len(changes) // 2])
-    if abs(usual) < _LEAST_JUMP:
+    if abs(usual) < _LEAST_JUMP or (np.abs(changes) < abs(usual) / 4).mean() > _JUMP_BYSTANDERS:
         return 1.0
     alike = changes[np.abs(changes - usual) < _JUMP_SPREAD + abs(usual) / 5]
     return math.exp(alike.mean()) if len(alike) >= _JUMP_AGREEMENT * len(changes) else 1.0

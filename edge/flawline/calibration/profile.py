@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -127,17 +127,21 @@ def save_profile(profile: Profile, folder: Path) -> Profile:
 
 def drive(profile: Profile, devices: Devices) -> None:
     """Set the lamps, then lock the camera. A profile that names no lamp turns them all fully on."""
-    if missing := sorted(set(profile.lamp_levels) - set(devices.lamps)):
-        raise DeviceError(
-            f"Profile {profile.name} was made with the lamp {missing[0]}, which the station file lacks. "
-            "Add it under `lamps`, or calibrate again."
-        )
+    check_lamps(profile, devices.lamps)
     for name, lamp in devices.lamps.items():
         lamp.set_level(profile.lamp_levels.get(name, 0.0 if profile.lamp_levels else 1.0))
     if wrong := mismatches(profile.controls, devices.camera.apply(profile.controls)):
         raise DeviceError(
             f"The camera does not keep to profile {profile.name}: {'; '.join(wrong)}. "
             "If the camera or its frame rate has changed, calibrate again."
+        )
+
+
+def check_lamps(profile: Profile, lamp_names: Iterable[str]) -> None:
+    if missing := sorted(set(profile.lamp_levels) - set(lamp_names)):
+        raise DeviceError(
+            f"Profile {profile.name} was made with the lamp {missing[0]}, which the station file lacks. "
+            "Add it under `lamps`, or calibrate again."
         )
 
 

@@ -51,7 +51,7 @@ class ProfileRecord(Settings):
     reference_level: float | None = Field(None, ge=10, le=250)  # of the patch or, without one, of the material
     edge_sharpness: float | None = Field(None, gt=0, le=1)
     lens: LensRecord | None = None
-    fields_sha256: str | None = None
+    fields_sha256: str | None = Field(None, pattern="^[0-9a-f]+$")
 
     @field_validator("format")
     @classmethod

@@ -160,17 +160,17 @@ class Calibration:
         longest_us = min(blur_mm / plan.belt_mm_s * 1e6 if plan.belt_mm_s else math.inf, _STILL_EXPOSURE_US)
         lighting.balance_white()
         peak = lighting.expose(aim, longest_us)
+        lighting.check_flicker()
         if peak >= 250:
             raise Unfit("The card is burnt out. Dim the lamp, close the aperture, or shorten the camera's exposure.")
         if peak < aim / 3:
             raise Unfit("There is too little light. Use more, open the aperture, or calibrate for a slower belt.")
-        lighting.check_flicker()
         proven = lighting.prove()
         controls = self._shots.controls
         flashes_us = [
             flash_us * level
             for name, level in lighting.levels.items()
-            if level and (flash_us := getattr(self._lamps[name], "flash_us", None))
+            if level and (flash_us := self._lamps[name].flash_us)
         ]
         self._found |= {
             "controls": asdict(controls),
@@ -204,6 +204,10 @@ class Calibration:
         seen = np.mean(frames, axis=0, dtype=np.float32).round().astype(np.uint8)
         self._found |= {"lane_px": plan.lane_px, "patch_px": plan.patch_px, "reference_level": None}
         text = self._empty_belt(seen) if plan.scene == "belt" else self._material(seen)
+        left, right = self._found["lane_px"]
+        text += (
+            f" The lane, which is all that is inspected, is {(right - left) * self._found['mm_per_px']:.0f} mm wide."
+        )
         if patch := self._found["patch_px"]:
             left, top, right, bottom = patch
             if not 30 <= (level := float(seen[top:bottom, left:right].mean())) <= 240:
@@ -227,15 +231,15 @@ class Calibration:
             )
         self._fields["belt"] = background.belt_colours(seen)
         self._found |= {"lane_px": lane_px, "patch_px": patch_px}
-        return (
-            f"The belt reads {level:.0f} of 255. The lane is {(right - left) * self._found['mm_per_px']:.0f} mm wide."
-        )
+        return f"The belt reads {level:.0f} of 255."
 
     def _material(self, seen: Image) -> str:
-        level = material_level(seen[::4, slice(*self._plan.lane_px or (None,))].mean(axis=2), self._plan.scene)
+        plan = self._plan
+        lane_px = plan.lane_px or (background.find_lane(seen) if plan.scene == "web" else (0, seen.shape[1]))
+        level = material_level(seen[::4, slice(*lane_px)].mean(axis=2), plan.scene)
         if level is None or not 30 <= level <= 245:
             raise Unfit("The material is missing, too dark or burnt out. Fill the view with it; tilt shiny stock.")
-        self._found["reference_level"] = round(level, 1)
+        self._found |= {"lane_px": lane_px, "reference_level": round(level, 1)}
         return f"The material reads {level:.0f} of 255."
 
     def _dots(self, pixels: Image) -> tuple[np.ndarray, np.ndarray]:

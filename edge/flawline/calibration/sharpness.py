@@ -39,4 +39,5 @@ def target_sharpness(pixels: Image) -> float:
     middle = pixels[height // 4 : -height // 4, width // 4 : -width // 4, 1].astype(np.int16)
     ink, paper = np.percentile(middle[::2, ::2], (3, 75))
     steepest = np.percentile(np.abs(middle[::2, 2:] - middle[::2, :-2]), 99.5)
-    return min(float(steepest / (paper - ink)), 1.0) if paper - ink > 20 else 0.0
+    # Blur washes small dots out, which must not pass for a steep edge of little contrast.
+    return min(float(steepest / max(paper - ink, 0.6 * paper)), 1.0) if paper - ink > 20 else 0.0

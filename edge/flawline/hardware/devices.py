@@ -43,6 +43,9 @@ class Camera(Protocol):
 
 
 class Lamp(Protocol):
+    flash_us: float | None
+    """How long a strobe is lit at full level; None for a steady lamp."""
+
     def set_level(self, level: float) -> None:
         """From 0, off, to 1."""
 

@@ -89,6 +89,8 @@ class LineOutput:
 
 
 class SwitchedLamp(LineOutput):
+    flash_us: float | None = None
+
     def set_level(self, level: float) -> None:
         self.set(level > 0)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Annotated, Literal
 
-from pydantic import Field, SecretStr, field_validator, model_validator
+from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from flawline.files.settings import RelativePath, Settings
 
@@ -185,3 +185,9 @@ class HardwareSettings(Settings):
 
     def pwm_lamps(self) -> dict[str, PwmLampSettings | StrobeLampSettings]:
         return {f"lamps.{name}": lamp for name, lamp in self.lamps.items() if not isinstance(lamp, LineSettings)}
+
+
+class DevicesOfStation(HardwareSettings):
+    """Reads the devices out of a whole station file, whatever the rest of it holds."""
+
+    model_config = ConfigDict(extra="ignore")

@@ -12,6 +12,8 @@ from flawline.clock import Clock
 class SimLamp:
     """`health` is the share of its usual light that it gives at a time; `ripple` is 100 Hz flicker from the mains."""
 
+    flash_us: float | None = None
+
     def __init__(self, level: float = 1.0) -> None:
         self.level = level
         self.health: Callable[[float], float] = lambda time_s: 1.0

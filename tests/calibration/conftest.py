@@ -1,0 +1,1 @@
+from tests.hardware.boards import board  # noqa: F401

@@ -1,0 +1,90 @@
+import socket
+
+import pytest
+from click.testing import CliRunner
+
+from flawline.cli.main import main
+from flawline.files.bundled import bundled
+from flawline.files.settings import read_settings
+from flawline.reporting.embedded_broker import embedded_broker
+from flawline.runtime.settings import StationSettings
+
+PROFILE = "size_px: [128, 96]\nmm_per_px: 0.5\n"
+EXAMPLES = sorted((bundled("examples") / "stations").glob("*.yaml"))
+
+
+@pytest.fixture
+def check(board, tmp_path, spot_model):
+    def check(more="", *options, profile=PROFILE, name="mine", answers=None):
+        (tmp_path / "mine").mkdir(exist_ok=True)
+        (tmp_path / "mine/profile.yaml").write_text(profile)
+        (tmp_path / "station.yaml").write_text(
+            f"camera: {board.camera('usb')}\nproducts: {{pine: {{profile: {name}, model: {spot_model}}}}}\n{more}"
+        )
+        return CliRunner().invoke(main, ["check", str(tmp_path / "station.yaml"), *options], input=answers)
+
+    return check
+
+
+def test_a_sound_station_passes_and_is_left_untouched(check, board, tmp_path):
+    with embedded_broker() as url:
+        result = check(
+            f"gate: {{pin: 17, distance_mm: 1500}}\nlamps: {{main: {{kind: pwm, pin: 18}}}}\n"
+            f"mqtt: {{url: '{url}', protocol: 3.1.1}}"
+        )
+    assert result.exit_code == 0, result.output
+    assert "up to 1330 mm" in result.output and "accepts the connection" in result.output
+    assert not board.kernel.levels and not list(board.kernel.pwm_folder.glob("*/pwm?"))
+    assert not (tmp_path / "state").exists()
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "status", "words"),
+    [
+        ("gaet: {pin: 17}", [], 2, "Did you mean gate?"),
+        ("gate: {pin: 17, distance_mm: 900}\ntrigger: {pin: GPIO17}", [], 2, "both use pin"),
+        ("lamps: {a: {kind: pwm, pin: 5}}", [], 2, "12, 13, 18 and 19"),
+        ("lamps: {a: {kind: strobe, pin: 12, flash_us: 9000}}", [], 2, "shorten flash_us"),
+        ("gate: {pin: 17, distance_mm: 900}\ntrigger: {pin: 17, chip: pinctrl-rp1}", [], 1, "both line 17"),
+        ("trigger: {pin: 7}", [], 1, "in use by spi0 CS1"),
+        ("gate: {pin: 17, distance_mm: 200}", [], 1, "too near the camera"),
+        ("gate: {pin: 17, distance_mm: 2000}", ["--longest-piece-mm", "2400"], 1, "Move it to 2570 mm"),
+        ("belt: {travel: speed, speed_mm_s: 9000}", [], 1, "Above 7200 mm/s frames no longer overlap"),
+        ("state: station.yaml/state", [], 1, "cannot be written"),
+    ],
+)
+def test_a_mistake_is_found_with_its_fix(check, more, options, status, words):
+    result = check(more, *options)
+    assert (result.exit_code, words in result.output) == (status, True), result.output
+
+
+def test_a_profile_of_another_camera_and_an_example_are_found(check):
+    assert "was made for 640 x 96" in check(profile=PROFILE.replace("128", "640")).output
+    assert "not measured on your camera" in check(name="lumber").output
+
+
+def test_a_missing_permission_is_found(check, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: "video0" not in str(path))
+    assert "usermod -aG video" in check().output
+
+
+def test_a_broker_that_is_not_there_is_found(check):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        result = check(f"mqtt: {{url: 'mqtt://127.0.0.1:{reserved.getsockname()[1]}'}}")
+    assert (result.exit_code, "cannot be reached" in result.output) == (1, True)
+
+
+def test_the_hardware_trials_move_the_gate_only_with_consent(check, board, monkeypatch):
+    moves = []
+    monkeypatch.setattr("flawline.hardware.lines.LineOutput.set", lambda line, active: moves.append(active))
+    assert check("gate: {pin: 17, distance_mm: 900}", "--hardware", "--unattended").exit_code == 0
+    assert True not in moves
+    assert "ok      gate" in check("gate: {pin: 17, distance_mm: 900}", "--hardware", answers="n\ny\ny\ny\n").output
+    assert True in moves
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.stem)
+def test_the_example_stations_load(path):
+    for product in read_settings(path, StationSettings).products.values():
+        assert (bundled("models") / product.model).is_dir()
