@@ -1,6 +1,7 @@
 """The lookup-table percentile classifier for lumber (Khoury et al., 2005), with a second look at each region."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Mapping
 from typing import Literal
 
 import numpy as np
@@ -13,15 +14,13 @@ from flawline.inspectors.percentile_stages import (
     MARGINS,
     ODDS,
     BlockClassifier,
-    Candidates,
     RegionClassifier,
     Wood,
-    boxes_px,
     find_candidates,
 )
 from flawline.types import Finding, Image, Inspection
 from flawline.vision.region_outline import outline_region
-from flawline.vision.regions import MAP, distinct_boxes
+from flawline.vision.regions import MAP, best_views, boxes_px
 from flawline.vision.wood_shade import REACH_PX
 
 TABLES_NAME = "tables.npz"
@@ -50,12 +49,24 @@ class PercentileInspector:
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
         wood = Wood.seen_in(image)
         if not wood.surface.any():
-            return Inspection((), 0.0, unseen="no wood is in the picture; check the lamp and the camera's aim")
+            return Inspection((), 0.0, blank="no wood is in the picture; check the lamp and the camera's aim")
         candidates = find_candidates(wood, self._blocks, self._parameters.block_px, self._parameters.suspect_odds)
         outputs = self._regions.outputs(candidates.features)
-        scores = (1 + np.tanh(outputs[:, ODDS] / 2)) / 2
-        findings = tuple(self._findings(wood, candidates, outputs, scores, threshold))
-        return Inspection(findings, findings[0].score if findings else float(scores[scores < threshold].max(initial=0)))
+        boxes = boxes_px(candidates.regions, outputs[:, MARGINS], image.shape[1], image.shape[0])
+        findings: list[Finding] = []
+        score = 0.0
+        for index in best_views(boxes, outputs[:, ODDS]).tolist():
+            score = (1 + math.tanh(outputs[index, ODDS] / 2)) / 2
+            if score < threshold:
+                break
+            region = candidates.regions[index]
+            background = wood.background.surround if region[MAP] else wood.background.grain
+            mask = outline_region(image, boxes[index], region, candidates.members, wood.surface, background[1])
+            if np.count_nonzero(mask) >= self._parameters.min_area_px:
+                label = self._classes[outputs[index, CLASSES].argmax()]
+                findings.append(Finding(label, score, tuple(boxes[index].tolist()), mask))
+            score = 0.0
+        return Inspection(tuple(findings), findings[0].score if findings else score)
 
     def raw_output(self, image: Image) -> np.ndarray:
         """Every block's odds, then the outputs of the region tables at their most suspect."""
@@ -65,18 +76,3 @@ class PercentileInspector:
         outputs = self._regions.outputs(find_candidates(wood, self._blocks, block_px, -np.inf).features)
         self.inspect(image, 0.0, None)  # compiles the last kernels on load, and not when the first defect comes
         return np.concatenate([np.clip(odds, -20, 20), outputs.max(axis=0, initial=-20)])
-
-    def _findings(
-        self, wood: Wood, candidates: Candidates, outputs: np.ndarray, scores: np.ndarray, threshold: float
-    ) -> Iterator[Finding]:
-        """Best first."""
-        order = np.argsort(-outputs[:, ODDS], kind="stable")[: np.count_nonzero(scores >= threshold)]
-        boxes = boxes_px(candidates.regions[order], outputs[order, MARGINS], wood.image.shape[1::-1])
-        distinct = distinct_boxes(boxes)
-        for index, box in zip(order[distinct], boxes[distinct], strict=True):
-            region = candidates.regions[index]
-            background = wood.background.surround if region[MAP] else wood.background.grain
-            mask = outline_region(wood.image, box, region, candidates.members, wood.surface, background[1])
-            if np.count_nonzero(mask) >= self._parameters.min_area_px:
-                label = self._classes[outputs[index, CLASSES].argmax()]
-                yield Finding(label, float(scores[index]), tuple(box.tolist()), mask)

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.types import Image, Mask
-from flawline.vision.wood_shade import CELL_PX, STRIP_PX
 from flawline.vision.compiled import kernel
 from flawline.vision.score_tables import CODE_COUNT
+from flawline.vision.wood_shade import CELL_PX, STRIP_PX
 
 PERCENTS = (2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95)
 FEATURE_NAMES = tuple(

@@ -10,6 +10,7 @@ from flawline.vision.wood_shade import CELL_PX, CLEAR_SHADE, STRIP_CELLS
 
 REGION_FEATURE_COUNT = 34
 _RIM_CELLS = 4
+_LEAST_ODDS, _MOST_ODDS = -15.0, 30.0  # a block that was too even to classify gets the least
 _USUAL_ROUGHNESS = 0.03
 
 
@@ -21,10 +22,15 @@ def region_features(
     surface: Mask,
     shades: Image,
     surround: Image,
-    block_odds: NDArray[np.float64],
+    blocks: NDArray[np.int64],
+    odds: NDArray[np.float64],
     block_px: int,
 ) -> NDArray[np.float64]:
     """N x REGION_FEATURE_COUNT. Every tone is taken over the wood round the region, so the lamp cancels out."""
+    block_cells = block_px // CELL_PX
+    block_odds = np.full((surface.shape[0] // block_cells + 1, surface.shape[1] // block_cells + 1), _LEAST_ODDS)
+    for index in range(len(blocks)):
+        block_odds[blocks[index, 0], blocks[index, 1]] = min(max(odds[index], _LEAST_ODDS), _MOST_ODDS)
     features = np.empty((len(regions), REGION_FEATURE_COUNT))
     for index in range(len(regions)):
         region = regions[index]
@@ -38,7 +44,7 @@ def region_features(
             + colour
             + _texture(own, cells[1], wood[1], tone)
             + _rim(region, cells[1], surface, wood[1], tone)
-            + _suspicion(own, block_odds, block_px // CELL_PX)
+            + _suspicion(own, block_odds, block_cells)
         )
         for place in range(REGION_FEATURE_COUNT):
             features[index, place] = values[place]

@@ -4,12 +4,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.types import Image, Mask
-from flawline.vision.wood_shade import CELL_PX
 from flawline.vision.compiled import kernel
+from flawline.vision.wood_shade import CELL_PX
 
 Regions = NDArray[np.int32]
 """One row for each region, with these columns. The box is in cells; START and END are places in Members."""
 LEFT, TOP, RIGHT, BOTTOM, MAP, LEVEL, START, END = range(8)
+
+MOST_MARGIN_PX = 16
 
 Members = NDArray[np.int16]
 """The cells of all regions, each as row and column."""
@@ -17,7 +19,7 @@ Members = NDArray[np.int16]
 
 @kernel
 def dark_blocks(shades: Image, levels: NDArray[np.int64], block_px: int) -> NDArray[np.int64]:
-    """Row and column of each block with a cell below its map's first level; no region can pass through another."""
+    """Row and column of each block with a cell below its map's level. The rest are too even to hold a defect."""
     size, (maps, height, width) = block_px // CELL_PX, shades.shape
     blocks = np.empty((-(-height // size) * -(-width // size), 2), np.int64)
     dark = np.empty(width, np.uint8)
@@ -25,7 +27,7 @@ def dark_blocks(shades: Image, levels: NDArray[np.int64], block_px: int) -> NDAr
     for top in range(0, height, size):
         dark[:] = 0
         for index in range(maps):
-            level = np.uint8(levels[index, 0])
+            level = np.uint8(levels[index])
             for y in range(top, min(top + size, height)):
                 row = shades[index, y]
                 for x in range(width):
@@ -88,15 +90,32 @@ def _flood(
 
 
 @kernel
-def distinct_boxes(boxes: NDArray[np.int64]) -> NDArray[np.bool_]:
-    """Which of `boxes`, best first, are not another view of a better one's defect."""
-    kept = np.ones(len(boxes), np.bool_)
-    for index in range(len(boxes)):
-        for better in range(index):
-            if kept[better] and _same_defect(boxes[index], boxes[better]):
-                kept[index] = False
-                break
-    return kept
+def boxes_px(regions: Regions, margins_px: NDArray[np.float64], width_px: int, height_px: int) -> NDArray[np.int64]:
+    """People draw a box with room to spare; the margins that they leave are learnt, and touch no measured size."""
+    boxes = np.empty((len(regions), 4), np.int64)
+    for index in range(len(regions)):
+        for axis, size_px in ((0, width_px), (1, height_px)):
+            margin = min(max(round(margins_px[index, axis]), 0), MOST_MARGIN_PX)
+            boxes[index, LEFT + axis] = max(regions[index, LEFT + axis] * CELL_PX - margin, 0)
+            boxes[index, RIGHT + axis] = min(regions[index, RIGHT + axis] * CELL_PX + margin, size_px)
+    return boxes
+
+
+@kernel
+def best_views(boxes: NDArray[np.int64], odds: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The likeliest box of each defect, best first."""
+    chosen, waiting = np.empty(len(boxes), np.int64), np.ones(len(boxes), np.bool_)
+    for count in range(len(boxes)):
+        best = -1
+        for index in range(len(boxes)):
+            if waiting[index] and (best < 0 or odds[index] > odds[best]):
+                best = index
+        if best < 0:
+            return chosen[:count]
+        chosen[count] = best
+        for index in range(len(boxes)):
+            waiting[index] = waiting[index] and not _same_defect(boxes[index], boxes[best])
+    return chosen
 
 
 @kernel

@@ -10,24 +10,44 @@ SCORE_BITS = 12
 ONE = 1 << SCORE_BITS
 
 
-def expand_tables(knots: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Features x CODE_COUNT x outputs, from rows at evenly spaced codes, the first at 0 and the last at CODE_COUNT."""
-    step = CODE_COUNT // (knots.shape[1] - 1)
-    before, past = np.divmod(np.arange(CODE_COUNT), step)
-    weighted = knots[:, before] * (step - past[:, None]) + knots[:, before + 1] * past[:, None]
-    return np.ascontiguousarray((weighted + step // 2) // step, np.int32)
+def expand_tables(ends: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Features x CODE_COUNT x outputs, from their rows at code 0 and at CODE_COUNT: all that a model stores."""
+    codes = np.arange(CODE_COUNT)[:, None]
+    weighted = ends[:, :1] * (CODE_COUNT - codes) + ends[:, 1:] * codes
+    return np.ascontiguousarray((weighted + CODE_COUNT // 2) // CODE_COUNT, np.int32)
 
 
 @kernel
 def table_sums(codes: NDArray[np.uint16], features: NDArray[np.int64], tables: NDArray[np.int32]) -> NDArray[np.int64]:
     """N x outputs. Table `i` is looked up with column `features[i]` of `codes`."""
     sums = np.zeros((len(codes), tables.shape[2]), np.int64)
-    for index in range(len(codes)):
-        for table in range(len(features)):
-            code = codes[index, features[table]]
+    for table in range(len(features)):
+        column = codes[:, features[table]]
+        for index in range(len(codes)):
             for output in range(tables.shape[2]):
-                sums[index, output] += tables[table, code, output]
+                sums[index, output] += tables[table, column[index], output]
     return sums
+
+
+@kernel
+def quantised(values: NDArray[np.float64], ranges: NDArray[np.float64], code_count: int) -> NDArray[np.uint16]:
+    """Codes for the columns of `values`; `ranges` holds the value of each one's first code, then of its last."""
+    codes = np.empty(values.shape, np.uint16)
+    for index in range(len(values)):
+        for column in range(values.shape[1]):
+            share = (values[index, column] - ranges[0, column]) / (ranges[1, column] - ranges[0, column])
+            codes[index, column] = int(min(share, 1.0) * (code_count - 1) + 0.5) if share > 0 else 0
+    return codes
+
+
+@kernel
+def odds_against_first(scores: NDArray[np.int64]) -> NDArray[np.float64]:
+    """The log-odds of each row's best other class against its first."""
+    odds = np.full(len(scores), -np.inf)
+    for index in range(len(scores)):
+        for group in range(1, scores.shape[1]):
+            odds[index] = max(odds[index], (scores[index, group] - scores[index, 0]) / ONE)
+    return odds
 
 
 @kernel

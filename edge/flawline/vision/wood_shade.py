@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
@@ -51,21 +51,33 @@ def cell_means(image: Image) -> Image:
 
 
 def estimate_background(cells: Image, surface: Mask, wood_colour: Image) -> Background:
-    grain = _running_median(_strip_means(cells, surface, wood_colour), 1)
-    across = _running_median(np.ascontiguousarray(grain.transpose(0, 2, 1)), _ACROSS_STEP_CELLS)
-    darkest = (wood_colour * _DARKEST_BACKGROUND).astype(np.uint8)[:, None, None]
-    return Background(grain, np.maximum(across.transpose(0, 2, 1), darkest, order="C"))
+    grain = _running_median(_strip_means(cells, surface, wood_colour), 1, 0)
+    return Background(grain, _running_median(grain, 0, _ACROSS_STEP_CELLS))
 
 
-def shade_maps(cells: Image, surface: Mask, background: Background) -> Image:
-    """2 x rows x columns of green over its background, CLEAR_SHADE for equal and on the belt.
+@kernel
+def shade_maps(green: Image, surface: Mask, grain: Image, surround: Image) -> Image:
+    """2 x rows x columns of green over its background's green, CLEAR_SHADE for equal and on the belt.
 
     The first is against the grain and smoothed all round, for knots; the second is against the surround and smoothed
     along the grain, for streaks.
     """
-    shades = np.empty((2, *surface.shape), np.uint8)
-    cv2.blur(_shade(cells[1], surface, background.grain[1]), (3, 3), shades[0])
-    cv2.blur(_shade(cells[1], surface, background.surround[1]), (1, 5), shades[1])
+    height, width = green.shape
+    shades = np.empty((2, height, width), np.uint8)
+    knots, streaks = _shade(green, surface, grain), _shade(green, surface, surround)
+    sums = np.empty(width + 2, np.uint16)
+    for y in range(height):
+        above, below = max(y - 1, 0), min(y + 1, height - 1)
+        a, b, c, smooth = knots[above], knots[y], knots[below], shades[0, y]
+        for x in range(width):
+            sums[x + 1] = a[x] + b[x] + c[x]
+        sums[0], sums[-1] = sums[1], sums[-2]
+        for x in range(width):
+            smooth[x] = np.uint16(sums[x] + sums[x + 1] + sums[x + 2] + 4) // np.uint16(9)
+        a, b, c, smooth = streaks[above], streaks[y], streaks[below], shades[1, y]
+        d, e = streaks[max(y - 2, 0)], streaks[min(y + 2, height - 1)]
+        for x in range(width):
+            smooth[x] = np.uint16(a[x] + b[x] + c[x] + d[x] + e[x] + 2) // np.uint16(5)
     return shades
 
 
@@ -76,7 +88,7 @@ def _strip_means(cells: Image, surface: Mask, wood_colour: Image) -> Image:
     strips = np.empty((3, -(-height // STRIP_CELLS), width), np.uint8)
     sums = np.empty(width, np.uint16)
     for band in range(3):
-        usual = wood_colour[band]
+        usual, darkest = wood_colour[band], np.uint16(_DARKEST_BACKGROUND * wood_colour[band])
         for strip in range(strips.shape[1]):
             sums[:] = STRIP_CELLS // 2
             for row in range(STRIP_CELLS):
@@ -87,29 +99,58 @@ def _strip_means(cells: Image, surface: Mask, wood_colour: Image) -> Image:
                     sums[x] += value if on_surface[x] else usual
             means = strips[band, strip]
             for x in range(width):
-                means[x] = sums[x] // STRIP_CELLS
+                means[x] = max(np.uint16(sums[x] // STRIP_CELLS), darkest)
     return strips
 
 
 @kernel
-def _running_median(planes: Image, step: int) -> Image:
-    """The median of nine rows, `step` apart, mirrored at the ends. Sorting whole planes at once vectorises."""
-    count, (bands, height, width) = 2 * _MEDIAN_REACH + 1, planes.shape
-    shifted = np.empty((count, bands, height, width), np.uint8)
+def _running_median(planes: Image, row_step: int, column_step: int) -> Image:
+    """The median of nine values in a line, mirrored at the ends. Sorting whole planes at once vectorises."""
+    padded = _padded(planes, _MEDIAN_REACH * row_step, _MEDIAN_REACH * column_step)
+    flat, count, step = padded.ravel(), 2 * _MEDIAN_REACH + 1, row_step * padded.shape[2] + column_step
+    taps = np.zeros((count, len(flat)), np.uint8)
     for tap in range(count):
-        for y in range(height):
-            source = (y + (tap - _MEDIAN_REACH) * step) % (2 * height)
-            for band in range(bands):
-                row, copy = planes[band, min(source, 2 * height - 1 - source)], shifted[tap, band, y]
-                for x in range(width):
-                    copy[x] = row[x]
-    taps = shifted.reshape(count, -1)
+        _copy(flat[tap * step :], taps[tap])
     for rank in range(_MEDIAN_REACH + 1):
         for other in range(rank + 1, count):
             low, high = taps[rank], taps[other]
             for i in range(len(low)):
                 low[i], high[i] = min(low[i], high[i]), max(low[i], high[i])
-    return shifted[_MEDIAN_REACH]
+    middle, medians = taps[_MEDIAN_REACH].reshape(padded.shape), np.empty_like(planes)
+    for band in range(len(planes)):
+        for y in range(planes.shape[1]):
+            _copy(middle[band, y], medians[band, y])
+    return medians
+
+
+@kernel
+def _padded(planes: Image, row_margin: int, column_margin: int) -> Image:
+    rows, columns = _mirrored(planes.shape[1], row_margin), _mirrored(planes.shape[2], column_margin)
+    padded = np.empty((len(planes), len(rows), len(columns)), np.uint8)
+    for band in range(len(planes)):
+        for y in range(len(rows)):
+            row, wider = planes[band, rows[y]], padded[band, y]
+            _copy(row, wider[column_margin:])
+            for x in range(column_margin):
+                wider[x], wider[-1 - x] = row[columns[x]], row[columns[-1 - x]]
+    return padded
+
+
+@kernel
+def _copy(source: Image, target: Image) -> None:
+    """As much as fits. numba's own slice assignment is many times slower."""
+    for index in range(min(len(source), len(target))):
+        target[index] = source[index]
+
+
+@kernel
+def _mirrored(length: int, margin: int) -> NDArray[np.uint32]:
+    """The indices of a line with a margin of its mirror image at each end."""
+    indices = np.empty(length + 2 * margin, np.uint32)
+    for place in range(len(indices)):
+        folded = (place - margin) % (2 * length)
+        indices[place] = min(folded, 2 * length - 1 - folded)
+    return indices
 
 
 @kernel

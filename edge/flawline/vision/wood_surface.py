@@ -10,9 +10,7 @@ _SAMPLE_STEP_CELLS = 4
 _LEAST_WARMTH = 16  # red less blue; below this the picture is taken for a grey one
 _LEAST_BRIGHTNESS = 40
 _SMALLEST_PIECE_CELLS = 100
-_WIDEST_SPLIT_CELLS = 13  # a wider gap parts two pieces
-_SPECK = np.ones((3, 3), np.uint8)
-_EDGE = np.ones((3, 3), np.uint8)
+_WIDEST_SPLIT_CELLS = 15  # a wider gap parts two pieces
 
 
 def find_wood(cells: Image) -> tuple[Mask, Image]:
@@ -21,14 +19,14 @@ def find_wood(cells: Image) -> tuple[Mask, Image]:
     A piece is the convex hull of its wood-coloured cells, so a black knot belongs to it even on its edge.
     """
     colour = _wood_colour(cells)
-    coloured = cv2.morphologyEx(_coloured_like(cells, colour), cv2.MORPH_OPEN, _SPECK)
+    coloured = _eroded(_coloured_like(cells, colour))
     pieces = _outlines(coloured)
     if len(pieces) > 1:
         pieces = _outlines(_joined_over_splits(pieces, coloured.shape))
-    surface = np.zeros_like(coloured)
+    surface = np.zeros(coloured.shape, np.uint8)
     for piece in pieces:
         cv2.fillConvexPoly(surface, cv2.convexHull(piece), 1)
-    return cv2.erode(surface, _EDGE).view(np.bool_), colour
+    return surface.view(np.bool_), colour
 
 
 def _outlines(coloured: Image) -> list[np.ndarray]:
@@ -85,3 +83,17 @@ def _coloured_like(cells: Image, colour: Image) -> Image:
         blue, green, red = np.float32(blues[i]), np.float32(greens[i]), np.float32(reds[i])
         flat[i] = (red > least_red) & (blue <= most_blue * red) & (green <= most_green * red)
     return coloured
+
+
+@kernel
+def _eroded(coloured: Image) -> Image:
+    """Drops dust, and the cells in which wood and belt mix. cv2.erode takes longer to start than this to finish."""
+    height, width = coloured.shape
+    eroded, columns = np.empty_like(coloured), np.ones(width + 2, np.uint8)
+    for y in range(height):
+        above, here, below, row = coloured[max(y - 1, 0)], coloured[y], coloured[min(y + 1, height - 1)], eroded[y]
+        for x in range(width):
+            columns[x + 1] = above[x] & here[x] & below[x]
+        for x in range(width):
+            row[x] = columns[x] & columns[x + 1] & columns[x + 2]
+    return eroded

@@ -6,15 +6,16 @@ from dataclasses import dataclass, fields
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from flawline.inspectors.percentile_stages import MOST_MARGIN_PX, Candidates, boxes_px, region_codes
-from flawline.vision.score_tables import CODE_COUNT
+from flawline.inspectors.percentile_stages import Candidates
+from flawline.vision.regions import MOST_MARGIN_PX, boxes_px
+from flawline.vision.score_tables import quantised
 from flawline.vision.wood_shade import CELL_PX
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.matching import box_overlaps, overlaps_in_pairs
 from flawline_tools.percentiles.discriminants import fixed_point
 
 _PIECES_PER_CURVE = 5
-_KNOTS = np.linspace(0, CODE_COUNT, 33)
+_CODE_COUNT = 64  # small tables stay in the processor's cache
 _NEAR_IOU, _WRONG_IOU, _RIGHT_IOU = 0.15, 0.25, 0.4  # between wrong and right, a region teaches nothing
 _STIFFNESS = 1000  # regions' worth of evidence that a curve is flat
 _ABSENT_CLASS_ODDS = -1000
@@ -55,14 +56,16 @@ def fit_region_tables(examples: Examples, left_out_fold: int, class_count: int) 
     if not near.any():
         return None
     lows, highs = np.percentile(features, [0.2, 99.8], axis=0)
-    gains = (CODE_COUNT - 1) / np.maximum(highs - lows, 1e-6)
-    codes = region_codes(features, lows, gains)
+    ranges = np.array([lows, np.maximum(highs, lows + 1e-6)])
+    codes = quantised(features, ranges, _CODE_COUNT)
     bends = np.percentile(codes, np.linspace(0, 100, _PIECES_PER_CURVE + 1), axis=0).T
     ramps = _ramps(codes, bends).reshape(len(codes), -1)
 
     spare = np.clip((truth[:, 2:] - truth[:, :2] - tight[:, 2:] + tight[:, :2]) / 2, 0, MOST_MARGIN_PX)
     margins = Ridge(_STIFFNESS / 30).fit(ramps[near], spare[near])
-    overlap = overlaps_in_pairs(truth, boxes_px(regions, margins.predict(ramps), examples.sizes_px[used]))
+    sizes = examples.sizes_px[used]
+    boxes = boxes_px(regions, margins.predict(ramps).astype(np.float64), *sizes.max(axis=0).tolist())
+    overlap = overlaps_in_pairs(truth, np.minimum(boxes, np.tile(sizes, 2)))
     right, sure = overlap >= _RIGHT_IOU, (overlap >= _RIGHT_IOU) | (overlap < _WRONG_IOU)
     if not right.any():
         return None
@@ -70,10 +73,10 @@ def fit_region_tables(examples: Examples, left_out_fold: int, class_count: int) 
     rows = [odds[1:] - odds[:1], np.c_[margins.coef_, margins.intercept_]]
     weights = np.vstack([*rows, _log_odds(ramps[right], examples.classes[used][right], class_count)])
 
-    at_knots = _ramps(np.tile(_KNOTS[:, None], (1, len(bends))), bends)
-    tables = np.einsum("kfp,ofp->fko", at_knots, weights[:, :-1].reshape(len(weights), len(bends), -1))
+    at_codes = _ramps(np.tile(np.arange(_CODE_COUNT)[:, None], (1, len(bends))), bends)
+    tables = np.einsum("kfp,ofp->fko", at_codes, weights[:, :-1].reshape(len(weights), len(bends), -1))
     tables[0] += weights[:, -1]
-    return {"region_ranges": np.array([lows, gains]), "region_tables": fixed_point(tables)}
+    return {"region_ranges": ranges, "region_tables": fixed_point(tables)}
 
 
 def _ramps(codes: np.ndarray, bends: np.ndarray) -> np.ndarray:

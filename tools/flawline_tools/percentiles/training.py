@@ -106,7 +106,7 @@ def _find_examples(
     for sample, fold in zip(progress.track(samples, description="Finding regions"), folds, strict=True):
         image = sample.read()
         for view, labels in [(image, sample.labels), *(_altered(image, sample, random) for _ in range(view_count - 1))]:
-            found = find_candidates(Wood.seen_in(view), classifiers[fold], variant.block_px, variant.suspect_odds)
+            found = find_candidates(Wood.seen_in(view), classifiers[fold], variant.block_px, variant.teaching_odds)
             parts.append(Examples.of(found, labels, classes, (view.shape[1], view.shape[0]), fold))
     return Examples.joined(parts)
 
