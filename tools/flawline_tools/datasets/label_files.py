@@ -9,7 +9,7 @@ from flawline.errors import InputError
 
 MAX_LABEL_FILE_MB = 16
 MAX_COLLECTION_MB = 512  # one file that labels every picture
-PICTURE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages"})
+PICTURE_FOLDERS = frozenset({"images", "image", "imgs", "img", "jpegimages", "photos", "pictures", "frames"})
 LABEL_FOLDERS = frozenset({"labels", "label", "annotations", "annotation", "ann", "xml", "xmls"})
 MASK_FOLDERS = frozenset({"masks", "mask", "ground_truth", "groundtruth", "gt", "segmentationclass"})
 _LEVELS_UP = 3

@@ -11,6 +11,7 @@ from flawline_tools.datasets.label_files import MASK_FOLDERS, Neighbours
 from flawline_tools.datasets.samples import Label, read_mask
 
 MASK_ENDINGS = ("_mask", "-mask", "_gt", "_label")
+_WIDEST_GAP_PX = 8
 _SUFFIXES = sorted(IMAGE_SUFFIXES, key=lambda suffix: (suffix != ".png", suffix))
 
 
@@ -27,6 +28,13 @@ def find_mask(picture: Path, neighbours: Neighbours) -> Path | None:
 
 
 def labels_of_mask(path: Path, name: str) -> list[Label]:
-    """One label for each connected shape."""
-    _, _, shapes, _ = cv2.connectedComponentsWithStats(read_mask(path).view(np.uint8), connectivity=8)
-    return [Label(name, (x, y, x + width, y + height)) for x, y, width, height, _ in shapes[1:].tolist()]
+    """One label for each shape; specks a few pixels apart are one defect."""
+    mask = read_mask(path)
+    joined = cv2.dilate(mask.view(np.uint8), np.ones((_WIDEST_GAP_PX + 1,) * 2, np.uint8))
+    _, shapes, extents, _ = cv2.connectedComponentsWithStats(joined, connectivity=8)
+    labels = []
+    for index, (left, top, width, height, _) in enumerate(extents[1:].tolist(), 1):
+        area = np.s_[top : top + height, left : left + width]
+        x, y, width, height = cv2.boundingRect(((shapes[area] == index) & mask[area]).view(np.uint8))
+        labels.append(Label(name, (left + x, top + y, left + x + width, top + y + height)))
+    return labels

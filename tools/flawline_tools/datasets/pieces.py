@@ -10,7 +10,7 @@ from flawline.errors import InputError
 from flawline_tools.datasets.samples import Sample
 
 _COPY_ENDING = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp|heic))?\.rf\.[0-9a-z]+$|( - copy| copy)+$")
-_PIECE_THEN_VIEW = re.compile(r"(?P<piece>(?P<word>[^\W\d_]+)[-_ ]?\d+)[-_ ]+[^\W_]")
+_PIECE_THEN_VIEW = re.compile(r"(?P<piece>(?P<word>[^\W\d_]+)[-_ ]?\d+)([-_ ]+[^\W_]|$)")
 # These number a camera, a day or a class, not a piece.
 _NOT_PIECES = frozenset(
     {"img", "image", "dsc", "pxl", "vid", "win", "photo", "pic", "frame", "cam", "camera", "screenshot", "class"}

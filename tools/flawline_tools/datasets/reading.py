@@ -11,13 +11,11 @@ from flawline_tools.datasets import json_lines
 from flawline_tools.datasets.coco import PictureFinder, is_coco, read_coco
 from flawline_tools.datasets.label_files import LABEL_FOLDERS, PICTURE_FOLDERS, Neighbours
 from flawline_tools.datasets.masks import find_mask, labels_of_mask
-from flawline_tools.datasets.parts import PART_NAMES, Part, find_pictures, pictures_in
+from flawline_tools.datasets.parts import Part, find_pictures, is_part_folder, parts_named_in, pictures_in
 from flawline_tools.datasets.pieces import own_piece, piece_of
 from flawline_tools.datasets.samples import Dataset, Label, Sample
 from flawline_tools.datasets.voc import read_voc
 from flawline_tools.datasets.yolo import NAME_LISTS, class_names_of, find_class_names, read_yolo
-
-_PART_FOLDERS = frozenset(name for names in PART_NAMES.values() for name in names)
 
 
 @dataclass(frozen=True)
@@ -72,7 +70,13 @@ def _recognise(
 
 def _samples(pictures: list[Path], labelling: _Labelling, masks: Mapping[Path, Path]) -> tuple[Sample, ...]:
     samples = [
-        Sample(p, tuple(labelling.labels.get(p, ())), piece_of(p), labelling.image_classes.get(p), masks.get(p))
+        Sample(
+            p,
+            tuple(dict.fromkeys(labelling.labels.get(p, ()))),
+            piece_of(p),
+            labelling.image_classes.get(p),
+            masks.get(p),
+        )
         for p in pictures
         if not labelling.image_classes or p in labelling.image_classes
     ]
@@ -128,7 +132,7 @@ def _folders_near(pictures: list[Path]) -> list[Path]:
     """The pictures' folders, and those above them as far as their names show that they belong to the data set."""
     folders = dict.fromkeys(picture.parent for picture in pictures)
     for folder in list(folders):
-        while folder.name.casefold().rstrip("0123456789") in PICTURE_FOLDERS | _PART_FOLDERS | {"data", "default"}:
+        while folder.name.casefold() in PICTURE_FOLDERS | {"data", "default"} or is_part_folder(folder.name):
             folder = folder.parent
             folders[folder] = None
     return list(folders)
@@ -154,10 +158,8 @@ def _from_coco(pictures: list[Path], neighbours: Neighbours) -> _Labelling | Non
 
 
 def _other_part(file: Path, picture: Path) -> bool:
-    def parts_in(text: str) -> set[str]:
-        return {name for name in ("train", "val", "test") if name in text.casefold()}
-
-    of_file, of_picture = parts_in(file.stem), parts_in("/".join(picture.parts[-3:-1]))
+    of_file = parts_named_in(file.stem)
+    of_picture = {part for name in picture.parts[-3:-1] if is_part_folder(name) for part in parts_named_in(name)}
     return bool(of_file and of_picture and not of_file & of_picture)
 
 

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import PIL.Image
+import PIL.ImageOps
 
 from flawline.errors import InputError
 from flawline.files.images import image_size, read_image
@@ -89,6 +91,11 @@ def read_mask(path: Path) -> Mask:
     # JPEG leaves a halo of small values round each shape.
     floor = 127 if path.suffix.lower() in (".jpg", ".jpeg") else 0
     blue, green, red = cv2.split(read_image(path))
+    with PIL.Image.open(path) as picture:
+        if picture.has_transparency_data:  # shapes painted on a clear layer, in any colour
+            painted = np.asarray(PIL.ImageOps.exif_transpose(picture).convert("RGBA"))[..., 3] > 0
+            if not painted.all():
+                return painted
     return (blue | green | red) > floor
 
 

@@ -22,7 +22,7 @@ def read_description(path: Path) -> dict[str, Any]:
     """A data.yaml, with every value as text, so that a class called `no` or `01` keeps its name."""
     try:
         content = YAML(typ="base").load(read_text(path, _MAX_YAML_MB))
-    except (YAMLError, RecursionError, TypeError) as error:
+    except (YAMLError, RecursionError, TypeError, ValueError, AssertionError, OverflowError) as error:
         line = getattr(getattr(error, "problem_mark", None), "line", 0) + 1
         cause = getattr(error, "problem", None) or "it cannot be parsed"
         raise InputError(f"{path}, line {line}: not valid YAML ({cause}). Mend the line.") from error

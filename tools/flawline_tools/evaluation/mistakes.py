@@ -1,0 +1,106 @@
+"""Picks the worst mistakes, and draws each for the gallery."""
+
+import base64
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from flawline.files.images import encode_image, read_image
+from flawline_tools.datasets.samples import LabelBox
+from flawline_tools.evaluation.scoring import picture_answer
+from flawline_tools.evaluation.trials import Trial
+
+Mistake = dict[str, Any]
+_Weighed = tuple[float, tuple[Trial, str, LabelBox | None]]  # how bad, and what to describe if it is among the worst
+
+_MOST_OF_A_KIND = 12
+_MOST_OF_A_PICTURE = 2  # or one bad picture would fill the gallery
+_SIDE_PX = 280
+_LEAST_VIEW_PX = 96
+_LABEL_COLOUR, _FINDING_COLOUR = (255, 200, 0), (60, 60, 255)
+
+
+def defect_mistakes(trials: Sequence[Trial], same_classes: bool) -> dict[str, list[Mistake]]:
+    """The largest defects missed, and the surest false alarms and wrong names."""
+    seen = [trial for trial in trials if not trial.unseen]
+    kinds = {"missed": _missed, "false_alarm": _false_alarms} | ({"misnamed": _misnamed} if same_classes else {})
+    return {kind: _worst([list(find(trial)) for trial in seen]) for kind, find in kinds.items()}
+
+
+def picture_mistakes(trials: Sequence[Trial], classes: Sequence[str], same_classes: bool) -> dict[str, list[Mistake]]:
+    kinds: dict[str, list[list[_Weighed]]] = {"missed": [], "false_alarm": [], "misnamed": []}
+    for trial in (trial for trial in trials if not trial.unseen):
+        true, given = picture_answer(trial, classes)
+        score = max((finding.score for finding in trial.outcome.findings), default=trial.outcome.score)
+        mistake = (trial, f"{true} taken for {given}, score {score:.2f}", None)
+        if trial.sample.is_clear == trial.flagged:
+            kinds["false_alarm" if trial.flagged else "missed"].append([(score if trial.flagged else -score, mistake)])
+        elif same_classes and true != given:
+            kinds["misnamed"].append([(score, mistake)])
+    return {kind: _worst(found) for kind, found in kinds.items()}
+
+
+def uninspected(trials: Sequence[Trial]) -> list[Mistake]:
+    return list(islice((_described(trial, trial.unseen, None) for trial in trials if trial.unseen), _MOST_OF_A_KIND))
+
+
+def thumbnail_uri(mistake: Mistake) -> str:
+    """The place of the mistake, or the whole picture, with labels in blue and findings in red."""
+    image = read_image(Path(mistake["image"]))
+    size = np.array(image.shape[1::-1])
+    start, end = np.reshape(mistake["box_px"] or (0, 0, *size), (2, 2))
+    view = np.minimum(max(1.5 * (end - start).max(), _LEAST_VIEW_PX), size).astype(int)
+    corner = np.clip((start + end - view) / 2, 0, size - view).astype(int)
+    zoom = _SIDE_PX / view.max()
+    crop = image[corner[1] : corner[1] + view[1], corner[0] : corner[0] + view[0]]
+    shown_size = np.maximum(view * zoom, 1).astype(int).tolist()
+    shown = cv2.resize(crop, shown_size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    for boxes, colour in ((mistake["labels_px"], _LABEL_COLOUR), (mistake["findings_px"], _FINDING_COLOUR)):
+        for box in boxes:
+            cv2.rectangle(shown, *((np.reshape(box, (2, 2)) - corner) * zoom).astype(int).tolist(), colour, 2)
+    return "data:image/jpeg;base64," + base64.b64encode(encode_image(shown, quality=85)).decode()
+
+
+def _worst(by_picture: list[list[_Weighed]]) -> list[Mistake]:
+    def worst_first(found: list[_Weighed]) -> list[_Weighed]:
+        return sorted(found, key=lambda weighed: -weighed[0])
+
+    candidates = [weighed for found in by_picture for weighed in worst_first(found)[:_MOST_OF_A_PICTURE]]
+    return [_described(*mistake) for _, mistake in worst_first(candidates)[:_MOST_OF_A_KIND]]
+
+
+def _missed(trial: Trial) -> Iterator[_Weighed]:
+    found = dict(trial.outcome.pairs(0))
+    for index, label in enumerate(trial.outcome.labels):
+        left, top, right, bottom = label.box_px
+        if index not in found:
+            caption = f"{label.name}, {right - left:.0f} x {bottom - top:.0f} px"
+            yield (right - left) * (bottom - top), (trial, caption, label.box_px)
+
+
+def _false_alarms(trial: Trial) -> Iterator[_Weighed]:
+    matched = {found for _, found in trial.outcome.pairs(0)}
+    for index, finding in enumerate(trial.outcome.findings):
+        if index not in matched:
+            yield finding.score, (trial, f"{finding.label}, score {finding.score:.2f}", finding.box_px)
+
+
+def _misnamed(trial: Trial) -> Iterator[_Weighed]:
+    for true, found in trial.outcome.pairs(0):
+        label, finding = trial.outcome.labels[true], trial.outcome.findings[found]
+        if label.name != finding.label:
+            yield finding.score, (trial, f"{label.name} taken for {finding.label}", label.box_px)
+
+
+def _described(trial: Trial, caption: str, box_px: LabelBox | None) -> Mistake:
+    return {
+        "image": str(trial.sample.path),
+        "caption": caption,
+        "box_px": box_px,
+        "labels_px": [label.box_px for label in trial.outcome.labels],
+        "findings_px": [[int(side) for side in finding.box_px] for finding in trial.outcome.findings],
+    }
