@@ -1,0 +1,73 @@
+"""The marked pieces as a data set in YOLO's layout, zipped while it is sent."""
+
+import io
+import json
+import zipfile
+from collections.abc import Iterator, Sequence
+
+from flawline.files.images import encode_image
+from flawline.reporting.store import Store, StoredPiece
+from flawline.web.stretches import Stretch, stretches
+
+_PICTURE_ROWS = 1280
+_ABOUT = """Pieces that an operator marked on a flawline station.
+The labels are model-labelled, less the false alarms and with the misses that the operator marked.
+Scale: {scales} mm per pixel.
+Train on it with: flawline-tools train detector THIS_FOLDER -o MODEL
+"""
+
+BoxMm = tuple[float, float, float, float]
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self) -> None:
+        self.written = bytearray()
+
+    def write(self, content: bytes) -> int:  # type: ignore[override]
+        self.written += content
+        return len(content)
+
+    def drain(self) -> bytes:
+        content, self.written = bytes(self.written), bytearray()
+        return content
+
+
+def zipped_data_set(store: Store, known_classes: Sequence[str]) -> Iterator[bytes]:
+    """The model's classes keep their numbers, so that the labels can join the data that it was trained on."""
+    classes, scales, pipe = {name: index for index, name in enumerate(known_classes)}, set(), _Pipe()
+    with zipfile.ZipFile(pipe, "w") as archive:
+        for stored in filter(None, map(store.piece, dict.fromkeys(mark.piece_id for mark in store.marks.all()))):
+            boxes = [(classes.setdefault(label, len(classes)), box) for label, box in corrected_boxes(stored)]
+            for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
+                stem = f"piece{stored.record.seq}_{number}"
+                archive.writestr(f"train/images/{stem}.jpg", encode_image(stretch.pixels, quality=95))
+                archive.writestr(f"train/labels/{stem}.txt", "".join(_label(*box, stretch) for box in boxes))
+                scales.add(f"{stretch.mm_per_px:.4g}")
+                yield pipe.drain()
+        archive.writestr("data.yaml", f"train: train/images\nnames: {json.dumps(list(classes), ensure_ascii=False)}\n")
+        archive.writestr("README.md", _ABOUT.format(scales=", ".join(sorted(scales))))
+    yield pipe.drain()
+
+
+def corrected_boxes(stored: StoredPiece) -> list[tuple[str, BoxMm]]:
+    false_alarms = {mark.defect_index for mark in stored.marks if mark.kind == "false_alarm"}
+    found = [] if None in false_alarms else [*stored.piece.defects, *stored.piece.carried_defects]
+    kept = [
+        (defect.label, (defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm))
+        for index, defect in enumerate(found)
+        if index not in false_alarms
+    ]
+    return kept + [
+        (mark.label or "defect", mark.box_mm) for mark in stored.marks if mark.kind == "miss" and mark.box_mm
+    ]
+
+
+def _label(class_index: int, box_mm: BoxMm, stretch: Stretch) -> str:
+    """One line, or nothing if less than a pixel of the box lies on the stretch."""
+    height, width = stretch.pixels.shape[:2]
+    left, right = (min(max((mm - stretch.left_mm) / stretch.mm_per_px, 0), width) for mm in box_mm[::2])
+    top, bottom = (min(max((mm - stretch.start_mm) / stretch.mm_per_px, 0), height) for mm in box_mm[1::2])
+    if min(right - left, bottom - top) < 0.99:
+        return ""
+    shares = (left + right) / 2 / width, (top + bottom) / 2 / height, (right - left) / width, (bottom - top) / height
+    return f"{class_index} {' '.join(f'{share:.6f}' for share in shares)}\n"

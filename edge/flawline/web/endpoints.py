@@ -1,0 +1,83 @@
+"""Turns plain functions into routes: a checked form in, JSON out, and the work on a thread."""
+
+import inspect
+import typing
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from flawline.files.images import encode_image
+from flawline.types import Image
+
+MAX_FORM_KILOBYTES = 64
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+def get(path: str, answer: Callable[..., Any]) -> Route:
+    return _route("GET", path, answer)
+
+
+def post(path: str, answer: Callable[..., Any]) -> Route:
+    return _route("POST", path, answer)
+
+
+def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:
+    """`answer` takes the path's parameters by name, and the query or the body as `form` if it has that parameter."""
+    schema = typing.get_type_hints(answer)["form"] if "form" in inspect.signature(answer).parameters else None
+
+    async def endpoint(request: Request) -> Response:
+        form = {"form": await read_form(request, schema)} if schema else {}
+        result = await run_in_threadpool(answer, **request.path_params, **form)
+        return result if isinstance(result, Response) else json_response(to_json(result, by_alias=True))
+
+    return Route(f"/api{path}", endpoint, methods=[method])
+
+
+async def read_form(request: Request, schema: type[Schema]) -> Schema:
+    try:
+        if request.method == "POST":
+            return schema.model_validate_json(await read_body(request, MAX_FORM_KILOBYTES * 1000))
+        return schema.model_validate({key: value for key, value in request.query_params.items() if value})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        field = str(problem["loc"][0]).replace("_", " ").capitalize() + ": " if problem["loc"] else ""
+        raise HTTPException(400, f"{field}{problem['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+
+
+async def read_body(request: Request, limit_bytes: int) -> bytes:
+    limit = f"{limit_bytes / 1e6:g} MB" if limit_bytes >= 1e6 else f"{limit_bytes / 1e3:g} kB"
+    too_large = HTTPException(413, f"That is over the limit of {limit}. Send something smaller.")
+    if int(request.headers.get("content-length", 0)) > limit_bytes:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > limit_bytes:
+            raise too_large
+    return bytes(body)
+
+
+def json_response(content: bytes) -> Response:
+    return Response(content, media_type="application/json")
+
+
+def jpeg_response(picture: Image | bytes) -> Response:
+    """For pictures whose address is never given to another."""
+    content = picture if isinstance(picture, bytes) else encode_image(picture, quality=82)
+    return Response(content, media_type="image/jpeg", headers={"cache-control": "private, max-age=3600"})
+
+
+def attachment(name: str) -> dict[str, str]:
+    return {"content-disposition": f'attachment; filename="{name}"'}

@@ -1,0 +1,65 @@
+"""The errand that teaches a good-only model from stored pieces."""
+
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from flawline.errors import InputError
+from flawline.files.durable import write_durably
+from flawline.files.images import encode_image
+from flawline.reporting.store import Store
+from flawline.web.errand import serve
+from flawline.web.stretches import stretches
+
+LESSON_NAME = "lesson.json"
+_PICTURE_ROWS = 4096
+
+
+class Lesson(BaseModel):
+    """Kept beside the model, so that a comparison can tell which pieces the model already knows."""
+
+    format: Literal[1] = 1
+    state: Path
+    folder: Path
+    piece_ids: list[str]
+
+
+def teach(lesson: Lesson) -> Iterator[dict[str, Any]]:
+    store, scales = Store(lesson.state), set()
+    with tempfile.TemporaryDirectory(prefix=".lesson-", dir=lesson.state) as scratch:
+        pictures, model = Path(scratch, "good"), Path(scratch, lesson.folder.name)
+        pictures.mkdir()
+        for done, stored in enumerate(filter(None, map(store.piece, lesson.piece_ids))):
+            yield {"doing": f"Collecting piece {done + 1} of {len(lesson.piece_ids)}"}
+            for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
+                picture = encode_image(stretch.pixels, quality=98)
+                write_durably(pictures / f"piece{stored.record.seq}_{number}.jpg", picture)
+                scales.add(stretch.mm_per_px)
+        if not scales or max(scales) > 1.01 * min(scales):
+            raise InputError("These pieces have no pictures, or not all at one scale. Run good pieces again.")
+        yield {"doing": "Learning what good looks like"}
+        summary = _train(pictures, model, max(scales))
+        write_durably(model / LESSON_NAME, lesson.model_dump_json().encode())
+        lesson.folder.parent.mkdir(exist_ok=True)
+        model.rename(lesson.folder)
+    yield {"model": lesson.folder.name, "summary": summary}
+
+
+def _train(pictures: Path, model: Path, mm_per_px: float) -> str:
+    """The trainer's own account, which says how far so few pieces can be trusted."""
+    arguments = ["train", "good-only", pictures.name, "-o", f"./{model.name}", "--mm-per-px", repr(mm_per_px)]
+    done = subprocess.run(
+        [sys.executable, "-m", "flawline_tools", *arguments], cwd=pictures.parent, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise InputError(done.stderr.strip().rpartition("\n")[2] or "Teaching broke off, perhaps for lack of memory.")
+    return done.stdout.strip()
+
+
+if __name__ == "__main__":
+    serve(Lesson, teach)

@@ -1,0 +1,130 @@
+"""The station's status and live picture. Each is made once for all viewers, and only when one asks."""
+
+import asyncio
+import base64
+import math
+import threading
+import time
+from typing import Any
+
+import cv2
+from pydantic_core import to_json
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from flawline.files.images import encode_image
+from flawline.runtime.live import LivePicture
+from flawline.runtime.product import Product
+from flawline.runtime.station import Station
+from flawline.types import Finding, Image
+from flawline.vision.outlines import outline_points
+from flawline.web.endpoints import json_response
+
+FRESH_S = 0.24
+_LONGEST_SIDE_PX = 760
+_MOST_OUTLINES = 100
+_RECENT_PIECES = 24
+
+
+def inline_picture(pixels: Image, longest_side_px: int = _LONGEST_SIDE_PX) -> str:
+    """A small JPEG as a `data:` address, which spares the browser a second request."""
+    height, width = pixels.shape[:2]
+    if (shrink := math.ceil(max(height, width) / longest_side_px)) > 1:
+        # Area averaging is quick only by two; a plain resampling does the rest.
+        size = max(width // shrink, 1), max(height // shrink, 1)
+        pixels = cv2.resize(cv2.resize(pixels, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+    return "data:image/jpeg;base64," + base64.b64encode(encode_image(pixels, quality=75)).decode()
+
+
+class Camera:
+    def __init__(self, station: Station) -> None:
+        self._station, self._lock = station, threading.Lock()
+        self._made_s = -math.inf
+        self._picture: dict[str, Any] | None = None
+
+    def picture(self) -> dict[str, Any] | None:
+        with self._lock:
+            if time.monotonic() - self._made_s >= FRESH_S:
+                self._made_s, live = time.monotonic(), self._station.live()
+                if live and (self._picture is None or self._picture["number"] != repr(live.time_s)):
+                    self._picture = _describe_picture(live)
+            return self._picture
+
+
+class Status:
+    """Most requests are answered from ready bytes, without leaving the server's thread."""
+
+    def __init__(self, station: Station, camera: Camera) -> None:
+        self._station, self._camera = station, camera
+        self._lock = asyncio.Lock()
+        self._made_s = -math.inf
+        self._job = station.desk.job
+        self._status = self._with_picture = b""
+        self._picture_number: str | None = None
+
+    def routes(self) -> list[Route]:
+        return [Route("/api/status", self._answer)]
+
+    async def _answer(self, request: Request) -> Response:
+        query = request.query_params
+        wants_picture = "picture" in query
+        async with self._lock:
+            is_stale = time.monotonic() - self._made_s >= FRESH_S or self._job is not self._station.desk.job
+            if is_stale or (wants_picture and not self._with_picture):
+                await run_in_threadpool(self._make, wants_picture)
+        is_new = wants_picture and query.get("seen") != self._picture_number
+        return json_response(self._with_picture if is_new else self._status)
+
+    def _make(self, with_picture: bool) -> None:
+        station = self._station
+        self._job = job = station.desk.job
+        rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
+        status = {
+            "station": station.name,
+            "state": station.state(),
+            "product": _describe_product(job.product),
+            "products": station.product_names,
+            "parts": _describe_parts(job.product),
+            "recent": [{"id": row.id, "seq": row.seq, "verdict": row.verdict, "grade": row.grade} for row in rows],
+        }
+        self._status, self._with_picture = to_json(status), b""
+        if with_picture:
+            picture = self._camera.picture()
+            self._with_picture = to_json(status | {"picture": picture})
+            self._picture_number = picture["number"] if picture else None
+        self._made_s = time.monotonic()
+
+
+def _describe_picture(live: LivePicture) -> dict[str, Any]:
+    height, width = live.pixels.shape[:2]
+    outlines = [{"class": finding.label, "points": _outline(finding)} for finding in live.findings[:_MOST_OUTLINES]]
+    source = inline_picture(live.pixels)
+    return {"number": repr(live.time_s), "width": width, "height": height, "source": source, "outlines": outlines}
+
+
+def _outline(finding: Finding) -> list[list[int]]:
+    return cv2.approxPolyDP(cv2.convexHull(outline_points(finding)), 1.0, True)[:, 0].tolist()
+
+
+def _describe_product(product: Product) -> dict[str, Any]:
+    rules = product.settings.rules
+    return {
+        "name": product.name,
+        "model": product.model.name,
+        "classes": product.model.card.classes,
+        "sensitivity": product.sensitivity,
+        "rules": rules.stem if rules else None,
+        "has_cutting": product.settings.cutting is not None,
+        "is_triggered": product.pieces.kind == "triggered",
+    }
+
+
+def _describe_parts(product: Product) -> list[dict[str, Any]]:
+    if (tally := product.judge.tally) is None:
+        return []
+    return [
+        {"name": part.name, "length_mm": part.length_mm, "quantity": part.quantity, "made": tally.made[part.name]}
+        for part in tally.parts
+    ]

@@ -1,0 +1,49 @@
+// The lot and the product that the station works on, and the controls that change them.
+
+import { post } from "./api.js";
+import { ask, button, faint, field, h, options, redraw } from "./dom.js";
+import { refresh, watch } from "./status.js";
+
+/** Sends an order, and shows its effect at once. */
+export async function order(path, values) {
+  const answer = await post(path, values);
+  await refresh();
+  return answer;
+}
+
+export function jobCard(signal) {
+  const element = h("section.card.job");
+  const show = ({ state, product, products }) =>
+    redraw(element, [state.lot, state.supplier, state.state === "paused", product, products], () => [
+      h("dl.facts",
+        fact("Product", product.name),
+        fact("Lot", state.lot ?? "none"),
+        state.supplier && fact("Supplier", state.supplier),
+        fact("Model", product.model),
+        fact("Rules", product.rules ?? "any defect rejects")),
+      h("div.row",
+        product.is_triggered && button("Inspect now", () => order("trigger"), ".primary"),
+        button("Start a lot", () => askForLot(state, product)),
+        products.length > 1 && button("Switch product", () => askForProduct(product, products)),
+        state.state === "paused" ? button("Resume", () => order("resume"), ".primary") : button("Pause", () => order("pause"))),
+    ]);
+  watch(show, signal);
+  return element;
+}
+
+export const fact = (name, value) => h("div", h("dt", name), h("dd", value));
+
+function askForLot(state, product) {
+  const start = (values) => order("lot", values).then(() => `Lot ${values.name} has started.`);
+  ask("Start a lot", "Start", start,
+    field("Lot name or number", h("input", { name: "name", required: true, maxlength: 100 })),
+    field("Supplier", h("input", { name: "supplier", maxlength: 100, value: state.supplier })),
+    product.has_cutting && faint("The wanted quantities of the cut list count from zero again."));
+}
+
+function askForProduct(product, products) {
+  const change = (values) => order("product", values).then(() => `The next piece is inspected as ${values.name}.`);
+  ask("Switch product", "Switch", change,
+    field("Product", h("select", { name: "name" }, options(products.map((name) => [name, name]), product.name))),
+    faint("Each product has its own camera profile, model and rules."));
+}

@@ -1,0 +1,136 @@
+// One piece in full: why it got its verdict, its pictures, and the operator's marks.
+
+import { get, post } from "./api.js";
+import { ask, button, dialog, empty, faint, field, fill, h, options, svg, table, toast } from "./dom.js";
+import { fact } from "./job.js";
+import { pictureOf, pieceMap } from "./piece_map.js";
+import { status } from "./status.js";
+import { VERDICTS, capital, classChip, colourOf, number, size, spoken, when } from "./words.js";
+
+const MOST_LISTED = 200;
+const GATE = { passed: "let through", diverted: "diverted", diverted_late_verdict: "diverted: verdict came late", missed: "missed the piece" };
+
+export async function openPiece(id) {
+  const path = `pieces/${encodeURIComponent(id)}`;
+  let piece;
+  try {
+    piece = await get(path);
+  } catch (error) {
+    return toast(error.message, true);
+  }
+  const list = h("div.stack.defects");
+  const marks = svg("g.marks");
+  const change = async (target, values) => {
+    await post(target, values);
+    showMarks((await get(path)).marks);
+  };
+  const actions = { add: (mark) => change(`${path}/marks`, mark), remove: (mark) => change(`marks/${mark.id}/remove`) };
+  const face = drawFace(piece, marks, actions);
+
+  function showMarks(all) {
+    fill(marks, all.filter((mark) => mark.box_mm).map((mark) => svg("rect", rectangle(mark.box_mm))));
+    fill(list, drawMarks(piece, all, actions), drawDefects(piece, all, actions, face));
+  }
+
+  showMarks(piece.marks);
+  dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
+}
+
+function drawFacts(piece) {
+  const verdict = VERDICTS[piece.verdict] + (piece.grade ? `, grade ${piece.grade}` : "");
+  return [
+    h(`p.note.${piece.verdict}`, h("b", `${verdict}. `), piece.reason && `${capital(piece.reason)}.`),
+    h("dl.facts",
+      fact("Seen", when(piece.time)),
+      fact("Size", size(piece)),
+      piece.lot && fact("Lot", piece.lot),
+      piece.supplier && fact("Supplier", piece.supplier),
+      fact("Product", piece.product),
+      fact("Model", piece.model),
+      piece.gate && fact("Gate", GATE[piece.gate] ?? piece.gate),
+      piece.rule && fact("Deciding rule", piece.rule)),
+  ];
+}
+
+function drawCuts({ cuts }) {
+  const rows = cuts.map((cut) => [cut.part, number(cut.start_mm, 1), number(cut.end_mm, 1), number(cut.value, 2)]);
+  return cuts.length > 0 && h("details", h("summary", "Cut list"), table(["Part", "From, mm", "To, mm", "Value"], rows));
+}
+
+function drawMarks(piece, marks, { add, remove }) {
+  const allGood = marks.find((mark) => mark.kind === "false_alarm" && mark.defect_index == null);
+  const undo = (text, mark) => h("div.row.apart.note", h("span", text), button("Undo", () => remove(mark), ".small"));
+  const isDoubted = piece.verdict === "reject" && !allGood;
+  return [
+    h("div.row.apart", h("h3", "Defects"), isDoubted && button("The whole piece is good", () => add({ kind: "false_alarm" }), ".small")),
+    allGood && undo("Marked as a good piece.", allGood),
+    marks.filter((mark) => mark.kind === "miss").map((mark) => undo(`Missed: ${spoken(mark.label ?? "defect")}${mark.note && ` (${mark.note})`}`, mark)),
+  ];
+}
+
+function drawDefects(piece, marks, { add, remove }, face) {
+  if (!piece.defects.length) return empty("None was found.");
+  const decides = (index) => index === piece.defect_index;
+  const order = [...piece.defects.keys()].sort((a, b) => decides(b) - decides(a) || piece.defects[b].length_mm - piece.defects[a].length_mm);
+  const rows = order.slice(0, MOST_LISTED).map((index) => {
+    const defect = piece.defects[index];
+    const mark = marks.find((each) => each.defect_index === index);
+    const find = () => face.querySelector(`[data-index="${index}"]`).scrollIntoView({ block: "center", behavior: "smooth" });
+    return h(mark ? "div.defect.struck" : "div.defect",
+      piece.sections.length > 0 && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
+      h("div",
+        h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "decided")),
+        faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${number(defect.along_mm)} mm`)),
+      mark ? button("Undo", () => remove(mark), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small"));
+  });
+  return [rows, order.length > MOST_LISTED && faint(`The ${MOST_LISTED} largest of ${number(order.length)} are listed.`)];
+}
+
+const rectangle = ([left, start, right, end]) => ({ x: left, y: start, width: right - left, height: end - start });
+
+/** The stored pictures at full size, leading end at the top. Its units are millimetres. */
+function drawFace(piece, marks, actions) {
+  if (!piece.sections.length) return empty("The pictures of this piece are not kept.");
+  const pictures = piece.sections.map((section, index) =>
+    svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
+  const outlines = piece.defects.map((defect, index) =>
+    svg("polygon", { points: piece.outlines[index].join(" "), stroke: colourOf(defect.class), "data-index": index }));
+  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, outlines, marks);
+  const hint = h("span.faint");
+  const toggle = h("button.small", { type: "button", onclick: () => setMarking(toggle.ariaPressed !== "true") }, "Mark a missed defect");
+
+  function setMarking(isOn) {
+    toggle.ariaPressed = isOn;
+    face.classList.toggle("marking", isOn);
+    fill(hint, isOn && "Drag a box around it.");
+  }
+
+  onBoxDragged(face, (box) => {
+    setMarking(false);
+    const classes = status().product.classes.map((label) => [label, capital(spoken(label))]);
+    ask("What was missed?", "Mark it", (values) => actions.add({ kind: "miss", box_mm: box, ...values }),
+      field("Kind of defect", h("select", { name: "label" }, options(classes))),
+      field("Note", h("input", { name: "note", maxlength: 2000 })));
+  });
+  return h("div.stack", h("div.row.apart", h("h3", "As inspected"), hint, toggle), h("div.face", face));
+}
+
+function onBoxDragged(face, finish) {
+  const inMm = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(face.getScreenCTM().inverse());
+  const draft = svg("g.marks");
+  let first = null;
+  const boxTo = ({ x, y }) => [Math.min(first.x, x), Math.min(first.y, y), Math.max(first.x, x), Math.max(first.y, y)];
+  face.append(draft);
+  face.addEventListener("pointerdown", (event) => {
+    if (!face.classList.contains("marking")) return;
+    first = inMm(event);
+    face.setPointerCapture(event.pointerId);
+  });
+  face.addEventListener("pointermove", (event) => first && fill(draft, svg("rect", rectangle(boxTo(inMm(event))))));
+  face.addEventListener("pointerup", (event) => {
+    const box = first && boxTo(inMm(event));
+    first = null;
+    fill(draft);
+    if (box && box[2] > box[0] && box[3] > box[1]) finish(box);
+  });
+}

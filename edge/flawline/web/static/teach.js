@@ -1,0 +1,132 @@
+// Teach: learn a surface from good pieces, correct the model, and try a change on stored pieces before making it.
+
+import { get, post, repeat } from "./api.js";
+import { busy, button, card, empty, faint, field, fill, form, h, options, redraw, submit, toast } from "./dom.js";
+import { order } from "./job.js";
+import { pictureOf } from "./piece_map.js";
+import { status, watch } from "./status.js";
+import { drawTrial } from "./trial.js";
+import { counted, number } from "./words.js";
+
+const RULES_SET_ASIDE = "The grading rules and cut list do not fit this model, so they are set aside: any defect rejects. Roll back to restore them.";
+const SHOWN_AT_FIRST = 24;
+const chosen = { after: null, leftOut: new Set() };
+
+export function teach(signal) {
+  const [progress, models, marks, trial] = [h("div.stack"), h("div.stack"), h("div.stack"), h("section.card.trial", { hidden: true })];
+  let isWorking = false;
+
+  async function update() {
+    const now = await get("teach");
+    const { model } = status().product;
+    isWorking = now.lesson?.is_running || now.trial?.is_running;
+    redraw(progress, [now.lesson, model], () => drawLesson(now.lesson, model, actions));
+    redraw(models, [now.models, now.can_roll_back, model], () => drawModels(now, model, actions));
+    redraw(marks, [now.false_alarms, now.misses], drawMarks);
+    trial.hidden = !now.trial;
+    redraw(trial, now.trial, () => now.trial && drawTrial(now.trial, actions.use));
+  }
+
+  const actions = {
+    send: (path, values) => post(`teach/${path}`, values).then(update),
+    try: (change) => actions.send("trial", change).then(() => trial.scrollIntoView({ behavior: "smooth", block: "nearest" })),
+    async use(change) {
+      const { dropped_rules } = await order("teach/use", change);
+      toast(`In use from the next piece on. ${dropped_rules ? RULES_SET_ASIDE : ""}`);
+      await update();
+    },
+    async rollBack() {
+      await order("teach/roll-back");
+      toast(`Back to ${status().product.model}.`);
+      await update();
+    },
+  };
+
+  repeat(update, () => (isWorking ? 400 : 1000), signal);
+  return h("div.stack",
+    lessonCard(progress, actions, signal),
+    h("div.columns", sensitivityCard(actions, signal), card("Model", models), card("Corrections", marks)),
+    trial);
+}
+
+function lessonCard(progress, actions, signal) {
+  const [tiles, count, hint] = [h("div.tiles"), h("b"), h("p")];
+  let pieces = [];
+  const ticked = () => pieces.map((piece) => piece.id).filter((id) => !chosen.leftOut.has(id));
+  const showCount = () => fill(count, `${counted(ticked().length, "good piece")} chosen`);
+  const drawn = new Map();
+
+  function tile({ id, seq }) {
+    const onchange = ({ target }) => showCount(chosen.leftOut[target.checked ? "delete" : "add"](id));
+    const box = h("input", { type: "checkbox", checked: !chosen.leftOut.has(id), onchange, "aria-label": `Piece ${seq} is good` });
+    if (!drawn.has(id)) drawn.set(id, h("label.tile", h("img", { src: pictureOf(id), alt: "", loading: "lazy" }), h("span.row", box, `Piece ${seq}`)));
+    return drawn.get(id);
+  }
+
+  async function update() {
+    const isCollecting = chosen.after != null;
+    pieces = await get("teach/pieces", isCollecting ? { after: chosen.after, limit: 300 } : { limit: SHOWN_AT_FIRST });
+    redraw(tiles, pieces.map((piece) => piece.id), () => (pieces.length ? pieces.map(tile) : empty("Pieces appear here as they come by.")));
+    redraw(hint, isCollecting, () =>
+      `Run 10 to 300 good pieces; the more they vary as good ones do, the better. ${isCollecting ? "All since you started afresh" : "The latest"} are below: untick any that is not good.`);
+    showCount();
+  }
+
+  // The list stands still under the pointer, or a tick would land on the wrong piece.
+  repeat(() => (matchMedia("(hover: hover)").matches && tiles.matches(":hover") && pieces.length ? null : update()), () => 1500, signal);
+  const afresh = () => update((chosen.after = status().recent[0]?.seq ?? 0));
+  return card("Teach a new surface", hint, tiles,
+    form(({ name }) => actions.send("lesson", { name, piece_ids: ticked() }),
+      h("div.row.apart.lesson",
+        h("div.row", count, button("Start afresh", afresh)),
+        h("div.row", field("Name of the surface", h("input", { name: "name", required: true, maxlength: 50, value: "my surface" })), submit("Teach")))),
+    progress);
+}
+
+function drawLesson(lesson, modelInUse, actions) {
+  if (!lesson) return null;
+  if (lesson.is_running) {
+    return [h("div.row.apart", h("span", `${lesson.doing ?? "Starting"}… Inspection goes on meanwhile.`), button("Cancel", () => actions.send("cancel"))), h("progress")];
+  }
+  if (lesson.error) return h("p.note.reject", lesson.error);
+  const change = { model: lesson.model };
+  return [
+    h("p.note.pass", h("b", `Model ${lesson.model} is ${lesson.model === modelInUse ? "in use" : "ready"}.\n`), lesson.summary),
+    lesson.model !== modelInUse && h("div.row", button("Use it now", () => actions.use(change), ".primary"), button("Compare it first", () => actions.try(change))),
+  ];
+}
+
+function sensitivityCard(actions, signal) {
+  const reading = h("b");
+  const words = (value) => (value ? `${value > 0 ? "+" : ""}${number(value, 1)}` : "as trained");
+  const slider = h("input", {
+    type: "range", min: -1, max: 1, step: 0.1, "aria-label": "Sensitivity",
+    oninput: () => fill(reading, words(slider.valueAsNumber)),
+    onchange: () => busy(reading, () => actions.try({ sensitivity: slider.valueAsNumber })),
+  });
+  const inUse = h("p.faint");
+  watch(({ product }) => redraw(inUse, [product.name, product.model, product.sensitivity], () => {
+    slider.value = product.sensitivity;
+    fill(reading, words(product.sensitivity));
+    return `In use: ${words(product.sensitivity)}. Move the slider to see the effect on stored pieces; nothing changes until you say so.`;
+  }), signal);
+  return card("Sensitivity", h("div", slider, h("div.row.apart", h("span.faint", "Fewer alarms"), reading, h("span.faint", "Fewer misses"))), inUse);
+}
+
+function drawModels({ models, can_roll_back }, model, actions) {
+  const others = models.filter((name) => name !== model).map((name) => [name, name]);
+  return [
+    h("p", "In use: ", h("b", model)),
+    form(actions.try,
+      field("Another model", h("select", { name: "model", required: true }, options(others))),
+      h("div.row", h("button", { type: "submit" }, "Compare on stored pieces"), can_roll_back && button("Roll back", actions.rollBack))),
+  ];
+}
+
+function drawMarks([falseAlarms, misses]) {
+  return [
+    h("p", h("b", counted(falseAlarms, "false alarm")), " and ", h("b", counted(misses, "missed defect")), " marked."),
+    faint(["Open a piece in ", h("a", { href: "#history" }, "History"), " to mark it. Marked pieces are kept, and count in comparisons."]),
+    falseAlarms + misses > 0 && h("div.row", h("a.button", { href: "api/teach/data-set.zip", download: true }, "Download as a data set")),
+  ];
+}

@@ -1,0 +1,197 @@
+"""Teach: learn a surface from stored pieces, try a model or a sensitivity on them, switch, and roll back."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+from starlette.responses import Response, StreamingResponse
+from starlette.routing import Route
+
+from flawline.errors import InputError, SettingsError
+from flawline.inspectors.card import CARD_NAME
+from flawline.inspectors.model_folder import bundled_models, find_model
+from flawline.reporting.messages import Name
+from flawline.reporting.store import MAX_PAGE, PieceRow
+from flawline.runtime.product import Product
+from flawline.runtime.station import Station
+from flawline.web.data_set import zipped_data_set
+from flawline.web.endpoints import Form, attachment, get, post
+from flawline.web.errand import Errand
+from flawline.web.folders import unused_folder
+from flawline.web.lesson import LESSON_NAME, Lesson
+from flawline.web.trial import Side, Trial
+
+LESSON_PIECES = 10, 300
+TRIAL_PIECES = 30
+
+
+class _Listing(Form):
+    after: int = 0
+    limit: int = Field(24, ge=1, le=LESSON_PIECES[1])
+
+
+class _Lesson(Form):
+    name: Name
+    piece_ids: list[Name] = Field(max_length=LESSON_PIECES[1])
+
+
+class _Change(Form):
+    """Another model, which starts from its own threshold, or another sensitivity for the present one."""
+
+    model: str | None = None
+    sensitivity: float = Field(0, ge=-1, le=1)
+
+
+@dataclass(frozen=True)
+class _RunningTrial:
+    errand: Errand
+    product: Product
+    about: dict[str, Any]
+
+
+class Teach:
+    def __init__(self, station: Station) -> None:
+        self._station, self._store = station, station.reporter.store
+        self._folder = station.state_folder.absolute() / "models"
+        self._lock = threading.Lock()
+        self._lesson: Errand | None = None
+        self._trial: _RunningTrial | None = None
+
+    def routes(self) -> list[Route]:
+        return [
+            get("/teach", self._overview),
+            get("/teach/pieces", self._pieces),
+            get("/teach/data-set.zip", self._data_set),
+            post("/teach/lesson", self._start_lesson),
+            post("/teach/cancel", self._cancel_lesson),
+            post("/teach/trial", self._start_trial),
+            post("/teach/use", self._use),
+            post("/teach/roll-back", self._roll_back),
+        ]
+
+    def close(self) -> None:
+        self._cancel_lesson()
+        self._end_trial()
+
+    def _overview(self) -> dict[str, Any]:
+        marks = self._store.marks.all()
+        return {
+            "models": list(self._models()),
+            "can_roll_back": self._station.desk.can_roll_back,
+            "lesson_pieces": LESSON_PIECES,
+            "false_alarms": sum(mark.kind == "false_alarm" for mark in marks),
+            "misses": sum(mark.kind == "miss" for mark in marks),
+            "lesson": self._lesson and _progress(self._lesson),
+            "trial": self._describe_trial(),
+        }
+
+    def _models(self) -> dict[str, str]:
+        """What the page may choose from, by name: it never gives a path."""
+        product = self._station.product
+        taught = {card.parent.name: str(card.parent) for card in sorted(self._folder.glob(f"*/{CARD_NAME}"))}
+        return taught | {name: name for name in bundled_models()} | {product.model.name: product.settings.model}
+
+    def _model(self, name: str) -> str:
+        if (model := self._models().get(name)) is None:
+            raise SettingsError(f"The station has no model {name}.")
+        return model
+
+    def _pictured(self, after: int, limit: int) -> list[PieceRow]:
+        """The present product's newest pieces that can be inspected again."""
+        name, found = self._station.product.name, []
+        for page in (limit, MAX_PAGE):  # the short list nearly always does
+            rows = [row for row in self._store.pieces(limit=page) if row.seq > after]
+            found = [row for row in rows if row.product == name and row.has_pictures and row.verdict != "uninspected"]
+            if len(found) >= limit or len(rows) < page:
+                break
+        return found[:limit]
+
+    def _pieces(self, form: _Listing) -> list[PieceRow]:
+        return self._pictured(form.after, form.limit)
+
+    def _data_set(self) -> Response:
+        content = zipped_data_set(self._store, self._station.product.model.card.classes)
+        name = f"{self._station.name}-marked-pieces.zip"
+        return StreamingResponse(content, media_type="application/zip", headers=attachment(name))
+
+    def _start_lesson(self, form: _Lesson) -> None:
+        piece_ids = list(dict.fromkeys(form.piece_ids))
+        if len(piece_ids) < LESSON_PIECES[0]:
+            raise InputError(f"Teaching needs {LESSON_PIECES[0]} good pieces or more. Run some more.")
+        with self._lock:
+            if self._lesson and self._lesson.is_running:
+                raise InputError("The station is being taught already. Wait for that, or cancel it.")
+            folder = unused_folder(self._folder, form.name, taken=self._models())
+            lesson = Lesson(state=self._folder.parent, folder=folder, piece_ids=piece_ids)
+            self._lesson = Errand("flawline.web.lesson", lesson)
+
+    def _cancel_lesson(self) -> None:
+        with self._lock:
+            if self._lesson:
+                self._lesson.cancel()
+            self._lesson = None
+
+    def _start_trial(self, form: _Change) -> None:
+        product = self._station.product
+        model = self._model(form.model or product.model.name)
+        marked = list(dict.fromkeys(mark.piece_id for mark in reversed(self._store.marks.all())))
+        marked = [piece_id for piece_id in marked[:TRIAL_PIECES] if self._is_of(piece_id, product.name)]
+        piece_ids = list(dict.fromkeys([row.id for row in self._pictured(0, TRIAL_PIECES)] + marked))
+        if not piece_ids:
+            raise InputError("No piece of this product is stored with its pictures. Run some pieces first.")
+        trial = Trial(
+            state=self._folder.parent,
+            rules=product.settings.rules,
+            present=Side(model=product.settings.model, sensitivity=product.sensitivity),
+            other=Side(model=model, sensitivity=form.sensitivity),
+            piece_ids=piece_ids,
+        )
+        known = sorted(_taught_pieces(find_model(model)).intersection(piece_ids))
+        about = {"change": form, "total": len(piece_ids), "known": known}
+        with self._lock:
+            self._end_trial()
+            self._trial = _RunningTrial(Errand("flawline.web.trial", trial), product, about)
+
+    def _is_of(self, piece_id: str, product: str) -> bool:
+        stored = self._store.piece(piece_id)
+        return stored is not None and stored.record.product == product
+
+    def _describe_trial(self) -> dict[str, Any] | None:
+        """A trial says nothing once the product that it started from has changed."""
+        if (trial := self._trial) is None or trial.product is not self._station.product:
+            return None
+        progress = _progress(trial.errand)
+        pieces = [report["piece"] for report in trial.errand.reports if "piece" in report]
+        return progress | trial.about | {"pieces": pieces}
+
+    def _end_trial(self) -> None:
+        if trial := self._trial:
+            self._trial = None
+            trial.errand.cancel()
+
+    def _use(self, form: _Change) -> dict[str, bool]:
+        desk, before = self._station.desk, self._station.product.settings
+        if form.model is None:
+            desk.set_sensitivity(form.sensitivity)
+        else:
+            desk.use_model(self._model(form.model))
+        self._end_trial()
+        after = self._station.product.settings
+        return {"dropped_rules": bool(before.rules or before.cutting) and not (after.rules or after.cutting)}
+
+    def _roll_back(self) -> None:
+        self._station.desk.roll_back_model()
+        self._end_trial()
+
+
+def _progress(errand: Errand) -> dict[str, Any]:
+    is_running = errand.is_running  # read first: once it is false, the reports are complete
+    newest = {key: value for report in list(errand.reports) for key, value in report.items() if key != "piece"}
+    return newest | {"is_running": is_running, "error": errand.error}
+
+
+def _taught_pieces(model: Path) -> set[str]:
+    path = model / LESSON_NAME
+    return set(Lesson.model_validate_json(path.read_bytes()).piece_ids) if path.is_file() else set()

@@ -1,0 +1,107 @@
+"""The errand that inspects stored pieces twice: as the station would now, and with another model or sensitivity."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from flawline.errors import SettingsError
+from flawline.inspectors.model import Model
+from flawline.inspectors.model_folder import load_model
+from flawline.line.measuring import measure
+from flawline.line.piece import Defect, Piece
+from flawline.reporting.marks import Mark
+from flawline.reporting.store import Store
+from flawline.runtime.judge import Judge, JudgingSettings
+from flawline.web.data_set import BoxMm
+from flawline.web.errand import serve
+from flawline.web.stretches import stretches
+
+_STRETCH_ROWS = 4096
+_MOST_BOXES = 200
+
+
+class Side(BaseModel):
+    model: str
+    sensitivity: float
+
+
+class Trial(BaseModel):
+    state: Path
+    rules: Path | None
+    present: Side
+    other: Side
+    piece_ids: list[str]
+
+
+def run_trial(trial: Trial) -> Iterator[dict[str, Any]]:
+    store, sides = Store(trial.state), {"present": trial.present, "other": trial.other}
+    models = {name: load_model(side.model).with_sensitivity(side.sensitivity) for name, side in sides.items()}
+    judges = {name: _judge_for(model, trial) for name, model in models.items()}
+    yield {"drops_rules": trial.rules is not None and judges["other"].rules is None}
+    for stored in filter(None, map(store.piece, trial.piece_ids)):
+        if stored.piece.sections:
+            record = stored.record.model_dump(include={"id", "seq", "length_mm", "width_mm"})
+            pieces = inspect_again(stored.piece, models)
+            results = {name: _result(pieces[name], judges[name], stored.piece, stored.marks) for name in sides}
+            yield {"piece": record | results}
+
+
+def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
+    """The piece as each model sees its stored pictures."""
+    mm_per_px = piece.sections[0].mm_per_px
+    scans = {name: model.start_scan(mm_per_px) for name, model in models.items()}
+    corners_px = []
+    for stretch in stretches(piece, _STRETCH_ROWS):
+        corners_px.append((-stretch.left_mm / mm_per_px, -stretch.start_mm / mm_per_px))
+        for scan in scans.values():
+            scan.feed(stretch.pixels)
+    pieces = {}
+    for name, scan in scans.items():
+        result = scan.finish()
+        defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
+        pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
+    return pieces
+
+
+def _judge_for(model: Model, trial: Trial) -> Judge:
+    try:
+        return Judge(JudgingSettings(rules=trial.rules), model.card.classes, trial.state)
+    except SettingsError:  # as when the station switches to it
+        return Judge(JudgingSettings(), model.card.classes, trial.state)
+
+
+def _result(piece: Piece, judge: Judge, marked: Piece, marks: list[Mark]) -> dict[str, Any]:
+    judgement = judge.preview(piece)
+
+    def finds(box_mm: BoxMm) -> bool:
+        return any(_overlap(box_mm, _box(defect)) for defect in piece.defects)
+
+    false_alarms = [
+        judgement.verdict != "pass" if mark.defect_index is None else finds(_box(marked.defects[mark.defect_index]))
+        for mark in marks
+        if mark.kind == "false_alarm"
+    ]
+    return {
+        "verdict": judgement.verdict,
+        "grade": judgement.grade,
+        "reason": judgement.reason,
+        "defect_count": len(piece.defects),
+        "boxes": [(defect.label, *(round(mm, 1) for mm in _box(defect))) for defect in piece.defects[:_MOST_BOXES]],
+        "false_alarms_raised": false_alarms,
+        "misses_found": [finds(mark.box_mm) for mark in marks if mark.kind == "miss" and mark.box_mm],
+    }
+
+
+def _box(defect: Defect) -> BoxMm:
+    return defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm
+
+
+def _overlap(one: BoxMm, other: BoxMm) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+if __name__ == "__main__":
+    serve(Trial, run_trial)
