@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flawline.calibration.dots import find_dots
-from flawline.calibration.lens import fit_geometry, to_raw
+from flawline.calibration.lens import fit_geometry, source_map
 from flawline.calibration.profile import drive, load_profile
 from flawline.calibration.session import Calibration
 from flawline.calibration.snapshot import take_picture
@@ -52,7 +52,8 @@ def test_any_turn_tilt_and_distortion_is_undone(turn, tilt, bend):
     places = places[(np.abs(seen(places) - (319.5, 239.5)) < (320, 240)).all(axis=1)]
     geometry = fit_geometry(places, seen(places), (640, 480))
     corrected = np.array([[10.0, 10], [630, 470], [320, 10], [320, 470]])
-    raw = to_raw(corrected, geometry.lens, (640, 480)) if geometry.lens else corrected
+    columns, rows = corrected.astype(int).T
+    raw = source_map(geometry.lens, (640, 480))[rows, columns] if geometry.lens else corrected
     true = np.zeros((4, 2))
     for _ in range(40):  # the places that truly lie at those raw pixels
         true += (raw - seen(true)) @ np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) / 5

@@ -63,7 +63,7 @@ def test_a_numpy_clash_names_its_fix(board, tmp_path, monkeypatch):
     (tmp_path / "picamera2.py").write_text("raise ValueError('numpy.dtype size changed')")
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.delitem(sys.modules, "picamera2", raising=False)
-    with pytest.raises(DeviceError, match="pip uninstall numpy"):
+    with pytest.raises(DeviceError, match="pip install numpy=="):
         opened(board, {"kind": "picamera"})
 
 

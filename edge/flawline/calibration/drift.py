@@ -24,7 +24,7 @@ _JUMP_BYSTANDERS = 0.15
 _CELLS = (8, 8)  # across and along
 _SAMPLED_ROWS, _EDGE_ROWS = 32, 6
 _DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
-_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.45, 0.55, 20
+_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.36, 0.45, 20
 _GREY = np.full(3, 1 / 3, np.float32)
 
 _NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the lens"

@@ -27,8 +27,16 @@ class Geometry:
 
 def source_map(lens: LensRecord, size_px: tuple[int, int]) -> NDArray[np.float32]:
     """For each corrected pixel, where it lies in the raw frame: height x width x 2."""
-    pixels = np.stack(np.meshgrid(*(np.arange(side, dtype=np.float32) for side in size_px)), axis=-1)
-    return to_raw(pixels, lens, size_px).astype(np.float32)
+    middle, reach = _frame(size_px)
+    x, y = np.array(lens.centre) * reach + middle
+    to_pixels = np.array([[reach, 0, middle[0]], [0, reach, middle[1]], [0, 0, 1]])
+    camera = np.array([[reach, 0, x], [0, reach, y], [0, 0, 1]])
+    # OpenCV's model is the same formula, and it needs no memory but for the result.
+    from_centre = np.linalg.inv(camera) @ to_pixels @ np.array(lens.perspective) @ np.linalg.inv(to_pixels)
+    distortion = np.array([*lens.radial, 0, 0])
+    return cv2.initUndistortRectifyMap(
+        camera, distortion, np.linalg.inv(from_centre), np.eye(3), size_px, cv2.CV_32FC2
+    )[0]
 
 
 def to_raw(points_px: np.ndarray, lens: LensRecord, size_px: tuple[int, int]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from flawline.files.settings import Settings
@@ -19,10 +20,10 @@ Row = tuple[float, float, float]
 
 
 class ControlsRecord(Settings):
-    exposure_us: float | None = Field(None, gt=0, le=10_000_000)
-    gain: float | None = Field(None, ge=0)
-    white_balance: tuple[Positive, ...] | None = Field(None, min_length=1, max_length=2)
-    focus: float | None = Field(None, ge=0)
+    exposure_us: float | None = Field(default=None, gt=0, le=10_000_000)
+    gain: float | None = Field(default=None, ge=0)
+    white_balance: tuple[Positive, ...] | None = Field(default=None, min_length=1, max_length=2)
+    focus: float | None = Field(default=None, ge=0)
 
 
 class LensRecord(Settings):
@@ -31,6 +32,13 @@ class LensRecord(Settings):
     perspective: tuple[Row, Row, Row]
     radial: tuple[float, float]
     centre: tuple[float, float] = (0, 0)
+
+    @field_validator("perspective")
+    @classmethod
+    def _shows_a_plane(cls, rows: tuple[Row, Row, Row]) -> tuple[Row, Row, Row]:
+        if not 0.01 < np.linalg.det(rows) < 100:
+            raise ValueError("these numbers are no view of a plane. Calibrate again")
+        return rows
 
 
 class ProfileRecord(Settings):
@@ -42,16 +50,16 @@ class ProfileRecord(Settings):
     scene: Scene = "belt"
     controls: ControlsRecord = ControlsRecord()
     lamps: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
-    blur_px: float = Field(1.0, gt=0, le=20)
+    blur_px: float = Field(default=1.0, gt=0, le=20)
     flash_us: Positive | None = None  # of a strobe, which then freezes the motion in place of the exposure
-    white_level: float = Field(235, ge=50, le=250)
+    white_level: float = Field(default=235, ge=50, le=250)
     belt_rgb: tuple[Level, Level, Level] | None = None
     lane_px: tuple[int, int] | None = None
     patch_px: tuple[int, int, int, int] | None = None
-    reference_level: float | None = Field(None, ge=10, le=250)  # of the patch or, without one, of the material
-    edge_sharpness: float | None = Field(None, gt=0, le=1)
+    reference_level: float | None = Field(default=None, ge=10, le=250)  # of the patch or, without one, of the material
+    edge_sharpness: float | None = Field(default=None, gt=0, le=1)
     lens: LensRecord | None = None
-    fields_sha256: str | None = Field(None, pattern="^[0-9a-f]+$")
+    fields_sha256: str | None = Field(default=None, pattern="^[0-9a-f]+$")
 
     @field_validator("format")
     @classmethod

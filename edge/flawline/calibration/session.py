@@ -118,7 +118,7 @@ class Calibration:
 
     def _go_to(self, index: int) -> None:
         self.index = index
-        self._shots.expect(self.step and self.step.prop)
+        self._shots.expect(self.step.prop if self.step else None)
 
     def _focus(self) -> str:
         self._lighting.expose(_TARGET_PEAK, _STILL_EXPOSURE_US)
@@ -201,7 +201,7 @@ class Calibration:
     def _background(self) -> str:
         plan, correction = self._plan, self._profile().view().frame_correction
         frames = [correction.apply(self._same_size(pixels)) for pixels in self._shots.take(_BELT_FRAMES)]
-        seen = np.mean(frames, axis=0, dtype=np.float32).round().astype(np.uint8)
+        seen = cv2.convertScaleAbs(np.mean(frames, axis=0, dtype=np.float32))
         self._found |= {"lane_px": plan.lane_px, "patch_px": plan.patch_px, "reference_level": None}
         text = self._empty_belt(seen) if plan.scene == "belt" else self._material(seen)
         left, right = self._found["lane_px"]

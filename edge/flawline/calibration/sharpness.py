@@ -19,15 +19,16 @@ def edge_sharpness(rows: Image) -> float:
     shares = np.empty(rows.shape[0], np.float32)
     count = 0
     for row in rows[:, :, 1]:
+        levels = row.astype(np.int32)
         start, rise = 0, 0
         for x in range(len(row) - _SPAN_PX):
-            change = abs(np.int32(row[x + _SPAN_PX]) - np.int32(row[x]))
+            change = abs(int(levels[x + _SPAN_PX] - levels[x]))
             if change > rise:
                 start, rise = x, change
         if rise >= _LEAST_CONTRAST:
             steepest = 0
             for x in range(max(start - 1, 0), min(start + _SPAN_PX, len(row) - 2)):
-                steepest = max(steepest, abs(np.int32(row[x + 2]) - np.int32(row[x])))
+                steepest = max(steepest, abs(int(levels[x + 2] - levels[x])))
             shares[count] = min(steepest / rise, 1.0)
             count += 1
     return float(np.sort(shares[:count])[count - 2]) if count > 1 else 0.0

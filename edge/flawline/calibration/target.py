@@ -19,9 +19,9 @@ def draw_target(pitch_mm: float = TARGET_PITCH_MM) -> PIL.Image.Image:
     page = PIL.Image.new("1", (round(_PAGE_MM[0] * _PX_PER_MM), round(_PAGE_MM[1] * _PX_PER_MM)), 1)
     pen = PIL.ImageDraw.Draw(page)
 
-    def box(left: float, top: float, width: float, height: float) -> list[int]:
+    def box(left: float, top: float, width: float, height: float) -> tuple[int, int, int, int]:
         x, y = round((_MARGIN_MM + left) * _PX_PER_MM), round((_MARGIN_MM + top) * _PX_PER_MM)
-        return [x, y, x + round(width * _PX_PER_MM) - 1, y + round(height * _PX_PER_MM) - 1]
+        return x, y, x + round(width * _PX_PER_MM) - 1, y + round(height * _PX_PER_MM) - 1
 
     for row in range(int(_GRID_MM[1] / pitch_mm)):
         for column in range(int(_GRID_MM[0] / pitch_mm)):

@@ -156,13 +156,14 @@ def _calibrate_station(
     from flawline.files.settings import read_settings, suggestion
     from flawline.hardware.wiring import open_devices
     from flawline.inspectors.model_folder import load_model
+    from flawline.runtime.checks import product_in_force
     from flawline.runtime.settings import StationSettings
 
     settings = read_settings(station_file, StationSettings)
     names = list(settings.products)
     if (name is None and len(names) > 1) or (name and name not in names):
         raise SettingsError(f"Name one of the station's products with --product. {suggestion(name or '', names)}")
-    product = settings.products[name or names[0]]
+    product = product_in_force(settings, name or names[0])
     model = load_model(product.model)
     folder = folder or station_file.absolute().parent / product.profile
     plan = replace(_usual_plan(product, folder, like), **aims)

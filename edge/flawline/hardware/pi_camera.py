@@ -34,7 +34,8 @@ def import_picamera2() -> Any:
     except ValueError as error:  # "numpy.dtype size changed", from a module built for the system's numpy
         raise DeviceError(
             f"picamera2 does not work with numpy {np.__version__} ({error}). "
-            "Run `pip uninstall numpy` in flawline's venv, so that the system's is used."
+            "In flawline's venv, install the system's version; on Bookworm: "
+            "`pip install numpy==1.24.2 'opencv-python-headless<4.12'`."
         ) from error
     return picamera2
 

@@ -30,7 +30,7 @@ class PiCameraSettings(_Camera):
 
 class UsbCameraSettings(_Camera):
     kind: Literal["usb"]
-    device: RelativePath = Field("/dev/video0", validate_default=True)  # type: ignore[assignment]
+    device: RelativePath = Field("/dev/video0", validate_default=True)
     size_px: tuple[Side, Side] = (1280, 720)
     frames_per_s: FrameRate = 30
     pixel_format: str = Field("MJPG", min_length=4, max_length=4)

@@ -43,11 +43,11 @@ def open_devices(settings: HardwareSettings) -> Devices:
             return device
 
         devices = Devices(
-            gate=settings.gate and kept(_output(settings.gate)),
+            gate=kept(_output(settings.gate)) if settings.gate else None,
             stack_lamp={colour: kept(_output(line)) for colour, line in settings.stack_lamp.items()},
             lamps={name: kept(_lamp(lamp)) for name, lamp in settings.lamps.items()},
-            encoder=settings.encoder and kept(_encoder(settings.encoder)),
-            trigger=settings.trigger and kept(_trigger(settings.trigger)),
+            encoder=kept(_encoder(settings.encoder)) if settings.encoder else None,
+            trigger=kept(_trigger(settings.trigger)) if settings.trigger else None,
             camera=build_camera(settings.camera),
         )
         opened.pop_all()
@@ -59,7 +59,7 @@ def rest_outputs(settings: HardwareSettings) -> None:
     failures = []
     for name, output in {**settings.outputs(), **settings.pwm_lamps()}.items():
         try:
-            (_output(output) if isinstance(output, LineSettings) else _lamp(output)).close()  # type: ignore[arg-type]
+            (_output(output) if isinstance(output, LineSettings) else _lamp(output)).close()
         except DeviceError as error:
             failures.append(f"{name}: {error}")
     if failures:

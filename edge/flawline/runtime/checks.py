@@ -24,7 +24,7 @@ from flawline.line.conveyor import REACH
 from flawline.reporting.link import Link
 from flawline.runtime.choices import Changes, Choices
 from flawline.runtime.product import Product, load_product
-from flawline.runtime.settings import StationSettings
+from flawline.runtime.settings import ProductSettings, StationSettings
 
 _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
 _USUAL_SPEED_MM_S = 500.0
@@ -60,6 +60,11 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
         yield attempt("page", partial(_page, settings))
 
 
+def product_in_force(settings: StationSettings, name: str) -> ProductSettings:
+    """As the file has it, but for what was chosen on the page since."""
+    return Choices.read(settings.state).changes.get(name, Changes()).applied_to(settings.products[name])
+
+
 def _libraries(settings: StationSettings) -> str:
     if settings.camera.kind == "picamera":
         import_picamera2()
@@ -84,8 +89,7 @@ def _state_folder(settings: StationSettings) -> str:
 
 
 def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str:
-    in_file = settings.products[name]
-    chosen = Choices.read(settings.state).changes.get(name, Changes()).applied_to(in_file)
+    in_file, chosen = settings.products[name], product_in_force(settings, name)
     product = load_product(name, chosen, settings.state, load_profile)
     check_lamps(product.profile, settings.lamps)
     loaded.append(product)
@@ -115,7 +119,7 @@ def _speed(settings: StationSettings, product: Product, demands: Demands) -> str
     limits = {"the exposure blurs": product.profile.max_speed_mm_s}
     if settings.camera.kind not in ("rtsp", "video"):
         view_mm = product.view.height_px * product.view.mm_per_px
-        limits["frames no longer overlap"] = REACH * view_mm * settings.camera.frames_per_s  # type: ignore[union-attr]
+        limits["frames no longer overlap"] = REACH * view_mm * settings.camera.frames_per_s
     if not any(limits.values()):
         raise Skipped("Neither the exposure nor the frame rate is known.")
     limit_mm_s, cause = min((limit, cause) for cause, limit in limits.items() if limit)
