@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 
 import cv2
+import numpy as np
 from pydantic import BaseModel, Field
 
 from flawline.inspectors.card import ModelCard
@@ -47,6 +48,8 @@ class DetectorInspector:
         self.context_px: int | None = math.ceil(_CONTEXT_PX / self._zoom)
         if self._network.get_outputs()[0].shape[-1] != CLASSES.start + len(card.classes):
             raise ValueError("the network was trained for another number of classes")
+        # Compiled now, or the first defect on the belt would wait for it.
+        decode(np.ones((2, 2, CLASSES.start + len(card.classes)), np.float32), card.classes, 0, (16, 16))
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
         seen = zoomed(image, self._zoom)

@@ -7,11 +7,11 @@ run of core cells, so it may be any length, although no cell sees more than abou
 
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.types import Box, Finding, Mask
+from flawline.types import Box, Finding
+from flawline.vision.cell_outlines import outline
 from flawline.vision.cores import find_cores
 
 CELL_PX = 8
@@ -26,7 +26,6 @@ Cells = NDArray[np.float32]
 """Rows x columns x channels."""
 
 _SPILL_PX = 6  # how far an outline may run outside the predicted box
-_FAINT_OUTLINE_LOGIT = 1.0
 
 
 def decode(
@@ -37,9 +36,11 @@ def decode(
     cells = cells[:rows, :columns]
     scores, boxes, votes, highest = find_cores(cells[..., HEAT], cells[..., SIDES], cells[..., CLASSES])
     findings = []
-    for index in np.flatnonzero(scores >= threshold):
-        box, mask = _outlined(cells, _within(boxes[index] * CELL_PX, 0, size_px), size_px)
-        findings.append(Finding(classes[votes[index].argmax()], float(scores[index]), box, mask))
+    for score, corners, best in zip(scores.tolist(), boxes.tolist(), votes.argmax(axis=1).tolist(), strict=True):
+        if score >= threshold:
+            box = _within([corner * CELL_PX for corner in corners], 0, size_px)
+            outlined = outline(cells[..., OUTLINE], PARTS, box, _within(box, _SPILL_PX, size_px))
+            findings.append(Finding(classes[best], score, *outlined))
     return findings, highest
 
 
@@ -48,32 +49,3 @@ def _within(box: Sequence[float], margin_px: int, size_px: tuple[int, int]) -> B
     left, top = min(max(round(box[0]) - margin_px, 0), width - 1), min(max(round(box[1]) - margin_px, 0), height - 1)
     right, bottom = min(round(box[2]) + margin_px, width), min(round(box[3]) + margin_px, height)
     return left, top, max(right, left + 1), max(bottom, top + 1)
-
-
-def _outlined(cells: Cells, box: Box, size_px: tuple[int, int]) -> tuple[Box, Mask]:
-    """The shapes that lie mostly in the box, and the box grown to hold them."""
-    x, y, *_ = around = _within(box, _SPILL_PX, size_px)
-    logits = _outline_logits(cells, around)
-    left, top, right, bottom = box[0] - x, box[1] - y, box[2] - x, box[3] - y
-    inner = np.s_[top:bottom, left:right]
-    # A defect too faint or thin for any pixel to be sure is outlined by its likeliest pixels.
-    level = min(float(logits[inner].max()) - _FAINT_OUTLINE_LOGIT, 0.0)
-    mask = logits > level
-    count, shapes = cv2.connectedComponents(mask.view(np.uint8))
-    if count > 2:
-        inside = np.bincount(shapes[inner][mask[inner]], minlength=count)
-        kept = (2 * inside > np.bincount(shapes[mask], minlength=count)) | (inside == inside.max())
-        mask = kept.take(shapes)
-    first_x, first_y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    left, top = min(left, first_x), min(top, first_y)
-    right, bottom = max(right, first_x + width), max(bottom, first_y + height)
-    return (x + left, y + top, x + right, y + bottom), mask[top:bottom, left:right]
-
-
-def _outline_logits(cells: Cells, box: Box) -> NDArray[np.float32]:
-    left, top, right, bottom = box
-    block = cells[top // CELL_PX : -(-bottom // CELL_PX), left // CELL_PX : -(-right // CELL_PX), OUTLINE]
-    rows, columns = block.shape[:2]
-    parts = block.reshape(rows, columns, PARTS, PARTS).transpose(0, 2, 1, 3).reshape(rows * PARTS, columns * PARTS)
-    pixels = cv2.resize(parts, (columns * CELL_PX, rows * CELL_PX), interpolation=cv2.INTER_LINEAR)
-    return pixels[top % CELL_PX :, left % CELL_PX :][: bottom - top, : right - left]

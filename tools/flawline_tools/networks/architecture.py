@@ -60,7 +60,7 @@ class DetectorNetwork(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         fine = self.fine(scaled(_blocks(pictures)))
-        coarse = _spread(self.coarse(fine))
+        coarse = spread(self.coarse(fine))
         return self.head(self.merge(torch.cat([fine, coarse], 1))).permute(0, 2, 3, 1)
 
 
@@ -71,7 +71,7 @@ def _blocks(pictures: Tensor) -> Tensor:
     return words.transpose(2, 3).flatten(3).view(torch.uint8)
 
 
-def _spread(features: Tensor) -> Tensor:
+def spread(features: Tensor) -> Tensor:
     """Twice the rows and columns, each filled from a quarter of the channels."""
     count, channels, rows, columns = features.shape
     halves = features.permute(0, 2, 3, 1).reshape(count, rows, columns, 2, channels // 2)

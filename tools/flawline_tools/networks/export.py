@@ -1,5 +1,6 @@
 """Writes a network as an 8-bit ONNX graph that takes a picture's bytes as they are."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -22,30 +23,31 @@ from flawline_tools.networks.architecture import (
 OPSET, IR_VERSION = 17, 8  # what ONNX Runtime 1.20 loads, whichever onnx is installed here
 _TOLERANCE = 0.15  # of a score
 
+Lengths = Sequence[int | str]
 Weights = tuple[np.ndarray, np.ndarray, np.ndarray]  # integers, the worth of a step in each channel, and biases
 Coding = tuple[float, int]  # the worth of one step of a byte, and the byte that means zero
-_PIXELS: Coding = (1 / INPUT_SPREAD, INPUT_MIDDLE)
-_ACTIVATIONS: Coding = (ACTIVATION_LIMIT / 255, 0)  # a byte's own limits do the work of ReLU6
-_OUTPUTS: Coding = (0.1, 110)
+PIXELS: Coding = (1 / INPUT_SPREAD, INPUT_MIDDLE)
+ACTIVATIONS: Coding = (ACTIVATION_LIMIT / 255, 0)  # a byte's own limits do the work of ReLU6
+OUTPUTS: Coding = (0.1, 110)
 
 
 def export_detector(network: DetectorNetwork) -> bytes:
-    graph = _Graph()
+    graph = Graph()
     fine = graph.layers(network.fine[1:], _stem(graph, network.fine[0]))
     beside = graph.turn(fine, 0, 2, 3, 1)
     coarse = _spread(graph, graph.layers(network.coarse, fine), beside)
     merged = graph.layers(network.merge, graph.turn(graph.add("Concat", [beside, coarse], axis=3), 0, 3, 1, 2))
-    head = graph.convolution(merged, _integer_weights(network.head), _ACTIVATIONS, _OUTPUTS)
-    cells = graph.add("DequantizeLinear", [graph.turn(head, 0, 2, 3, 1), *graph.coding(_OUTPUTS)])
+    head = graph.convolution(merged, integer_weights(network.head), ACTIVATIONS, OUTPUTS)
+    cells = graph.add("DequantizeLinear", [graph.turn(head, 0, 2, 3, 1), *graph.coding(OUTPUTS)])
     return graph.finish(cells, [1, "rows", "columns", network.head.out_channels])
 
 
 def export_classifier(network: ClassifierNetwork) -> bytes:
-    graph = _Graph()
-    features = graph.layers(network.body, graph.turn("pictures", 0, 3, 1, 2), _PIXELS)
+    graph = Graph()
+    features = graph.layers(network.body, graph.turn("pictures", 0, 3, 1, 2), PIXELS)
     # The mean is taken first, so that the logits need not fit into a byte.
-    pooled = graph.add("GlobalAveragePool", [graph.add("DequantizeLinear", [features, *graph.coding(_ACTIVATIONS)])])
-    weights, steps, bias = _integer_weights(network.head)
+    pooled = graph.add("GlobalAveragePool", [graph.add("DequantizeLinear", [features, *graph.coding(ACTIVATIONS)])])
+    weights, steps, bias = integer_weights(network.head)
     head = [graph.constant(weights[..., 0, 0] * steps[:, None]), graph.constant(bias)]
     return graph.finish(graph.add("Gemm", [graph.add("Flatten", [pooled]), *head], transB=1), [1, len(bias)])
 
@@ -65,20 +67,20 @@ def check_agreement(same: np.ndarray, gaps: np.ndarray) -> dict[str, float]:
 
 # In a Reshape, 0 keeps a length and -1 takes what is left. ONNX Runtime computes with the channels last,
 # so the turns to and from ONNX's own order cancel out.
-def _stem(graph: "_Graph", layer: nn.Sequential) -> str:
+def _stem(graph: "Graph", layer: nn.Sequential) -> str:
     """A block's row of pixels is taken as one place with twelve channels, which needs no copy of the picture."""
     runs = graph.turn(graph.reshape("pictures", 0, 0, -1, 3 * STEM_PX), 0, 3, 1, 2)
-    weights, steps, bias = _integer_weights(layer[0], layer[1])
+    weights, steps, bias = integer_weights(layer[0], layer[1])
     weights = weights.reshape(len(weights), STEM_PX, 3 * STEM_PX, 1).transpose(0, 2, 1, 3)
-    return graph.convolution(runs, (weights, steps, bias), _PIXELS, _ACTIVATIONS, strides=(STEM_PX, 1))
+    return graph.convolution(runs, (weights, steps, bias), PIXELS, ACTIVATIONS, strides=(STEM_PX, 1))
 
 
-def _spread(graph: "_Graph", features: str, like: str) -> str:
+def _spread(graph: "Graph", features: str, like: str) -> str:
     halves = graph.reshape(graph.turn(features, 0, 2, 3, 1), 0, 0, 0, 2, -1)
     return graph.add("Reshape", [graph.turn(halves, 0, 1, 3, 2, 4), graph.add("Shape", [like])])
 
 
-class _Graph:
+class Graph:
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -101,19 +103,19 @@ class _Graph:
     def coding(self, coding: Coding) -> list[str]:
         return [self.constant(np.array(coding[0], np.float32)), self.constant(np.array(coding[1], np.uint8))]
 
-    def finish(self, output: str, shape: list[int | str]) -> bytes:
-        inputs = [helper.make_tensor_value_info("pictures", TensorProto.UINT8, [1, "height", "width", 3])]
+    def finish(self, output: str, shape: Lengths, input_shape: Lengths = (1, "height", "width", 3)) -> bytes:
+        inputs = [helper.make_tensor_value_info("pictures", TensorProto.UINT8, input_shape)]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, shape)]
         graph = helper.make_graph(self.nodes, "flawline", inputs, outputs, self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
         onnx.checker.check_model(model)
         return model.SerializeToString()
 
-    def layers(self, layers: nn.Sequential, source: str, given: Coding = _ACTIVATIONS) -> str:
+    def layers(self, layers: nn.Sequential, source: str, given: Coding = ACTIVATIONS) -> str:
         for layer, norm, _ in layers:
             geometry = {"strides": layer.stride, "pads": layer.padding * 2, "dilations": layer.dilation}
-            source = self.convolution(source, _integer_weights(layer, norm), given, _ACTIVATIONS, **geometry)
-            given = _ACTIVATIONS
+            source = self.convolution(source, integer_weights(layer, norm), given, ACTIVATIONS, **geometry)
+            given = ACTIVATIONS
         return source
 
     def convolution(self, source: str, layer: Weights, given: Coding, wanted: Coding, **geometry: Any) -> str:
@@ -125,7 +127,7 @@ class _Graph:
 
 
 @torch.no_grad()
-def _integer_weights(layer: Convolution, norm: nn.BatchNorm2d | None = None) -> Weights:
+def integer_weights(layer: Convolution, norm: nn.BatchNorm2d | None = None) -> Weights:
     """With the normalisation that follows the layer folded in."""
     gain = norm.weight / (norm.running_var + norm.eps).sqrt() if norm else torch.ones(layer.out_channels)
     bias = norm.bias - gain * norm.running_mean if norm else layer.bias.clone()

@@ -33,7 +33,7 @@ class Variation:
 
 @dataclass(frozen=True)
 class Recipe:
-    steps: int = 10_000
+    steps: int = 6_000
     batch: int = 12
     patch_px: int = 192  # a multiple of 16
     learning_rate: float = 0.004
@@ -43,12 +43,12 @@ class Recipe:
     zoom: float | None = None  # None shrinks pictures whose defects are larger than the network sees
     defect_share: float = 0.55  # of patches, placed on a defect; the others fall anywhere
     mark_share: float = 0.6  # of those others, placed on an unlabelled dark spot
-    pastes: float = 1.2  # crops pasted into a patch, on average, where there are any
+    pastes: float = 1.8  # crops pasted into a patch, on average, where there are any
     drawn_share: float = 0.12  # of patches, taken from drawings, where there are any
     trace_boxes: bool = True  # where only a box is known, the outline is what stands out in it; if False, all of it
     clear_weight: float = 2.5  # more, and the network is slower to suspect
     outline_weight: float = 1.0
-    class_weight: float = 1.0
+    class_weight: float = 1.5
     held_out_share: float = 0.15
     all_pieces_share: float = 0.25  # of the steps, taken after measuring, with the held-out pieces too
     seed: int = 0

@@ -35,9 +35,9 @@ class Scene:
         spot, ground = cv2.blur(grey, (5, 5)), cv2.blur(grey, (21, 21))
         darkness = (ground - spot) / (ground + 20)
         taken = np.zeros(grey.shape, np.uint8) if self.belt is None else self.belt.copy()
-        for x, y, *axes in self.defects[:, :6]:
-            half = np.abs(np.reshape(axes, (2, 2))).sum(axis=0)
-            cv2.rectangle(taken, np.int32((x, y) - half).tolist(), np.int32((x, y) + half).tolist(), 255, -1)
+        for defect in self.defects:
+            middle, half = defect[:2], np.abs(defect[2:4]) + np.abs(defect[4:6])
+            cv2.rectangle(taken, *np.array([middle - half, middle + half], int).tolist(), 255, cv2.FILLED)
         around = np.ones((_MARK_SPACING_PX,) * 2, np.uint8)
         ys, xs = np.nonzero((darkness == cv2.dilate(darkness, around)) & (cv2.dilate(taken, around) == 0))
         darkest = np.argsort(-darkness[ys, xs], kind="stable")[: 1 + grey.size // _PIXELS_PER_MARK]

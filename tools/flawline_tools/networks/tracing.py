@@ -5,7 +5,7 @@ import numpy as np
 
 from flawline.types import Image
 
-# The edge lies at this share of the defect's contrast: half for a small, blurred one, less where a dark heart has a paler ring.
+# The edge lies at this share of the contrast: half for a small, blurred defect, less for a knot with a dark heart.
 _SIZES_PX, _EDGE_SHARES = (30, 70), (0.52, 0.36)
 _SLENDER = 2.5
 
