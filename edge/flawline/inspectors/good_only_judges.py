@@ -1,0 +1,87 @@
+"""What a taught model consists of: heads that know flaws from this surface, and prototypes of the surface itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+
+import cv2
+import numpy as np
+
+from flawline.vision import surface_cells as cells
+from flawline.vision.dense import Floats, dense
+
+_BLOCK_CELLS = 512  # so many stay in the processor's cache
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """Which features a judge sees, and of which cells."""
+
+    planes: np.ndarray
+    step_cells: int
+
+    def of(self, features: Floats) -> Floats:
+        return features[:, :: self.step_cells, :: self.step_cells][self.planes]
+
+    def spread(self, values: Floats, shape: tuple[int, ...]) -> Floats:
+        """From the cells that were judged to all of them."""
+        shrink = np.float32([[1 / self.step_cells, 0, 0], [0, 1 / self.step_cells, 0]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(values, shrink, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+# Marks are told best with no knowledge of their surroundings, and changed areas only with it.
+VIEWS = {
+    "marks": View(np.r_[cells.PEAKS, cells.GRAIN, cells.TINT, cells.RIM, cells.LIGHT], 1),
+    "areas": View(np.r_[: cells.FEATURE_COUNT], 2),
+}
+_SURFACE = View(np.r_[cells.GRAIN_AROUND, cells.COLOUR, cells.LIGHT], 4)
+_SURFACE_WEIGHTS = np.float32([0.5] * 20 + [10] * 2 + [1])[:, None, None]
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """A network of one hidden layer. Higher values are more like a flaw."""
+
+    weights: Floats  # hidden units x features
+    biases: Floats
+    votes: Floats  # 1 x hidden units
+    offset: Floats  # 1
+
+    @classmethod
+    def unpacked(cls, arrays: Mapping[str, np.ndarray], name: str) -> "Head":
+        head = cls(*(np.ascontiguousarray(arrays[f"{name}_{field.name}"], np.float32) for field in fields(cls)))
+        units = len(head.biases)
+        shapes = (units, len(VIEWS[name].planes)), (units,), (1, units), (1,)
+        if tuple(values.shape for values in vars(head).values()) != shapes:
+            raise ValueError(f"the {name} head has the wrong shape")
+        return head
+
+    def packed(self, name: str) -> dict[str, np.ndarray]:
+        return {f"{name}_{field}": values for field, values in vars(self).items()}
+
+    def judge(self, seen: Floats) -> Floats:
+        """Rows x columns, for the features of its view."""
+        values = [
+            dense(self.votes, self.offset, np.maximum(dense(self.weights, self.biases, block), 0))[0]
+            for block in _blocks(seen)
+        ]
+        return cv2.GaussianBlur(np.concatenate(values).reshape(seen.shape[1:]), (3, 3), 0.6)
+
+
+def surface_looks(features: Floats) -> Floats:
+    """What the surface is like in the large, in units such that a distance of 1 is plain to see."""
+    return _SURFACE.of(features) * _SURFACE_WEIGHTS
+
+
+def strangeness(features: Floats, prototypes: Floats) -> Floats:
+    """Each cell's distance from the nearest look of a good piece. Heads see flaws in a surface, not a wrong one."""
+    looks = surface_looks(features)
+    weights, biases = -2 * prototypes, (prototypes**2).sum(axis=1)
+    nearest = np.concatenate([dense(weights, biases, block).min(axis=0) for block in _blocks(looks)])
+    squares = nearest.reshape(looks.shape[1:]) + (looks**2).sum(axis=0)
+    return _SURFACE.spread(np.sqrt(np.maximum(squares, 0)), features.shape[1:])
+
+
+def _blocks(planes: Floats) -> list[Floats]:
+    flat = planes.reshape(len(planes), -1)
+    return [flat[:, start : start + _BLOCK_CELLS].copy() for start in range(0, flat.shape[1], _BLOCK_CELLS)]

@@ -1,0 +1,74 @@
+"""The good pictures at the scale at which they are best inspected."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from flawline.errors import InputError
+from flawline.files.images import read_image
+from flawline.inspectors.good_only import MOST_HALVINGS
+from flawline.types import Image
+from flawline.vision.surface_cells import halved, log_light
+from flawline.vision.visibility import visibility
+
+_SMALLEST_SIDE_PX = 32
+_WORKING_SIDES_PX = (192, 2048)  # the short side
+_SOFT_RATIO = 0.5  # of a picture's finest detail to the next finest; sharp photos have 0.7 or more
+_PICTURES_TO_CHOOSE_BY = 7
+_SAMPLE_PX = 768
+_KEPT_BYTES = 80_000_000
+
+
+class GoodPictures:
+    """Keeps as many as fit a fixed share of memory, and reads the others again when they are asked for."""
+
+    def __init__(self, paths: Sequence[Path], halvings: int | None = None) -> None:
+        self.paths = paths
+        if halvings is None:
+            some = paths[:: max(len(paths) // _PICTURES_TO_CHOOSE_BY, 1)]
+            halvings = int(np.median([halvings_for(_read(path)) for path in some]))
+        self.halvings = halvings
+        self._kept: dict[int, Image] = {}
+        self._kept_bytes = 0
+
+    def read(self, number: int) -> Image:
+        if number in self._kept:
+            return self._kept[number]
+        picture = halved(_read(self.paths[number]), self.halvings)
+        if self._kept_bytes + picture.nbytes <= _KEPT_BYTES:
+            self._kept[number] = picture
+            self._kept_bytes += picture.nbytes
+        return picture
+
+
+def halvings_for(picture: Image) -> int:
+    """A picture is halved while that loses next to nothing, or while it is larger than any flaw needs."""
+    for halvings in range(MOST_HALVINGS):
+        side_px = min(picture.shape[:2])
+        if side_px <= _WORKING_SIDES_PX[1] and (
+            side_px < 2 * _WORKING_SIDES_PX[0] or fine_detail(picture) > _SOFT_RATIO
+        ):
+            return halvings
+        picture = halved(picture)
+    return MOST_HALVINGS
+
+
+def fine_detail(picture: Image) -> float:
+    """The strength of the finest octave over that of the next, in the middle of the picture."""
+    top, left = (max(side - _SAMPLE_PX, 0) // 2 for side in picture.shape[:2])
+    light = log_light(picture[top : top + _SAMPLE_PX, left : left + _SAMPLE_PX])
+    finest, next_finest = (np.abs(each - cv2.GaussianBlur(each, (5, 5), 1)).mean() for each in (light, halved(light)))
+    return float((finest + 1e-6) / (next_finest + 1e-6))
+
+
+def _read(path: Path) -> Image:
+    picture = read_image(path)
+    if min(picture.shape[:2]) < _SMALLEST_SIDE_PX:
+        raise InputError(
+            f"{path}: under {_SMALLEST_SIDE_PX} pixels a side, which is too small to learn from. Remove it."
+        )
+    if blank := visibility(picture).blank:
+        raise InputError(f"{path}: {blank}. Remove it, or take it again.")
+    return picture
