@@ -27,7 +27,7 @@ class Rig:
     def __init__(self, state, broker=None, store=None, station="saw-1", seed=1, **mqtt):
         self.state, self.clock, self.chance, self.commands = state, ManualClock(START), random.Random(seed), []
         settings = MqttSettings(**{"url": broker.url} | mqtt) if broker else None
-        limits = StoreSettings(**{"keep_free_mb": 0} | (store or {}))
+        limits = StoreSettings(**{"keep_free_mb": 5} | (store or {}))
         self.reporter = Reporter(state, station, limits, settings, self.clock, self.commands.append)
         self.store = self.reporter.store
 

@@ -1,6 +1,7 @@
 """`flawline export`."""
 
 import re
+import sys
 from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime, timedelta, timezone
@@ -67,7 +68,7 @@ def command(
         else:
             chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator])
             next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
-            click.get_binary_stream("stdout").writelines(chunks)
+            sys.stdout.buffer.writelines(chunks)
         if output:
             kind, count = "pieces", store.totals(chosen).pieces
             if rows == "identifications":

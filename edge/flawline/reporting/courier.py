@@ -21,6 +21,7 @@ _READ_AHEAD = 200
 _SETTLE_EVERY_S = 0.25
 _LOOK_EVERY_S = 1  # for rows that another process wrote
 _MAX_UNSTORED = 100
+_OVERSIZE = "#"  # among the refusals; such a record stays, and is tried again on the next connection
 
 
 @dataclass
@@ -56,7 +57,8 @@ class Courier:
         self._unstored: deque[tuple[str, bytes, bool]] = deque(maxlen=_MAX_UNSTORED)
         self._flights: dict[int, _Flight] = {}
         self._done: set[Key] = set()  # acknowledged, and still in the outbox
-        self._window, self._rescues, self._settled_s, self._looked_s = 0, 0, 0.0, 0.0
+        self._window = self._rescues = 0
+        self._settled_s = self._looked_s = self._sent_s = 0.0
         self._pictured: StoredPiece | None = None
         self._stirred = False
         self.refusals: dict[str, str] = {}  # by topic
@@ -78,7 +80,7 @@ class Courier:
         self._link.wake()
 
     def send_unstored(self, topic: str, payload: bytes, retain: bool = False) -> None:
-        """For what is worthless after a lost connection. It goes first, and replaces a retained one that still waits."""
+        """For what is worthless after a lost connection. It goes first, and replaces a retained one that waits."""
         if retain:
             self._unstored = deque((item for item in self._unstored if item[0] != topic), _MAX_UNSTORED)
         self._unstored.append((topic, payload, retain))
@@ -86,15 +88,17 @@ class Courier:
     def hear(self, news: News) -> None:
         if isinstance(news, Connected):
             self._window = news.window
+            self.refusals.clear()
             self._limit.connected(news.max_packet_bytes)
         elif isinstance(news, Acknowledged) and (flight := self._flights.pop(news.mid, None)):
             self._landed(flight, news.refusal)
         elif isinstance(news, Lost):
-            self._limit.lost([flight.size_bytes for flight in self._flights.values()])
+            self._limit.lost([flight.size_bytes for flight in self._flights.values()], time.monotonic() - self._sent_s)
             self._flights.clear()
             self._unstored.clear()
             for lane in self._lanes.values():
                 lane.rewind()
+                lane.closed_until_s = 0
 
     def work(self, with_outbox: bool = True) -> None:
         now_s = time.monotonic()
@@ -103,7 +107,7 @@ class Courier:
         while self._link.is_up and self._unstored and self._has_room():
             topic, payload, retain = self._unstored.popleft()
             if (short := fitted(payload, self._limit.room_bytes(topic))) is not None:
-                self._flights[self._link.publish(topic, short, retain)] = _Flight(topic, len(short), None)
+                self._publish(topic, short, retain, None)
         try:
             if with_outbox and self._link.is_up and self._is_sole_sender:
                 self._send_stored()
@@ -169,11 +173,15 @@ class Courier:
             self.unreadable += key.kind != "image"
             topic, payload = "", b""
         if payload:
-            self._flights[self._link.publish(topic, payload)] = _Flight(topic, len(payload), key)
+            self._publish(topic, payload, False, key)
         elif payload is None:
-            self.refusals[key.kind] = "larger than its limit even when shortened"
+            self.refusals[_OVERSIZE] = "a record is over the size limit even when shortened"
         else:
             self._done.add(key)
+
+    def _publish(self, topic: str, payload: bytes, retain: bool, key: Key | None) -> None:
+        self._flights[self._link.publish(topic, payload, retain)] = _Flight(topic, len(payload), key)
+        self._sent_s = time.monotonic()
 
     def _record(self, key: Key, content: bytes | None) -> tuple[str, bytes | None]:
         if content is None:
@@ -192,7 +200,8 @@ class Courier:
     def _landed(self, flight: _Flight, refusal: str | None) -> None:
         self._limit.taken(flight.size_bytes, is_record=flight.key is not None)
         name = flight.key.kind if flight.key else flight.topic.removeprefix(f"{self._root_topic}/")
-        if refusal and (flight.key or name != flight.topic):
+        is_discovery = name == flight.topic  # which a broker without Home Assistant may well refuse
+        if refusal and not is_discovery:
             self.refusals[name] = refusal
         elif self.refusals.pop(name, None) and flight.key:
             self._lanes[name].closed_until_s = 0

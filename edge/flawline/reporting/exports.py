@@ -23,7 +23,10 @@ _PIECE_MORE = (
 )
 _DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
 _LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")
-_IDENTIFICATION = ("station", "id", "time", "local_time", "specimen", "species", "reason", "note", "library")
+_IDENTIFICATION = (
+    *("station", "id", "time", "local_time", "specimen", "lot", "operator"),
+    *("species", "reason", "declared", "declaration", "note", "library"),
+)
 
 Rows = Iterator[Sequence[Any]]
 

@@ -55,7 +55,7 @@ def discovery(station: str, firmware: str, commands: Collection[str]) -> Iterato
     }
     for component, key, own in _entities(commands):
         config = own and json.dumps(shared | {"unique_id": f"flawline_{station}_{key}"} | own)
-        yield f"homeassistant/{component}/flawline_{station}/{key}/config", (config or "").encode()
+        yield f"homeassistant/{component}/{station}/flawline_{key}/config", (config or "").encode()
 
 
 def _entities(commands: Collection[str]) -> Iterator[tuple[str, str, dict[str, Any] | None]]:

@@ -1,5 +1,6 @@
 """Operators' corrections. A marked piece is copied out of retention's reach, since a data set will be made of it."""
 
+import sqlite3
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, Literal
@@ -11,7 +12,7 @@ from flawline.files.durable import write_durably
 from flawline.reporting.database import Database
 from flawline.reporting.messages import Name, Part, Time
 from flawline.reporting.packs import Packs, Place
-from flawline.reporting.records import read_record
+from flawline.reporting.records import find_record, read_record
 
 MAX_MARKED_PIECES = 1000
 MAX_MARKS_A_PIECE = 500
@@ -54,8 +55,8 @@ class Marks:
         seq, zipped = self._keep_pictures(mark)
         with self._database.writing() as sql:
             sql.execute("INSERT OR IGNORE INTO marked_pieces VALUES (?, ?, ?)", (piece_id, seq, zipped))
-            added = sql.execute("INSERT INTO marks VALUES (NULL, ?, ?)", (piece_id, mark.model_dump_json()))
-        return mark.model_copy(update={"id": added.lastrowid})
+            sql.execute("INSERT INTO marks VALUES (NULL, ?, ?)", (piece_id, mark.model_dump_json()))
+            return _marks(sql, piece_id)[-1]
 
     def remove(self, mark_id: int) -> None:
         with self._database.writing() as sql:
@@ -69,10 +70,7 @@ class Marks:
     def all(self, piece_id: str | None = None) -> list[Mark]:
         """Oldest first."""
         with self._database.reading() as sql:
-            rows = sql.execute(
-                "SELECT id, mark FROM marks WHERE piece_id = ifnull(?, piece_id)", (piece_id,)
-            ).fetchall()
-        return [Mark.model_validate_json(text).model_copy(update={"id": mark_id}) for mark_id, text in rows]
+            return _marks(sql, piece_id)
 
     def entry_path(self, seq: int) -> Path:
         return self._packs.folder / "marked" / f"{seq}.pack"
@@ -80,13 +78,7 @@ class Marks:
     def _keep_pictures(self, mark: Mark) -> tuple[int, bytes]:
         with self._database.reading() as sql:
             kept = sql.execute("SELECT seq, zipped FROM marked_pieces WHERE piece_id = ?", (mark.piece_id,)).fetchone()
-            found = (
-                kept
-                or sql.execute(
-                    "SELECT seq, zipped, pack, pack_offset, pack_bytes FROM pieces JOIN records USING (seq) WHERE id = ?",
-                    (mark.piece_id,),
-                ).fetchone()
-            )
+            found = kept or find_record(sql, mark.piece_id)
             marked_pieces = sql.execute("SELECT count(*) FROM marked_pieces").fetchone()[0]
             its_marks = sql.execute("SELECT count(*) FROM marks WHERE piece_id = ?", (mark.piece_id,)).fetchone()[0]
         if not found:
@@ -102,3 +94,8 @@ class Marks:
         if not kept and place[0] is not None:
             write_durably(self.entry_path(seq), self._packs.read(Place(*place)))
         return seq, zipped
+
+
+def _marks(sql: sqlite3.Connection, piece_id: str | None) -> list[Mark]:
+    rows = sql.execute("SELECT id, mark FROM marks WHERE piece_id = ifnull(?, piece_id) ORDER BY id", (piece_id,))
+    return [Mark.model_validate_json(text).model_copy(update={"id": mark_id}) for mark_id, text in rows]

@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -25,6 +26,11 @@ Condition = Literal["running", "idle", "paused", "camera_fault", "drift", "overl
 
 def time_text(time: datetime) -> str:
     return time.astimezone(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def valid_text(text: str) -> str:
+    """A file's name, or an error that quotes one, may hold bytes that JSON cannot."""
+    return text.encode(errors="replace").decode()
 
 
 def _one_line(text: str) -> str:
@@ -138,7 +144,7 @@ class PieceMessage(Message):
 
 class StationState(Part):
     state: Condition
-    alarms: dict[str, str] = {}
+    alarms: dict[str, Annotated[str, BeforeValidator(lambda text: valid_text(str(text)))]] = {}
     """All that are raised now, by code."""
     product: str | None = None
     lot: str | None = None
@@ -201,6 +207,11 @@ class Identification(Part):
     reason: str | None = None
     specimen: str | None = Field(None, max_length=200)
     """The inspector's name for the log or load."""
+    lot: str | None = Field(None, max_length=200)
+    operator: str | None = Field(None, max_length=200)
+    declared: str | None = Field(None, max_length=200)
+    """The species on the load's papers."""
+    declaration: Literal["agrees", "disagrees", "cannot tell"] | None = None
     note: str | None = Field(None, max_length=2000)
     photos: tuple[str, ...] = Field((), max_length=100)
     library: str | None = None

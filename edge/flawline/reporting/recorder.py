@@ -12,9 +12,9 @@ from flawline.errors import DeviceError
 from flawline.reporting import outbox
 from flawline.reporting.database import DamagedStoreError, numbering
 from flawline.reporting.messages import AlarmMessage, Message, PieceMessage
-from flawline.reporting.packs import Place, pack_entry
+from flawline.reporting.packs import Packs, Place, pack_entry
 from flawline.reporting.records import Judged, insert_piece, pictured_defects, piece_message
-from flawline.reporting.retention import Retention
+from flawline.reporting.retention import Retention, free_space
 from flawline.reporting.settings import MqttSettings, StoreSettings
 from flawline.reporting.stamps import Notices, Stamper
 from flawline.reporting.state_folder import StateFolder
@@ -61,6 +61,7 @@ class Recorder:
         self._folder, self._settings, self._mqtt, self._stamper = folder, settings, mqtt, stamper
         self._on_commit = on_commit
         self.notices = Notices(stamper.clock)
+        free_space(Packs(folder.path), settings)  # a database cannot even be opened on a full disk
         if story := folder.prepare():
             self.notices.post("store_damaged", story)
         self.store = Store(folder.path)
@@ -120,18 +121,21 @@ class Recorder:
 
     def flush(self) -> None:
         """Commits all that is queued now. What the disk refuses stays queued."""
+        committed: list[list[PieceMessage]] = []
         with self._flushing:
             try:
                 self._rescue_if_damaged()
                 self._trim_if_due()
                 for _ in range(0, len(self._queue), _MOST_AT_ONCE):
-                    self._commit()
+                    committed.append(self._commit())
                 self._failure = None
             except DamagedStoreError:
                 self._failure = "The database is damaged. Records wait in memory while it is rescued."
             except (DeviceError, OSError) as error:
                 self._failure = f"Records cannot be stored, and wait in memory. {error}"
                 self._trimmed_s = -float("inf")
+            for records in committed:
+                self._on_commit(records)
 
     @property
     def _run_s(self) -> float:
@@ -142,7 +146,7 @@ class Recorder:
     def _most_allowance_bytes(self) -> float:
         return self._settings.passed_pictures_mb_a_day * 1e6 / 2
 
-    def _commit(self) -> None:
+    def _commit(self) -> list[PieceMessage]:
         with self._arrived:
             batch, unrecorded = list(islice(self._queue, _MOST_AT_ONCE)), self._unrecorded
         self._committed_s = time.monotonic()
@@ -167,7 +171,7 @@ class Recorder:
             self._queued_bytes -= sum(_weight(self._queue.popleft()) for _ in batch)
             self._queued_pieces -= len(records)
             self._unrecorded -= unrecorded
-        self._on_commit(records)
+        return records
 
     def _insert(self, sql: sqlite3.Connection, judged: Judged, seq: int) -> PieceMessage:
         place = self._keep_pictures(judged, seq)
@@ -213,7 +217,7 @@ class Recorder:
         stamp = self._stamper.stamp()
         now_ms = to_ms(stamp["time"]) if stamp["clock_synced"] else None
         self._retention.trim_pictures(self._run_s, now_ms)
-        is_full = self._retention.short_bytes() > 0
+        is_full = not free_space(self.store.packs, self._settings)
         self._picture_trouble = (
             "The disk is nearly full, so no pictures are kept. Free some space." if is_full else None
         )

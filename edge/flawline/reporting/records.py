@@ -13,7 +13,7 @@ from typing import Any
 from flawline.errors import DeviceError
 from flawline.line.dirt import DirtCount
 from flawline.line.piece import Defect, Judgement, Piece
-from flawline.reporting.messages import PieceMessage
+from flawline.reporting.messages import PieceMessage, valid_text
 from flawline.reporting.packs import Place
 from flawline.reporting.totals import to_ms
 
@@ -72,7 +72,9 @@ def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMes
         "class_counts": Counter(defect.label for defect in piece.defects),
         "defects": defects,
     }
-    return PieceMessage.model_validate(vars(judgement) | vars(judged.provenance) | stamp | fields)
+    said = vars(judgement) | vars(judged.provenance)
+    texts = {name: valid_text(value) for name, value in said.items() if isinstance(value, str)}
+    return PieceMessage.model_validate(said | texts | stamp | fields)
 
 
 def piece_of(record: PieceMessage) -> Piece:
@@ -100,6 +102,12 @@ def insert_piece(
     )
     sql.execute(f"INSERT INTO pieces VALUES ({', '.join('?' * len(row))})", row)
     sql.execute("INSERT INTO records VALUES (?, ?)", (record.seq, zlib.compress(record.payload(), 1)))
+
+
+def find_record(sql: sqlite3.Connection, piece_id: str) -> tuple[Any, ...] | None:
+    """Its sequence number, its zipped record, and the three parts of its `Place`, which are None without pictures."""
+    query = "SELECT seq, zipped, pack, pack_offset, pack_bytes FROM pieces JOIN records USING (seq) WHERE id = ?"
+    return sql.execute(query, (piece_id,)).fetchone()
 
 
 def unzip(zipped: bytes) -> bytes:

@@ -19,6 +19,7 @@ from flawline.reporting.messages import (
     IdentificationMessage,
     PieceMessage,
     StationState,
+    valid_text,
 )
 from flawline.reporting.publisher import Publisher
 from flawline.reporting.recorder import Event, GateOutcome, Recorder
@@ -77,11 +78,11 @@ class Reporter:
         return self._recorder.add_piece(Judged(piece, judgement, time, provenance), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
-        alarm = AlarmMessage(code=code, message=message, active=active, **self._stamper.stamp())
+        alarm = AlarmMessage(code=code, message=valid_text(message), active=active, **self._stamper.stamp())
         self._recorder.add(Event("alarm", alarm))
 
     def report_gap(self, length_mm: float, reason: str) -> None:
-        gap = GapMessage(length_mm=round(float(length_mm), 1), reason=reason, **self._stamper.stamp())
+        gap = GapMessage(length_mm=round(float(length_mm), 1), reason=valid_text(reason), **self._stamper.stamp())
         self._recorder.add(Event("gap", gap))
 
     def report_gate(self, piece_id: str, outcome: str, lateness_ms: float) -> None:

@@ -16,6 +16,16 @@ _MOST_AT_ONCE = 500  # a pass must not keep new records waiting
 _MB = 1_000_000
 
 
+def free_space(packs: Packs, settings: StoreSettings) -> bool:
+    """Drops the oldest pictures until enough of the disk is free, and tells whether it is."""
+    oldest_first = iter(packs.sizes())
+    while shutil.disk_usage(packs.folder.parent).free < settings.keep_free_mb * _MB:
+        if (pack := next(oldest_first, None)) is None:
+            return False
+        packs.drop(pack)
+    return True
+
+
 class Retention:
     """`on_loss(sql, text)` is told of undelivered records inside the transaction that drops them."""
 
@@ -28,17 +38,13 @@ class Retention:
     ) -> None:
         self._database, self._packs, self._settings, self._on_loss = database, packs, settings, on_loss
 
-    def short_bytes(self) -> float:
-        """How much more would have to be free on the disk."""
-        return self._settings.keep_free_mb * _MB - shutil.disk_usage(self._database.path.parent).free
-
     def trim_pictures(self, run_s: float, now_ms: int | None) -> None:
         with self._database.reading() as sql:
             days = min(self._settings.pictures_days, self._settings.records_days)
             expired_seq = _last_expired(sql, days, run_s, now_ms)
             first_seq, last_seq = _seq_range(sql)
         sizes = self._packs.sizes()
-        excess = max(sum(sizes.values()) - self._settings.pictures_mb * _MB, self.short_bytes())
+        excess = sum(sizes.values()) - self._settings.pictures_mb * _MB
         for pack, following in zip(sizes, [*list(sizes)[1:], last_seq + 1], strict=False):
             if excess <= 0 and following - 1 > expired_seq and pack >= first_seq:
                 break

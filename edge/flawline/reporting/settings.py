@@ -93,4 +93,4 @@ class StoreSettings(Settings):
     pictures_days: float = Field(30, gt=0)
     pictures_mb: float = Field(4000, ge=1)
     passed_pictures_mb_a_day: float = Field(8000, ge=0)  # spares the card: past it, only some passed pieces keep theirs
-    keep_free_mb: float = Field(300, ge=0)
+    keep_free_mb: float = Field(300, ge=5)

@@ -3,8 +3,8 @@
 import time
 
 _PACKET_OVERHEAD_BYTES = 10
-_SMALLEST_BYTES = 900
-_STRIKES = 2
+_SMALLEST_BYTES = 1500
+_AT_ONCE_S = 2
 _FORGOTTEN_AFTER_S = 3600
 
 
@@ -15,7 +15,7 @@ class SizeLimit:
         self._setting_bytes = setting_bytes
         self._told_bytes: int | None = None
         self._learnt_bytes, self._learnt_s = setting_bytes, 0.0
-        self._careful_for = self._largest_taken_bytes = self._strikes = 0
+        self._careful_for = self._largest_taken_bytes = self._suspect_bytes = 0
 
     @property
     def is_careful(self) -> bool:
@@ -33,15 +33,13 @@ class SizeLimit:
     def taken(self, size_bytes: int, is_record: bool) -> None:
         self._largest_taken_bytes = max(self._largest_taken_bytes, size_bytes)
         if is_record:
-            self._careful_for, self._strikes = max(self._careful_for - 1, 0), 0
+            self._careful_for, self._suspect_bytes = max(self._careful_for - 1, 0), 0
 
-    def lost(self, sizes_in_flight: list[int]) -> None:
-        if len(sizes_in_flight) == 1 and sizes_in_flight[0] > self._largest_taken_bytes > 0:
-            self._strikes += 1
-            if self._strikes >= _STRIKES:
-                self.refused(sizes_in_flight[0])
+    def lost(self, sizes_in_flight: list[int], since_sent_s: float) -> None:
+        """A failing network is slow to show; a broker that will not have a message hangs up at once."""
         self._careful_for = max(self._careful_for, len(sizes_in_flight))
-
-    def refused(self, size_bytes: int) -> None:
-        self._learnt_bytes = max(size_bytes // 2, self._largest_taken_bytes, _SMALLEST_BYTES)
-        self._learnt_s = time.monotonic()
+        if len(sizes_in_flight) == 1 and since_sent_s < _AT_ONCE_S and self._largest_taken_bytes:
+            (size_bytes,), fits_bytes = sizes_in_flight, max(self._largest_taken_bytes, _SMALLEST_BYTES)
+            if size_bytes == self._suspect_bytes and size_bytes > fits_bytes:
+                self._learnt_bytes, self._learnt_s = max(size_bytes // 2, fits_bytes), time.monotonic()
+            self._suspect_bytes = size_bytes

@@ -77,6 +77,7 @@ class StateFolder:
             fresh.prepare()
             with fresh.writing() as sql, closing(sqlite3.connect(path)) as damaged:
                 damaged.text_factory = lambda text: text.decode(errors="replace")
+                _read(damaged, "PRAGMA writable_schema = ON")  # or SQLite reads nothing of a file that was cut short
                 count = _copy(damaged, sql)
                 if noted := self._noted():
                     sql.execute("UPDATE numbering SET series = ?, floor_seq = ?", noted)

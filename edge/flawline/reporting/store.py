@@ -17,7 +17,7 @@ from flawline.reporting.marks import Mark, Marks
 from flawline.reporting.messages import PieceMessage
 from flawline.reporting.packs import Packs, Place, with_entry
 from flawline.reporting.periods import periods
-from flawline.reporting.records import piece_of, read_record, unzip
+from flawline.reporting.records import find_record, piece_of, read_record, unzip
 from flawline.reporting.totals import (
     DAY_MS,
     HOUR_MS,
@@ -123,25 +123,17 @@ class Store:
     def piece(self, piece_id: str) -> StoredPiece | None:
         with self.database.reading() as sql:
             gate = sql.execute("SELECT max(outcome) FROM gates WHERE piece_id = ?", (piece_id,)).fetchone()[0]
-            marked = sql.execute("SELECT zipped, seq FROM marked_pieces WHERE piece_id = ?", (piece_id,)).fetchone()
-            found = (
-                marked
-                or sql.execute(
-                    "SELECT zipped, pack, pack_offset, pack_bytes FROM pieces JOIN records USING (seq) WHERE id = ?",
-                    (piece_id,),
-                ).fetchone()
-            )
+            marked = sql.execute("SELECT seq, zipped FROM marked_pieces WHERE piece_id = ?", (piece_id,)).fetchone()
+            found = marked or find_record(sql, piece_id)
         if not found:
             return None
+        seq, zipped, *place = found
         if marked:
-            path = self.marks.entry_path(marked[1])
-            entry = path.read_bytes() if path.exists() else b""
+            entry = self.marks.entry_path(seq).read_bytes() if self.marks.entry_path(seq).exists() else b""
         else:
-            entry = b"" if found[1] is None else self.packs.read(Place(*found[1:]))
-        record = read_record(found[0])
-        return StoredPiece(
-            record, with_entry(piece_of(record), entry), gate, self.marks.all(piece_id) if marked else []
-        )
+            entry = b"" if place[0] is None else self.packs.read(Place(*place))
+        record, marks = read_record(zipped), self.marks.all(piece_id) if marked else []
+        return StoredPiece(record, with_entry(piece_of(record), entry), gate, marks)
 
     def totals(self, chosen: Filter = EVERYTHING) -> Totals:
         """With a class in the filter, `defects` counts that class alone."""

@@ -38,11 +38,11 @@ def free_port() -> int:
 class Listener:
     """Is subscribed by the time it is made, and hears until the broker stops."""
 
-    def __init__(self, port: int, topic: str, login: tuple[str, str] | None) -> None:
+    def __init__(self, port: int, topic: str, login: tuple[str, str] | None, qos: int) -> None:
         self.heard: list[MQTTMessage] = []
         subscribed = threading.Event()
         self._client = Client(CallbackAPIVersion.VERSION2, reconnect_on_failure=False)
-        self._client.on_connect = lambda client, *_: client.subscribe(topic, qos=1)
+        self._client.on_connect = lambda client, *_: client.subscribe(topic, qos=qos)
         self._client.on_subscribe = lambda *_: subscribed.set()
         self._client.on_message = lambda client, data, message: self.heard.append(message)
         if login:
@@ -65,8 +65,9 @@ class Listener:
     def publish(self, topic: str, payload: str | bytes, retain: bool = False) -> None:
         self._client.publish(topic, payload, qos=1, retain=retain).wait_for_publish(10)
 
-    def close(self) -> None:
-        self._client.disconnect()
+    def finish(self) -> None:
+        """Reads all that a killed broker had sent."""
+        wait_until(lambda: not self._client.is_connected())
         self._client.loop_stop()
 
 
@@ -91,7 +92,7 @@ class Mosquitto:
             raise DeviceError("mosquitto is not installed. Run `apt install mosquitto`.")
         base = [f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"]
         configuration = self.folder / "mosquitto.conf"
-        configuration.write_text("\n".join([*base, "set_tcp_nodelay true", *self._access(users, acl), *lines, ""]))
+        configuration.write_text("\n".join([*base, *self._access(users, acl), *lines, ""]))
         with (self.folder / "mosquitto.log").open("ab") as log:
             self._process = subprocess.Popen([program, "-c", configuration], stdout=log, stderr=log)
         wait_until(self._answers)
@@ -102,10 +103,10 @@ class Mosquitto:
             self._process.wait()
             self._process = None
         while self._listeners:
-            self._listeners.pop().close()
+            self._listeners.pop().finish()
 
-    def listen(self, topic: str = "flawline/#", login: tuple[str, str] | None = None) -> Listener:
-        self._listeners.append(Listener(self.port, topic, login))
+    def listen(self, topic: str = "flawline/#", login: tuple[str, str] | None = None, qos: int = 1) -> Listener:
+        self._listeners.append(Listener(self.port, topic, login, qos))
         return self._listeners[-1]
 
     def _access(self, users: Mapping[str, str] | None, acl: str | None) -> list[str]:
