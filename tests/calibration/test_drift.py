@@ -127,3 +127,11 @@ def test_a_dark_piece_that_hides_a_light_belt_is_no_drift():
     for top in range(96, -1, -8):
         observe(np.vstack([belt[:top], piece[top:]]))
     assert observe(piece, frames=90).boost == pytest.approx(1)
+
+
+def test_a_jump_that_a_rolling_shutter_splits_is_caught_on_the_next_frame():
+    observe = watch_of(belt_rgb=(25, 25, 25))
+    before, after = view(25, piece=150), view(20, piece=120)
+    observe(before, frames=3)
+    observe(np.vstack([before[:48], after[48:]]))
+    assert observe(after).boost == pytest.approx(1.25, abs=0.02)

@@ -121,6 +121,13 @@ def test_material_that_fills_the_view_becomes_the_reference(tmp_path, scene):
     assert take_picture(rig.devices, profile)[8:-8, 8:-8].mean() == pytest.approx(180, abs=2)
 
 
+def test_the_lane_of_a_rough_web_ends_inside_its_edges(tmp_path):
+    rough = np.random.default_rng(0).choice([60, 170], (100, 20, 1), p=[0.15, 0.85]).astype(np.uint8)
+    web = Drawing(np.kron(rough, np.ones((12, 6, 3), np.uint8)), MM_PER_PX)
+    rig = Rig(Feed(iter([web]), MM_PER_PX, 120, is_web=True), [], ManualClock(), replace(SMALL, barrel=0))
+    assert calibrate(rig.devices, Plan("web"), tmp_path).record.lane_px == pytest.approx((24, 136), abs=2)
+
+
 def by_hand(board, devices, plan, folder):
     """A person who lays each thing before a fake camera."""
     belt = small_rig().belt

@@ -16,12 +16,12 @@ def belt_colours(empty: Image) -> Image:
     return np.median(empty, axis=0).round().astype(np.uint8)
 
 
-def find_lane(empty: Image) -> tuple[int, int]:
-    """From the first to the last column that looks like the middle of the view all the way along."""
+def find_lane(empty: Image, stray_share: float = 0.03) -> tuple[int, int]:
+    """From the first to the last column that looks like the middle of the view, but for a share of its rows."""
     width = empty.shape[1]
     belt = np.median(empty[::4, width // 3 : -width // 3 : 4], axis=(0, 1))
     unlike = np.abs(cv2.blur(empty, (3, 9))[::2] - belt).max(axis=2) > _BELT_TOLERANCE + 0.15 * belt.max()
-    is_belt = (unlike.mean(axis=0) < 0.03).astype(np.uint8)
+    is_belt = (unlike.mean(axis=0) < stray_share).astype(np.uint8)
     columns = np.flatnonzero(cv2.morphologyEx(is_belt[None], cv2.MORPH_OPEN, np.ones((1, width // 16 * 2 + 1))))
     if len(columns) < width / 4:
         raise Unfit("What lies in the middle of the view is not even. Take off all else, and brush off dust.")

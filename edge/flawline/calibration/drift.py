@@ -4,7 +4,9 @@ A sudden change shows as the whole view changing alike between two frames, which
 A slow one shows only against a reference: a fixed patch, else the gaps between pieces, else the material itself.
 """
 
+import itertools
 import math
+from collections import deque
 from dataclasses import dataclass
 
 import cv2
@@ -24,7 +26,7 @@ _JUMP_BYSTANDERS = 0.15
 _CELLS = (8, 8)  # across and along
 _SAMPLED_ROWS, _EDGE_ROWS = 32, 6
 _DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
-_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.36, 0.45, 20
+_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_LOOKS = 0.36, 0.45, 10
 _GREY = np.full(3, 1 / 3, np.float32)
 
 _NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the lens"
@@ -52,7 +54,7 @@ class DriftWatch:
             self._patch = view.frame_correction.of_columns(slice(left, right, max((right - left) // 32, 1)))
         self._focus = _FocusWatch(profile)
         self._light = 1.0
-        self._before: tuple[np.ndarray, float] | None = None
+        self._before: deque[tuple[np.ndarray, float]] = deque(maxlen=2)
         self._problem: str | None = None
         self._troubled_s = -math.inf
         self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
@@ -61,7 +63,7 @@ class DriftWatch:
         grey = self._overview.apply(frame.pixels, self._rows).astype(np.float32) @ _GREY
         cells = cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA).ravel()
         if self._is_unlit(cells, frame):
-            self._before = None
+            self._before.clear()
             self._problem, self._troubled_s = self._problem or _NO_LIGHT, frame.time_s
             return Light(1.0, self._problem)
         self._follow(cells, self._measure(grey, frame.pixels), frame.time_s)
@@ -115,16 +117,25 @@ class DriftWatch:
 
     def _follow(self, cells: np.ndarray, measured: float | None, time_s: float) -> None:
         logs = np.log(np.maximum(cells, 1))
-        before, self._before = self._before, (logs, time_s)
-        if before is None or self._reference == "patch":
+        if not self._before or self._reference == "patch":
             self._light = measured or self._light
-            return
-        elapsed_s = max(time_s - before[1], 0)
-        if elapsed_s < _JUMP_WITHIN_S:
-            is_bare = np.maximum(logs, before[0]) > math.log(_CLIPPED_LEVEL)
-            self._light *= _jump(np.where(is_bare & (self._record.scene == "backlit"), 0, logs - before[0]))
-        if measured is not None:
-            self._light += (measured - self._light) * (1 - math.exp(-elapsed_s / _FOLLOW_S[self._reference]))
+        else:
+            elapsed_s = max(time_s - self._before[-1][1], 0)
+            self._follow_jump(logs, time_s)
+            if measured is not None:
+                self._light += (measured - self._light) * (1 - math.exp(-elapsed_s / _FOLLOW_S[self._reference]))
+        self._before.append((logs, time_s))
+
+    def _follow_jump(self, logs: np.ndarray, time_s: float) -> None:
+        """Also against the last frame but one, since a rolling shutter can split a jump across the frame between."""
+        for earlier, earlier_s in reversed(self._before):
+            changes = logs - earlier
+            if self._record.scene == "backlit":  # a sheet that comes or goes
+                changes[np.maximum(logs, earlier) > math.log(_CLIPPED_LEVEL)] = 0
+            if time_s - earlier_s < _JUMP_WITHIN_S and (factor := _jump(changes)) != 1:
+                self._light *= factor
+                self._before.clear()
+                return
 
     def _judge(self, time_s: float) -> None:
         lowest, highest = _RECOVERED_LIMITS if self._problem else LIGHT_LIMITS
@@ -151,16 +162,17 @@ class _FocusWatch:
         )
         self._rows = _spread_rows(top, bottom, _EDGE_ROWS)
         self._calibrated = record.edge_sharpness if record.patch_px or record.scene == "belt" else None
-        self._blurred_frames = 0
+        self._blurred_looks = 0
+        self._is_due = itertools.cycle((True, False))  # every other frame is enough, and halves the cost
 
     def sharpness(self, raw: Image) -> float:
         return edge_sharpness(self._correction.apply(raw, self._rows))
 
     def observe(self, raw: Image) -> str | None:
-        if self._calibrated and (sharpness := self.sharpness(raw)):
-            limit = _REFOCUSED_SHARE if self._blurred_frames >= _BLURRED_FRAMES else _BLURRED_SHARE
-            self._blurred_frames = self._blurred_frames + 1 if sharpness < limit * self._calibrated else 0
-        return _BLURRED if self._blurred_frames >= _BLURRED_FRAMES else None
+        if self._calibrated and next(self._is_due) and (sharpness := self.sharpness(raw)):
+            limit = _REFOCUSED_SHARE if self._blurred_looks >= _BLURRED_LOOKS else _BLURRED_SHARE
+            self._blurred_looks = self._blurred_looks + 1 if sharpness < limit * self._calibrated else 0
+        return _BLURRED if self._blurred_looks >= _BLURRED_LOOKS else None
 
 
 def patch_sharpness(profile: Profile, raw: Image) -> float:

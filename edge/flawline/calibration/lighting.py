@@ -54,8 +54,8 @@ class Lighting:
         if abs(self.peak() - self._settled_peak) > aim / 5:
             self._settled_peak = self.expose(aim, longest_us)
 
-    def focus(self) -> None:
-        """Sweep the lens motor, more finely each time."""
+    def focus(self) -> bool:
+        """Sweep the lens motor, more finely each time. False if that changes nothing, as on many a fixed lens."""
         self._set(focus=_FAR_BEYOND)
         low, high = 0.0, self._shots.controls.focus or 0.0
         for turn in range(_FOCUS_ROUNDS):
@@ -65,10 +65,11 @@ class Lighting:
                 self._set(focus=float(place))
                 sharpness.append(target_sharpness(self._shots.one()))
             if turn == 0 and max(sharpness) > 0 and min(sharpness) > 0.9 * max(sharpness):
-                raise Unfit(f"The focus control does not change the picture. {_STILL_AUTOMATIC}.")
+                return False
             best = int(np.argmax(sharpness))
             low, high = places[max(best - 1, 0)], places[min(best + 1, _FOCUS_POINTS - 1)]
         self._set(focus=float(places[best]))
+        return True
 
     def balance_white(self) -> None:
         """With red and blue gains. What is left, or a temperature cannot reach, the flat field takes out."""
@@ -79,7 +80,7 @@ class Lighting:
                 self._set(white_balance=tuple(wanted.round(3).tolist()))
 
     def prove(self) -> list[str]:
-        """The names of the controls that were seen to act. One that does not is `Unfit`."""
+        """The names of the controls that were seen to act. One that must and does not is `Unfit`."""
         controls, proven = self._shots.controls, []
         trials: dict[str, Any] = {
             "exposure_us": controls.exposure_us and [controls.exposure_us / 2, controls.exposure_us * 2],
@@ -88,11 +89,15 @@ class Lighting:
             and [(controls.white_balance[0] * factor, *controls.white_balance[1:]) for factor in (0.7, 1.4)],
         }
         usual = self._colour()
+        pixels = self._shots.one()[::8, ::8]
+        is_monochrome = bool((pixels == pixels[..., :1]).all())
+        harmless = {"gain", "white_balance"} if is_monochrome else {"gain"}  # many webcams list a gain that they lack
         for name, values in trials.items():
             word = name.removesuffix("_us").replace("_", " ")
-            if values and not any(self._acts(usual, **{name: value}) for value in values):
+            if any(self._acts(usual, **{name: value}) for value in values or ()):
+                proven.append(word)
+            elif values and name not in harmless:
                 raise Unfit(f"The {word} control does not change the picture. {_STILL_AUTOMATIC}.")
-            proven += [word] if values else []
         for name, level in self.levels.items():
             if level > 0:
                 proven.append(f"lamp {name}" + self._prove_lamp(name, level, usual))

@@ -122,8 +122,10 @@ class Calibration:
 
     def _focus(self) -> str:
         self._lighting.expose(_TARGET_PEAK, _STILL_EXPOSURE_US)
-        if has_motor := self._shots.controls.focus is not None:
-            self._lighting.focus()
+        motor = ""
+        if self._shots.controls.focus is not None:
+            acts = self._lighting.focus()
+            motor = " The lens motor is set and locked." if acts else " The focus control has no effect on this lens."
         pixels = self._shots.one()
         sharpness = target_sharpness(pixels)
         if sharpness == 0:
@@ -133,7 +135,7 @@ class Calibration:
         self._dots(pixels)
         self._found = {"size_px": pixels.shape[1::-1], "mm_per_px": 1, "edge_sharpness": round(sharpness, 2)}
         self._profile()  # a lane or patch that does not fit the frame is refused now, not after all steps
-        return f"Sharpness is {sharpness:.0%}." + (" The lens motor is set and locked." if has_motor else "")
+        return f"Sharpness is {sharpness:.0%}.{motor}"
 
     def _scale(self, ruler_mm: float | None) -> str:
         if ruler_mm is None or not _RULERS_MM[0] <= ruler_mm <= _RULERS_MM[1]:
@@ -235,7 +237,9 @@ class Calibration:
 
     def _material(self, seen: Image) -> str:
         plan = self._plan
-        lane_px = plan.lane_px or (background.find_lane(seen) if plan.scene == "web" else (0, seen.shape[1]))
+        lane_px = plan.lane_px or (
+            background.find_lane(seen, stray_share=0.5) if plan.scene == "web" else (0, seen.shape[1])
+        )
         level = material_level(seen[::4, slice(*lane_px)].mean(axis=2), plan.scene)
         if level is None or not 30 <= level <= 245:
             raise Unfit("The material is missing, too dark or burnt out. Fill the view with it; tilt shiny stock.")

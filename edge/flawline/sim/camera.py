@@ -135,7 +135,7 @@ class SimCamera:
         if not self._optics.motion_blur:
             return scene
         smear_px = abs(belt.position_mm(time_s + half_s) - belt.position_mm(time_s - half_s)) / belt.mm_per_px
-        return cv2.blur(scene, (1, int(smear_px / 2 + 0.5) * 2 + 1))
+        return cv2.blur(scene, (1, int(smear_px / 2) * 2 + 1))
 
     def _through_the_lens(self, scene: Image) -> Image:
         if self._maps:
