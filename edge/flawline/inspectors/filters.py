@@ -15,11 +15,12 @@ from flawline.inspectors.payloads import unpack_arrays
 from flawline.types import Finding, Image, Inspection
 from flawline.vision.filters import PATCH_MM_PER_PX, FilterBank, Floats, cut_patches, network_chances, network_inputs
 from flawline.vision.outlines import rescaled
-from flawline.vision.specks import Speck, Survey, survey_sheet
+from flawline.vision.speck_measures import Speck
+from flawline.vision.specks import Survey, survey_sheet
 
 PAYLOAD_NAME = "filters.npz"
 LAYER_NAMES = ("hidden_weights", "hidden_biases", "output_weights", "output_biases")
-COARSEST_MM_PER_PX = 0.3  # a black speck of 0.04 mm² then dims its pixel by less than half
+COARSEST_MM_PER_PX = 0.25  # a speck of the smallest type then covers about one pixel
 
 _FINEST_MM_PER_PX = 0.04
 _TIE_LOG_ODDS = 4.0
@@ -68,17 +69,15 @@ class FilterInspector:
         return replace(result, findings=tuple(rescaled(finding, across, along) for finding in result.findings))
 
     def raw_output(self, image: Image) -> np.ndarray:
-        """The responses and chances at fixed places, so that its shape depends on no threshold."""
+        """The responses and chances at fixed places, so that its shape depends on no threshold; then the dirt's area."""
         grey, _ = working_picture(image, PATCH_MM_PER_PX)
         height, width = grey.shape
-        specks = [
-            Speck(
-                (0, 0, 1, 1), grey[:1, :1] > 0, width * across / 8, height * 7 / 16, 60.0, 0.5, 0.7, 7, 1, 2, 0, False
-            )
-            for across in range(8)
-        ]
+        probe = Speck((0, 0, 1, 1), np.ones((1, 1), bool), 0.0, height * 7 / 16, 60.0, 0.5, 0.7, 7, 1, 2, 0, False)
+        specks = [probe._replace(x=width * eighth / 8) for eighth in range(8)]
         responses, chances = self._judge(grey, specks, 0.12, PATCH_MM_PER_PX)
-        return np.hstack([np.tanh(responses / 8), chances])
+        # At this scale the test's spot is a blot, so loading compiles every kernel and no piece waits for one.
+        dirt_px = sum(speck.area_px for speck in survey_sheet(grey, 0.2, 0.04).specks)
+        return np.append(np.hstack([np.tanh(responses / 8), chances]), dirt_px / grey.size)
 
     def _inspect_grey(self, grey: Image, threshold: float, mm_per_px: float) -> Inspection:
         survey = survey_sheet(grey, mm_per_px, self._parameters.least_area_mm2)

@@ -20,8 +20,12 @@ _CORE_SHARE = 0.7  # of the depth
 _CORE_PART = 0.4  # a core that holds more of its region's pixels is no speck of its own
 _DARK_GROUND = 0.42  # a speck on this cannot be much darker, so it must be thicker
 _COMPACT = 3.2  # outline squared over 4 pi times the area, on the pixel grid: 1.6 for a disc
+_SPLINTER = 4.0
 _STRINGY = 7.0
+_SMALLEST_BODY_MM2 = 0.12  # once peeled
+_BODY_PART = 0.25  # a thick place that holds less of a streak is just part of it
 _SOFT_DEPTH_PER_MM = 0.45
+_WIDEST_RIM_MM = 1.0
 _STREAK_DEPTH = 0.5
 _STREAK_WIDTH_MM = 0.22
 
@@ -72,31 +76,61 @@ def _grow_regions(
     for cell in cells:
         row, column = divmod(cell, sheet.gain.shape[1])
         y, x = _darkest_point(sheet, row, column)
-        peak = _depth(sheet.grey, sheet.gain, sheet.cell_bits, y, x, 0)
         mark = sheet.marks[y, x]
-        if mark >= _SPENT:
-            continue
         smooth_peak = _depth(sheet.grey, sheet.gain, sheet.cell_bits, y, x, reach)
-        if smooth_peak < max(mark / 255, 0.8 * least_depth):
+        if mark >= _SPENT or smooth_peak < max(mark / 255, 0.8 * least_depth):
             continue
-        blot = blot_depth[row, column]
-        cut = min((peak + smooth_peak) / 4, _DEEPEST_CUT, blot / 2 if blot else 1.0)
-        whole_pixels = 0
-        if mark == 0:
-            whole = _flood(sheet, y, x, cut, 0)
-            stands_alone = not whole.touches_taken and whole.pixels >= least_area_px
-            is_plain = whole.raggedness < _COMPACT and whole.edge_step > _SOFT_DEPTH_PER_MM * mm_per_px
-            if stands_alone and (blot or is_plain or _is_streak(whole, mm_per_px)):
-                regions.append(_take(sheet, whole.pixels, False))
-                continue
-            whole_pixels = whole.pixels if stands_alone and whole.raggedness < _STRINGY else 0
-            _mark(sheet, whole.pixels, min(max(int(255 * whole.mean_depth), 1), _SPENT))
-        core_pixels = _speck_within(sheet, y, x, reach, _CORE_PART * whole_pixels or math.inf)
-        if core_pixels >= least_area_px:
-            regions.append(_take(sheet, core_pixels, True))
-        elif whole_pixels:
-            regions.append(_take(sheet, _flood(sheet, y, x, cut, 0).pixels, False))
+        if mark:
+            pixels, grow_px, is_cut_out = _speck_within(sheet, y, x, reach, math.inf), 0, True
+        else:
+            peak, blot = _depth(sheet.grey, sheet.gain, sheet.cell_bits, y, x, 0), blot_depth[row, column]
+            cut = min((peak + smooth_peak) / 4, _DEEPEST_CUT, blot / 2 if blot else 1.0)
+            pixels, grow_px, is_cut_out = _outline(sheet, y, x, cut, reach, blot > 0, least_area_px, mm_per_px)
+        if pixels >= least_area_px:
+            regions.append(_take(sheet, pixels, grow_px, is_cut_out))
+        elif pixels:
+            _mark(sheet, pixels, _SPENT)
     return regions
+
+
+@kernel
+def _outline(
+    sheet: _Sheet, y: int, x: int, cut: float, reach: int, is_blot: bool, least_area_px: float, mm_per_px: float
+) -> tuple[int, int, bool]:
+    """Queue the dirt at a fresh point. Gives its pixel count, how far it was peeled, and whether it was cut out."""
+    whole = _flood(sheet, y, x, cut, 0)
+    is_sharp = whole.edge_step > _SOFT_DEPTH_PER_MM * mm_per_px
+    is_rim = whole.touches_taken and whole.width_px * mm_per_px < _WIDEST_RIM_MM  # of a speck already taken
+    if not is_rim and (is_blot or (is_sharp and whole.raggedness < _COMPACT)):
+        return whole.pixels, 0, False
+    _mark(sheet, whole.pixels, min(max(int(255 * whole.mean_depth), 1), _SPENT))
+    is_streak = _is_streak(whole, mm_per_px)
+    may_be_dirt = not is_rim and (is_streak or whole.raggedness < _STRINGY)
+    if is_sharp and whole.raggedness > _SPLINTER:
+        fewest_pixels = max(_SMALLEST_BODY_MM2 / mm_per_px**2, _BODY_PART * whole.pixels * is_streak)
+        body_pixels = _body_within(sheet, whole.pixels, cut, reach + 1, fewest_pixels)
+        if body_pixels:
+            return body_pixels, reach + 1, True
+    if not (is_streak and may_be_dirt):
+        core_pixels = _speck_within(sheet, y, x, reach, _CORE_PART * whole.pixels if may_be_dirt else math.inf)
+        if core_pixels >= least_area_px:
+            return core_pixels, 0, True
+    return _flood(sheet, y, x, cut, 0).pixels if may_be_dirt else 0, 0, False
+
+
+@kernel
+def _body_within(sheet: _Sheet, pixels: int, cut: float, peel_px: int, fewest_pixels: float) -> int:
+    """Queue what is left of the queued region once peeling has removed its fibres; 0 pixels if that is no speck."""
+    grey, gain, bits = sheet.grey, sheet.gain, sheet.cell_bits
+    for point in sheet.queue[:pixels]:
+        y, x = point >> 32, point & 0xFFFFFFFF
+        if _depth(grey, gain, bits, y, x, -peel_px - 1) > cut:
+            mark = sheet.marks[y, x]
+            body = _flood(sheet, y, x, cut, -peel_px)
+            _mark(sheet, body.pixels, mark)
+            is_speck = body.raggedness < _SPLINTER and not body.touches_taken and body.pixels >= fewest_pixels
+            return body.pixels if is_speck else 0
+    return 0
 
 
 @kernel
@@ -132,13 +166,12 @@ def _darkest_point(sheet: _Sheet, row: int, column: int) -> tuple[int, int]:
 
 @kernel
 def _depth(grey: Image, gain: np.ndarray, cell_bits: int, y: int, x: int, reach: int) -> float:
-    """The mean depth within `reach` of a pixel."""
-    total = count = 0
-    for v in range(max(y - reach, 0), min(y + reach + 1, grey.shape[0])):
-        for u in range(max(x - reach, 0), min(x + reach + 1, grey.shape[1])):
-            total += grey[v, u]
-            count += 1
-    return 1 - total * gain[y >> cell_bits, x >> cell_bits] / count
+    """The mean depth within `reach` of a pixel or, for a negative reach, the least."""
+    total = count = palest = 0
+    for v in range(max(y - abs(reach), 0), min(y + abs(reach) + 1, grey.shape[0])):
+        for u in range(max(x - abs(reach), 0), min(x + abs(reach) + 1, grey.shape[1])):
+            total, count, palest = total + grey[v, u], count + 1, max(palest, grey[v, u])
+    return 1 - (total / count if reach >= 0 else palest) * gain[y >> cell_bits, x >> cell_bits]
 
 
 @kernel
@@ -182,15 +215,19 @@ def _mark(sheet: _Sheet, pixels: int, mark: int) -> None:
 
 
 @kernel
-def _take(sheet: _Sheet, pixels: int, is_cut_out: bool) -> Region:
+def _take(sheet: _Sheet, pixels: int, grow_px: int, is_cut_out: bool) -> Region:
     height, width = sheet.grey.shape
     left, top, right, bottom = width, height, 0, 0
     for point in sheet.queue[:pixels]:
         y, x = point >> 32, point & 0xFFFFFFFF
         left, top, right, bottom = min(left, x), min(top, y), max(right, x + 1), max(bottom, y + 1)
-    left, top = max(left - MARGIN_PX, 0), max(top - MARGIN_PX, 0)
-    mask = np.zeros((min(bottom + MARGIN_PX, height) - top, min(right + MARGIN_PX, width) - left), np.bool_)
+    margin = MARGIN_PX + grow_px
+    left, top = max(left - margin, 0), max(top - margin, 0)
+    mask = np.zeros((min(bottom + margin, height) - top, min(right + margin, width) - left), np.bool_)
     for point in sheet.queue[:pixels]:
-        mask[(point >> 32) - top, (point & 0xFFFFFFFF) - left] = True
+        y, x = (point >> 32) - top, (point & 0xFFFFFFFF) - left
+        for v in range(max(y - grow_px, 0), min(y + grow_px + 1, mask.shape[0])):
+            for u in range(max(x - grow_px, 0), min(x + grow_px + 1, mask.shape[1])):
+                mask[v, u] = True
     _mark(sheet, pixels, _TAKEN)
     return left, top, mask, is_cut_out

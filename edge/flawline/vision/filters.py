@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from flawline.types import Image
 from flawline.vision.compiled import kernel
-from flawline.vision.specks import Speck
+from flawline.vision.speck_measures import Speck
 
 Floats = NDArray[np.float32]
 
@@ -90,17 +90,16 @@ def _product(rows: Floats, weights: Floats) -> Floats:
 def _sample_normalised(grey: Image, x: float, y: float, step_px: float, patch: Floats) -> None:
     """Bilinear samples; past the picture's edge its last pixels go on."""
     height, width = grey.shape
+    lefts, rights, acrosses = _sample_places(x, step_px, width)
+    tops, bottoms, downs = _sample_places(y, step_px, height)
     total = squares = 0.0
     for row in range(PATCH_PX):
-        v = min(max(y + (row - (PATCH_PX - 1) / 2) * step_px, 0.0), height - 1)
-        top, bottom, down = np.uint32(v), np.uint32(min(v + 1, height - 1)), v - int(v)
+        top, bottom, down = tops[row], bottoms[row], downs[row]
         for column in range(PATCH_PX):
-            u = min(max(x + (column - (PATCH_PX - 1) / 2) * step_px, 0.0), width - 1)
-            left, right, across = np.uint32(u), np.uint32(min(u + 1, width - 1)), u - int(u)
-            upper = grey[top, left] * (1 - across) + grey[top, right] * across
-            lower = grey[bottom, left] * (1 - across) + grey[bottom, right] * across
-            level = upper + (lower - upper) * down
-            patch[row, column] = level
+            left, right, across = lefts[column], rights[column], acrosses[column]
+            upper = grey[top, left] + (np.float32(grey[top, right]) - grey[top, left]) * across
+            lower = grey[bottom, left] + (np.float32(grey[bottom, right]) - grey[bottom, left]) * across
+            patch[row, column] = level = upper + (lower - upper) * down
             total += level
             squares += level * level
     mean = total / PATCH_PX**2
@@ -108,3 +107,13 @@ def _sample_normalised(grey: Image, x: float, y: float, step_px: float, patch: F
     for row in range(PATCH_PX):
         for column in range(PATCH_PX):
             patch[row, column] = (patch[row, column] - mean) * gain
+
+
+@kernel
+def _sample_places(middle: float, step_px: float, size_px: int) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Along one axis, the pixels before and after each sample, and the share of the second."""
+    before, after, shares = np.empty(PATCH_PX, np.uint32), np.empty(PATCH_PX, np.uint32), np.empty(PATCH_PX, np.float32)
+    for index in range(PATCH_PX):
+        place = min(max(middle + (index - (PATCH_PX - 1) / 2) * step_px, 0.0), size_px - 1)
+        before[index], after[index], shares[index] = int(place), min(int(place) + 1, size_px - 1), place - int(place)
+    return before, after, shares

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
-import numpy as np
 
 from flawline.inspectors.filters import COARSEST_MM_PER_PX, working_picture
 from flawline.types import Image
 from flawline.vision.filters import Floats, cut_patches
-from flawline.vision.specks import Speck, survey_sheet
+from flawline.vision.speck_measures import Speck
+from flawline.vision.specks import survey_sheet
 from flawline_tools.datasets import Label, Sample
 from flawline_tools.evaluation.matching import box_overlaps
 

@@ -182,10 +182,16 @@ def _held_out_scores(model: Model, samples: Sequence[Sample], mm_per_px: float |
         Outcome([replace(label, name=type_of(label.name)) for label in s.labels], r.findings, r.score, bool(r.unseen))
         for s, r in zip(samples, results, strict=True)
     ]
+    error = mean_area_error(outcomes, mm_per_px) if mm_per_px else None
+    return figures(outcomes).summary() | ({} if error is None else {"area_error": round(error, 4)})
+
+
+def mean_area_error(outcomes: Sequence[Outcome], mm_per_px: float) -> float | None:
+    """Over the specks that were found and whose true area is known."""
     errors = [
         abs(outcome.findings[found].area_px * mm_per_px**2 / true_mm2 - 1)
         for outcome in outcomes
         for label, found in outcome.pairs(0)
-        if mm_per_px and (true_mm2 := outcome.labels[label].area_mm2)
+        if (true_mm2 := outcome.labels[label].area_mm2)
     ]
-    return figures(outcomes).summary() | ({"area_error": round(float(np.mean(errors)), 4)} if errors else {})
+    return float(np.mean(errors)) if errors else None

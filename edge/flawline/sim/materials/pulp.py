@@ -15,6 +15,7 @@ MM_PER_PX = 1 / 15
 
 _USUAL_AREAS_MM2 = (0.08, 0.2, 0.45, 0.8, 1.0, 1.5, 2.0, 2.5, 3.0, 4.0, 5.0)
 _USUAL_SHARES = (0.32, 0.24, 0.16, 0.12, 0.04, 0.03, 0.03, 0.02, 0.02, 0.01, 0.01)
+_MM2_PER_SPECK = 6000
 _SUBPIXELS = 6
 _GAP_PX = 10
 _JOINT_PX = 32
@@ -42,12 +43,12 @@ def draw(
     length_mm: float = 100.0,
     width_mm: float = 50.0,
     defect_count: int | None = None,
-    paper: Paper = Paper(),  # noqa: B008 - it is frozen
+    paper: Paper = Paper(),
 ) -> Drawing:
-    """A stretch of the web. With no `defect_count` a third are clean; a small one holds as many specks as fit."""
+    """A stretch of the web. With no `defect_count` specks fall at random; a small one holds as many as fit."""
     shape = max(round(length_mm / MM_PER_PX), 1), max(round(width_mm / MM_PER_PX), 1)
     if defect_count is None:
-        defect_count = 0 if random.random() < 1 / 3 else 1 + random.poisson(length_mm * width_mm / 3000)
+        defect_count = random.poisson(length_mm * width_mm / _MM2_PER_SPECK)
     light = (1 + paper.cloudiness * _clouds(random, shape)) * _faded(_fibres(random, shape, paper), _JOINT_PX / 2)
     for _ in range(random.poisson(paper.folds_per_dm * length_mm / 100)):
         light *= _faded(_fold(random, shape), 4 * _JOINT_PX)
@@ -87,7 +88,7 @@ def _fibres(random: np.random.Generator, shape: tuple[int, int], paper: Paper) -
         steps = random.uniform(1.5, 9) * np.stack([np.cos(headings), np.sin(headings)], axis=1)
         points = np.rint((random.random(2) * shape[::-1] + np.cumsum(steps, axis=0)) * 16).astype(np.int32)
         depth = int(255 * paper.fibre_depth * (0.25 + 0.75 * random.random() ** 2))
-        thickness = 2 if random.random() < paper.thick_fibre_share else 1
+        thickness = 1 if random.random() > paper.thick_fibre_share else 3 if depth < 60 and number % 3 == 0 else 2
         edge = cv2.LINE_AA if thickness == 1 and random.random() < 0.7 else cv2.LINE_8
         cv2.polylines(layers[number % 2], [points], False, depth, thickness, edge, shift=4)
     return (1 - layers * np.float32(1 / 255)).prod(axis=0)
