@@ -1,6 +1,6 @@
 """The values that pictures and inspectors are made of."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -34,7 +34,8 @@ class Finding:
 
     def moved(self, right_px: int, down_px: int) -> "Finding":
         left, top, right, bottom = self.box_px
-        return replace(self, box_px=(left + right_px, top + down_px, right + right_px, bottom + down_px))
+        box_px = left + right_px, top + down_px, right + right_px, bottom + down_px
+        return Finding(self.label, self.score, box_px, self.mask, self.exact_area_px, self.subtype)
 
 
 @dataclass(frozen=True)

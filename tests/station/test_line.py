@@ -1,5 +1,8 @@
+from dataclasses import replace
 from itertools import pairwise
+from types import SimpleNamespace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -162,3 +165,44 @@ def test_lost_encoder_pulses_spoil_the_piece(spot_model, tmp_path):
         rig.belt.lost_edges = 3
         run_for(station, rig.clock, 5)
     assert [record.reason for record in station.records] == ["encoder pulses were lost"]
+
+
+def test_a_belt_that_stops_under_a_set_speed_spoils_the_piece(spot_model, tmp_path):
+    rig = rig_for([piece(RANDOM, 1500), piece(RANDOM, 500)], [(0.7, 900), (1.5, 0), (0, 900)])
+    records = records_of(rig, tmp_path, spot_model, belt={"travel": "speed", "speed_mm_s": 900})
+    assert [record.verdict for record in records] == ["uninspected", "pass"]
+    assert "set speed" in records[0].reason
+
+
+def test_an_encoder_that_stands_while_the_belt_moves_raises_an_alarm(spot_model, tmp_path):
+    rig = rig_for([piece(RANDOM, 6000)])
+    stuck = SimpleNamespace(lost_edges=0, position_mm=lambda time_s: rig.belt.position_mm(min(time_s, 1)), close=list)
+    rig.devices = replace(rig.devices, encoder=stuck)
+    with station_on(rig, tmp_path, spot_model) as station:
+        run_for(station, rig.clock, 2.5)
+        assert "its encoder does not" in station.state().alarms["travel"]
+
+
+def test_a_piece_wider_than_the_view_does_not_pass(spot_model, tmp_path):
+    (record,) = records_of(rig_for([Drawing(surface(RANDOM, 400, 300), MM_PER_PX)]), tmp_path, spot_model)
+    assert (record.verdict, "beyond the side" in record.reason) == ("uninspected", True)
+
+
+def askew(pixels, degrees):
+    """On a patch of belt, with edges as soft as a real lens makes them."""
+    patch = np.pad(pixels, ((20, 20), (22, 22), (0, 0)), constant_values=20)
+    turn = cv2.getRotationMatrix2D((patch.shape[1] / 2, patch.shape[0] / 2), degrees, 1)
+    turned = cv2.warpAffine(patch, turn, patch.shape[1::-1], borderValue=(20, 20, 20))
+    return Drawing(cv2.GaussianBlur(turned, (0, 0), 1.2), MM_PER_PX)
+
+
+@pytest.mark.parametrize("degrees", [0, 1, -1.3])
+def test_belt_and_soft_edges_are_no_defects_but_a_notch_and_an_edge_knot_are(spot_model, tmp_path, degrees):
+    clear, notched, knotty = (surface(RANDOM, 1600, WIDTH_PX) for _ in range(3))
+    cv2.circle(notched, (0, 700), 22, (20, 20, 20), -1)
+    cv2.circle(knotty, (WIDTH_PX - 14, 300), 8, SPOT, -1)
+    drawings = [askew(pixels, degrees) for pixels in (clear, notched, knotty)]
+    drawings[0].pixels[800:830, :17] = 200  # a chip on the belt
+    records = records_of(rig_for(drawings), tmp_path, spot_model)
+    assert [(record.verdict, record.defect_count) for record in records] == [("pass", 0), ("reject", 1), ("reject", 1)]
+    assert records[2].defects[0].across_mm == pytest.approx((WIDTH_PX - 14) * MM_PER_PX, abs=1.5)

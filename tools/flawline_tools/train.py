@@ -11,6 +11,7 @@ command = LazyGroup(
         "classifier": "A compact network that gives each picture one label.",
         "percentile": "Colour percentiles of blocks, for lumber.",
         "wavelet": "Wavelet hidden Markov trees, for steel strip.",
+        "strip": "A compact network for metal strip, where textures are defects too.",
         "filters": "Learned filters, for dirt in pulp.",
     },
     "Train a model: flawline-tools train METHOD DATA -o MODEL.",

@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from flawline.cli.broker_options import broker_options
 from flawline.cli.options import SCALE
 from flawline.errors import SettingsError
 
 if TYPE_CHECKING:
+    from flawline.reporting.settings import MqttSettings
     from flawline.sim.feeds import Feed
 
 _ROWS_PER_S = 1500
@@ -23,7 +25,7 @@ _PHOTO_MM_PER_PX = 0.24
 
 @click.command("demo")
 @click.option("--material", type=click.Choice(["lumber", "steel", "pulp", "species"]), default="lumber")
-@click.option("--broker", metavar="URL", help="Such as mqtt://localhost:1883.  [default: a broker of its own]")
+@broker_options
 @click.option("--station", metavar="ID", default="demo", help="The station's name in topics.")
 @click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="Keep the records in this folder.")
 @click.option("--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Lay these on the belt.")
@@ -35,7 +37,7 @@ _PHOTO_MM_PER_PX = 0.24
 @click.option("--open", "open_page", is_flag=True, help="Open the page in a browser.")
 def command(
     material: str,
-    broker: str | None,
+    mqtt: "MqttSettings | None",
     station: str,
     state: Path | None,
     images: Path | None,
@@ -46,7 +48,7 @@ def command(
     no_web: bool,
     open_page: bool,
 ) -> None:
-    """Run the real station on a simulated belt."""
+    """Run the real station on a simulated belt. With no --broker it starts one of its own, on loopback."""
     from flawline.cli.operate import operate
     from flawline.cli.simulated import MATERIALS, simulated_station
     from flawline.clock import Clock
@@ -54,21 +56,19 @@ def command(
     from flawline.runtime.web_settings import WebSettings
     from flawline.sim.rig import HurriedClock, Rig
 
-    _check_options(station, broker)
+    _check_station(station)
     with ExitStack() as stack:
         state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
         if material == "species":
             from flawline.cli.demo_species import run_species_demo
 
-            run_species_demo(state, station, broker)
+            run_species_demo(state, station, mqtt)
             return
         product = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
         feed, product = _feed(material, product, images, mm_per_px, pieces)
         speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
         rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
-        if broker:
-            mqtt = MqttSettings(url=broker)
-        else:
+        if mqtt is None:
             from flawline.reporting.embedded_broker import embedded_broker
 
             broker = stack.enter_context(embedded_broker())
@@ -82,19 +82,15 @@ def command(
         )
 
 
-def _check_options(station: str, broker: str | None) -> None:
+def _check_station(station: str) -> None:
     from pydantic import TypeAdapter, ValidationError
 
-    from flawline.reporting.settings import MqttSettings, StationId
+    from flawline.reporting.settings import StationId
 
-    for option, schema, value in (
-        ("--station", StationId, station),
-        ("--broker", MqttSettings | None, broker and {"url": broker}),
-    ):
-        try:
-            TypeAdapter(schema).validate_python(value)
-        except ValidationError as error:
-            raise SettingsError(f"{option}: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+    try:
+        TypeAdapter(StationId).validate_python(station)
+    except ValidationError as error:
+        raise SettingsError(f"--station: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
 
 def _feed(

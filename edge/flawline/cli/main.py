@@ -14,6 +14,7 @@ main = click.version_option(package_name="flawline")(
             "inspect": "Find defects in pictures, folders or videos.",
             "enrol": "Make or change a library of wood species.",
             "identify": "Name the species in end-grain photos.",
+            "send": "Deliver saved identifications to a broker.",
             "calibrate": "Set up camera and lamp, and save a profile.",
             "check": "Find what would keep a station from running.",
             "bench": "Tell the fastest belt speed for this device.",

@@ -33,6 +33,7 @@ INSPECTORS = {
     "detector": "flawline.inspectors.detector:DetectorInspector",
     "classifier": "flawline.inspectors.classifier:ClassifierInspector",
     "wavelet": "flawline.inspectors.wavelet:WaveletInspector",
+    "strip": "flawline.inspectors.strip:StripInspector",
     "filters": "flawline.inspectors.filters:FilterInspector",
     "good-only": "flawline.inspectors.good_only:GoodOnlyInspector",
 }

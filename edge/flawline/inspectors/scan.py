@@ -4,13 +4,14 @@ import math
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from flawline.inspectors.seams import Seams, Window
 from flawline.types import Image, Inspection
+from flawline.vision.piece_outline import Edges, hide_belt, outline_of, within_outline
 from flawline.vision.visibility import visibility
 
 _GRID_PX = 32  # windows start on this grid, so that a method's blocks fall alike in each
@@ -50,14 +51,14 @@ class Scan:
         self._inspect, self._clipped_limit, self._pool, self._on_window = inspect, clipped_limit, pool, on_window
         self._context_px = _on_grid(context_px or 0)
         self._band_px = max(_BAND_PX, 8 * self._context_px)
-        self._chunks: deque[tuple[int, Image, tuple[int, int]]] = deque()
+        self._chunks: deque[tuple[int, Image, Edges | None]] = deque()
         self._in_flight: deque[tuple[Window, Image, Future[Inspection]]] = deque()
         self._seams = Seams()
         self._notes: list[_Note] = []
 
-    def feed(self, rows: Image, columns: tuple[int, int] | None = None) -> None:
-        """Add the next rows. Only `columns`, from and to, hold the surface."""
-        self._chunks.append((self.fed_px, rows, columns or (0, rows.shape[1])))
+    def feed(self, rows: Image, edges: Edges | None = None) -> None:
+        """Add the next rows. With `edges`, which then come with all rows, the belt around the piece is left out."""
+        self._chunks.append((self.fed_px, rows, edges))
         self.fed_px += len(rows)
         # The spare quarter keeps the last band from being a sliver.
         while not self.needs_whole and self.fed_px - self.cut_px >= self._band_px * 5 // 4 + self._context_px:
@@ -99,31 +100,45 @@ class Scan:
     def _cut_band(self, end_px: int) -> None:
         top = max(self.cut_px - self._context_px, self._chunks[0][0])
         bottom = min(end_px + self._context_px, self.fed_px)
-        band, left = self._rows(top, bottom)
+        band, left, outline = self._rows(top, bottom)
         for start, end in pairwise(self._column_cuts(band.shape[1])):
             first, last = max(start - self._context_px, 0), min(end + self._context_px, band.shape[1])
             window = Window((left + first, top, left + last, bottom), (left + start, self.cut_px, left + end, end_px))
-            self._submit(window, band[:, first:last])
+            self._submit(window, band[:, first:last], None if outline is None else outline - first)
         self.cut_px = end_px
         while self._chunks and self._chunks[0][0] + len(self._chunks[0][1]) <= end_px - self._context_px:
             self._chunks.popleft()
 
-    def _rows(self, top: int, bottom: int) -> tuple[Image, int]:
-        chunks = [chunk for chunk in self._chunks if chunk[0] < bottom]
-        left, right = min(columns[0] for *_, columns in chunks), max(columns[1] for *_, columns in chunks)
-        parts = [rows[max(top - start, 0) : bottom - start, left:right] for start, rows, _ in chunks]
-        return (parts[0] if len(parts) == 1 else np.concatenate(parts)), left
+    def _rows(self, top: int, bottom: int) -> tuple[Image, int, Edges | None]:
+        """The pixels, the column at which they begin, and the piece's outline in them."""
+        spans = [
+            (slice(max(top - start, 0), bottom - start), *chunk) for start, *chunk in self._chunks if start < bottom
+        ]
+        if self._chunks[0][2] is None:
+            parts = [rows[span] for span, rows, _ in spans]
+            return (parts[0] if len(parts) == 1 else np.concatenate(parts)), 0, None
+        outline = outline_of(np.concatenate([edges[span] for span, _, edges in spans]))
+        left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
+        band = np.concatenate([rows[span, left:right] for span, rows, _ in spans])
+        hide_belt(band, outline - left)
+        return band, left, outline - left
 
     def _column_cuts(self, width_px: int) -> list[int]:
         count = 1 if self.needs_whole else math.ceil(width_px / max(_WIDEST_PX, self._band_px))
         return [_on_grid(width_px * index / count) for index in range(count)] + [width_px]
 
-    def _submit(self, window: Window, pixels: Image) -> None:
+    def _submit(self, window: Window, pixels: Image, outline: Edges | None) -> None:
         if self._pool is None:
-            self._take(window, pixels, self._inspect(pixels))
+            self._take(window, pixels, self._inspect_piece(pixels, outline))
         else:
-            self._in_flight.append((window, pixels, self._pool.submit(self._inspect, pixels)))
+            self._in_flight.append((window, pixels, self._pool.submit(self._inspect_piece, pixels, outline)))
             self._collect(_MOST_IN_FLIGHT)
+
+    def _inspect_piece(self, pixels: Image, outline: Edges | None) -> Inspection:
+        result = self._inspect(pixels)
+        if outline is None:
+            return result
+        return replace(result, findings=tuple(filter(None, (within_outline(f, outline) for f in result.findings))))
 
     def _collect(self, may_remain: int) -> None:
         while self._in_flight and (len(self._in_flight) > may_remain or self._in_flight[0][2].done()):

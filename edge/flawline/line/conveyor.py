@@ -1,6 +1,6 @@
 """Takes from each frame the rows of belt that no frame before it gave, and hands them on to become pieces."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawline.line.continuous_web import ContinuousWeb
 from flawline.line.events import Event, Gap, Seen
@@ -37,6 +37,7 @@ class Conveyor:
         self._frontier_px = None if resume_mm is None else round(resume_mm / view.mm_per_px)
         self._last_top_px: int | None = None
         self._last_sample = b""
+        self._doubt: str | None = None  # whether the next rows join on to the last
         self._gap: Gap | None = None
 
     @property
@@ -53,17 +54,17 @@ class Conveyor:
         height_px, top_px = self._view.height_px, round(position.mm / self._view.mm_per_px)
         step_px = 0 if self._last_top_px is None else max(top_px - self._last_top_px, 0)
         self._last_top_px = top_px
-        frozen = self._frozen(frame) if step_px else None
+        self._doubt = self._doubt or position.doubt or (self._frozen(frame) if step_px else None)
         events = self._pass_over_missing(top_px, frame.time_s, conditions.loss)
         assert self._frontier_px is not None
         start, end = self._frontier_px - top_px, min(round(REACH * height_px) + step_px, height_px)
         if end - start < _LEAST_ROWS:
             return events
         rows = self._view.lane[0].apply(frame.pixels, slice(start, end), conditions.boost)
-        events += self._pieces.feed(top_px + start, rows, frame.time_s, conditions.blind or position.doubt or frozen)
-        self._frontier_px = top_px + end
+        events += self._pieces.feed(top_px + start, rows, frame.time_s, conditions.blind or self._doubt)
+        self._frontier_px, self._doubt = top_px + end, None
         if conditions.blind:
-            self._widen_gap(end - start, conditions.blind)
+            self._widen_gap(end - start, conditions.blind, announced=True)
             return events
         seen = Seen((top_px + start) * self._view.mm_per_px, (top_px + end) * self._view.mm_per_px)
         return [*self._close_gap(), *events, seen]
@@ -87,9 +88,9 @@ class Conveyor:
         before, self._last_sample = self._last_sample, frame.pixels[::64, ::16].tobytes()
         return "the picture stood still while the belt moved" if before == self._last_sample else None
 
-    def _widen_gap(self, row_count: int, reason: str) -> None:
-        gap = self._gap or Gap(0, reason)
-        self._gap = Gap(gap.length_mm + row_count * self._view.mm_per_px, gap.reason)
+    def _widen_gap(self, row_count: int, reason: str, announced: bool = False) -> None:
+        gap = self._gap or Gap(0, reason, announced)
+        self._gap = replace(gap, length_mm=gap.length_mm + row_count * self._view.mm_per_px)
 
     def _close_gap(self) -> list[Event]:
         gap, self._gap = self._gap, None

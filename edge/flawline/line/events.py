@@ -29,6 +29,7 @@ class Gap:
 
     length_mm: float
     reason: str
+    announced: bool = False  # its cause has an alarm of its own
 
 
 Event = Arrival | Piece | Seen | Gap

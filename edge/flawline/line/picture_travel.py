@@ -18,14 +18,16 @@ _DOUBT = "the belt's travel could not be told from the pictures"
 
 
 @dataclass(frozen=True, eq=False)
-class _Look:
+class Look:
+    """A frame, reduced to what its travel is measured from."""
+
     view: View
     overview: Image
     piece_rows: np.ndarray
     piece_columns: tuple[int, int] | None
 
     @classmethod
-    def at(cls, frame: Frame, view: View) -> "_Look":
+    def at(cls, frame: Frame, view: View) -> "Look":
         correction, belt = view.overview
         overview = correction.apply(frame.pixels)
         edges = piece_edges(overview, belt, _RUN_COLUMNS)
@@ -53,7 +55,7 @@ class PictureTravel:
 
     def __init__(self) -> None:
         self._fix = _Fix(0.0, 0.0, 0.0)
-        self._reference: _Look | None = None
+        self._reference: Look | None = None
         self._reference_mm = 0.0
 
     def position_mm(self, time_s: float) -> float:
@@ -61,20 +63,20 @@ class PictureTravel:
         return fix.mm + fix.speed_mm_s * (time_s - fix.time_s)
 
     def locate(self, frame: Frame, view: View) -> Position:
-        look, reference = _Look.at(frame, view), self._reference
+        look, reference = Look.at(frame, view), self._reference
         if reference is None or reference.view is not view:
             return self._guess(look, frame.time_s, self.position_mm(frame.time_s), None)
-        step_px = _step_px(reference, look)
-        if step_px is None:
+        moved_px = step_px(reference, look)
+        if moved_px is None:
             return self._without_match(reference, look, frame.time_s)
-        position_mm = self._reference_mm + step_px * view.mm_per_px
+        position_mm = self._reference_mm + moved_px * view.mm_per_px
         speed_mm_s = (position_mm - self._fix.mm) / max(frame.time_s - self._fix.time_s, 1e-6)
         self._fix = _Fix(frame.time_s, position_mm, speed_mm_s)
-        if abs(step_px) >= _LEAST_STEP_PX:
+        if abs(moved_px) >= _LEAST_STEP_PX:
             self._reference, self._reference_mm = look, position_mm
         return Position(position_mm)
 
-    def _without_match(self, reference: _Look, look: _Look, time_s: float) -> Position:
+    def _without_match(self, reference: Look, look: Look, time_s: float) -> Position:
         guess_mm = self.position_mm(time_s)
         if reference.piece_rows.size:
             return self._guess(look, time_s, guess_mm, _DOUBT)
@@ -83,16 +85,16 @@ class PictureTravel:
         least_mm = self._reference_mm + (look.view.height_px - first_row) * look.view.mm_per_px
         return self._guess(look, time_s, max(guess_mm, float(least_mm)), None if first_row else _DOUBT)
 
-    def _guess(self, look: _Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
+    def _guess(self, look: Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
         self._fix = _Fix(time_s, position_mm, self._fix.speed_mm_s)
         self._reference, self._reference_mm = look, position_mm
         return Position(position_mm, doubt)
 
 
-def _step_px(before: _Look, after: _Look) -> float | None:
+def step_px(before: Look, after: Look) -> float | None:
     """Only the piece is compared, or else the middle of the belt: rails beside it stand still."""
     if columns := after.piece_columns or before.piece_columns:
-        step_px = shift_px(before.texture, after.texture, slice(*columns))
-        return shift_px(before.ends, after.ends, slice(*columns)) if step_px is None else step_px
+        moved_px = shift_px(before.texture, after.texture, slice(*columns))
+        return shift_px(before.ends, after.ends, slice(*columns)) if moved_px is None else moved_px
     width = after.overview.shape[1]
     return shift_px(before.texture, after.texture, slice(width // 4, width - width // 4))

@@ -20,12 +20,13 @@ class _OpenPiece:
         self.arrival = arrival
         self.unseen = unseen
         self.announced = False
+        self.overhang_px = 0
         self.edges = np.zeros((1, 2), np.int32)
         self.held: list[tuple[Image, str | None]] = []  # rows of belt, or of a dark stretch if the piece goes on
 
     def take_in_held(self) -> None:
         for rows, unseen in self.held:
-            self.surface.add(rows, self.edges[-1:], unseen)
+            self.surface.add(rows, self.edges[-1:].repeat(len(rows), axis=0), unseen)
         self.held.clear()
 
 
@@ -50,7 +51,7 @@ class SeparatePieces:
             elif self._open:
                 self._open.held.append((rows[start:end], unseen))
                 if sum(len(held) for held, _ in self._open.held) >= self._spacing_px:
-                    events += self.finish(None)
+                    events += self.finish(next((why for _, why in self._open.held if why), None))
         if unseen:
             self._blind_until = top_px + len(rows), unseen
         return events
@@ -80,6 +81,9 @@ class SeparatePieces:
         piece.take_in_held()
         piece.surface.add(rows, edges, unseen)
         piece.edges = edges
+        piece.overhang_px += self._rows_at_the_frame_edge(edges)
+        if piece.overhang_px >= self._spacing_px:
+            piece.unseen = piece.unseen or "it reaches beyond the side of the view; guide it, or set the profile's lane"
         length_mm = piece.surface.scan.fed_px * self._view.mm_per_px
         if length_mm > self._settings.longest_mm:
             reason = f"no end after {self._settings.longest_mm:g} mm; leave space between pieces, or calibrate the belt"
@@ -89,6 +93,12 @@ class SeparatePieces:
             return []
         piece.announced = True
         return [piece.arrival]
+
+    def _rows_at_the_frame_edge(self, edges: np.ndarray) -> int:
+        """The edge of a lane inside the frame is a fence, which pieces may touch."""
+        lane_left = self._view.lane_px[0]
+        frame_width = self._view.frame_correction.size_px[0]
+        return np.count_nonzero((edges[:, 0] + lane_left == 0) | (edges[:, 1] + lane_left == frame_width))
 
     def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
         began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px

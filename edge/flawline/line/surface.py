@@ -44,13 +44,12 @@ class Surface:
 
     def add(self, rows: Image, edges: np.ndarray | None = None, unseen: str | None = None) -> None:
         """`edges` holds each row's columns from and to; None stands for the whole width."""
-        edges = np.array([[0, rows.shape[1]]]) if edges is None else edges
-        left_px, right_px = np.sort(edges, axis=0)[len(edges) // 2].tolist()
+        left_px, right_px = (0, rows.shape[1]) if edges is None else np.sort(edges, axis=0)[len(edges) // 2].tolist()
         self._stretches.append(_Stretch(self.scan.fed_px, self.scan.fed_px + len(rows), left_px, right_px - left_px))
         if unseen:
             self.scan.skip(len(rows), unseen)
         else:
-            self.scan.feed(rows, (int(edges[:, 0].min()), int(edges[:, 1].max())))
+            self.scan.feed(rows, edges)
 
     def take_piece(self, arrival: Arrival, top_px: int, bottom_px: int, unseen: str | None = None) -> Piece:
         """Close the books on the rows down to `bottom_px`. A defect belongs to the piece on which it begins."""
@@ -59,12 +58,14 @@ class Surface:
         stretches = [stretch for stretch in self._stretches if stretch.top_px < bottom_px]
         rows = [min(stretch.bottom_px, bottom_px) - max(stretch.top_px, top_px) for stretch in stretches]
         width_px = _usual([stretch.width_px for stretch in stretches], rows)
-        left_px = _usual([stretch.left_px for stretch in stretches], rows)
         middles, lefts = [(s.top_px + s.bottom_px) / 2 for s in stretches], [s.left_px for s in stretches]
 
+        def left_edge_px(row_px: float) -> float:
+            """Across counts from the edge beside a place, since boards lie askew and bow."""
+            return float(np.interp(row_px, middles, lefts))
+
         def measured(finding: Finding) -> Defect:
-            # The edge beside the defect, since boards lie askew and bow.
-            return measure(finding, mm_per_px, float(np.interp(finding.box_px[1], middles, lefts)), top_px)
+            return measure(finding, mm_per_px, left_edge_px(finding.box_px[1]), top_px)
 
         piece = Piece(
             id=arrival.id,
@@ -78,7 +79,7 @@ class Surface:
             carried_defects=tuple(measured(finding) for finding in result.findings if finding.box_px[1] < top_px),
             unseen=unseen or result.unseen,
             label=result.label,
-            sections=self._sections(top_px, bottom_px, left_px),
+            sections=self._sections(top_px, bottom_px, left_edge_px),
         )
         self._forget_above(bottom_px)
         return piece
@@ -92,11 +93,16 @@ class Surface:
         bands = {(window.core[1], window.core[3]) for window, _ in self._pictures}
         return width_px * sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
 
-    def _sections(self, top_px: int, bottom_px: int, left_px: float) -> tuple[Section, ...]:
+    def _sections(self, top_px: int, bottom_px: int, left_edge_px: Callable[[float], float]) -> tuple[Section, ...]:
         mm_per_px = self._inspecting.mm_per_px
         return tuple(
             Section(
-                (top - top_px) * mm_per_px, (left - left_px) * mm_per_px, mm_per_px, right - left, bottom - top, jpeg
+                (top - top_px) * mm_per_px,
+                (left - left_edge_px((top + bottom) / 2)) * mm_per_px,
+                mm_per_px,
+                right - left,
+                bottom - top,
+                jpeg,
             )
             for (left, top, right, bottom), jpeg in ((window.core, jpeg) for window, jpeg in self._pictures)
             if top < bottom_px

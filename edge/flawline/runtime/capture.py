@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from flawline.calibration.profile import Profile, drive
+from flawline.calibration.profile import Profile, check_size, drive
 from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.hardware.devices import Devices, EndOfFrames
@@ -96,11 +96,7 @@ class Capturing:
             if stall := self._stall():
                 raise DeviceError(stall)
             return
-        if (size_px := frame.pixels.shape[1::-1]) != tuple(profile.size_px):
-            raise DeviceError(
-                f"The camera gives {size_px[0]} x {size_px[1]} pixels, but profile {profile.name} was made for "
-                f"{profile.size_px[0]} x {profile.size_px[1]}. Set that size, or calibrate again."
-            )
+        check_size(profile, frame.pixels)
         self._fault, self._last_sign_s = None, self._clock.now_s()
         try:
             self._queue.put_nowait(Capture(frame, profile, self._loss))

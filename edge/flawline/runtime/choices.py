@@ -9,7 +9,7 @@ from flawline.errors import InputError
 from flawline.files.durable import write_durably
 from flawline.runtime.settings import ProductSettings
 
-_NAME = "choices.json"
+CHOICES_NAME = "choices.json"
 
 
 class Changes(BaseModel, frozen=True):
@@ -23,6 +23,10 @@ class Changes(BaseModel, frozen=True):
         in_file = settings.model_dump(mode="json")
         standing = {key: value for key, value in self.values.items() if in_file[key] == self.replaced[key]}
         return settings.model_copy(update=standing)
+
+    def without(self, keys: tuple[str, ...], earlier_models: list[dict[str, Any]]) -> "Changes":
+        values = {key: value for key, value in self.values.items() if key not in keys}
+        return self.model_copy(update={"values": values, "earlier_models": earlier_models})
 
     def adding(self, values: dict[str, Any], settings: ProductSettings) -> "Changes":
         replaced = settings.model_dump(mode="json", include=set(values))
@@ -39,13 +43,13 @@ class Choices(BaseModel, frozen=True):
     @classmethod
     def read(cls, state: Path) -> "Choices":
         try:
-            return cls.model_validate_json((state / _NAME).read_bytes())
+            return cls.model_validate_json((state / CHOICES_NAME).read_bytes())
         except FileNotFoundError:
             return cls()
         except ValidationError as error:
             raise InputError(
-                f"{state / _NAME}: damaged, or from a later flawline. Delete it, then choose lot and product again."
+                f"{state / CHOICES_NAME}: damaged, or from a later flawline. Delete it, then choose lot and product again."
             ) from error
 
     def write(self, state: Path) -> None:
-        write_durably(state / _NAME, self.model_dump_json(indent=2).encode())
+        write_durably(state / CHOICES_NAME, self.model_dump_json(indent=2).encode())

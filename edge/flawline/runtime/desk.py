@@ -9,12 +9,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from flawline.calibration.profile import Profile
-from flawline.errors import SettingsError
+from flawline.errors import FlawlineError, SettingsError
 from flawline.files.settings import suggestion
 from flawline.inspectors.model_folder import find_model, read_model_files
 from flawline.reporting.messages import Name
 from flawline.reporting.reporter import Provenance
-from flawline.runtime.choices import Changes, Choices
+from flawline.runtime.choices import CHOICES_NAME, Changes, Choices
 from flawline.runtime.judge import Judge
 from flawline.runtime.product import Product, load_product
 from flawline.runtime.settings import RunSettings
@@ -51,7 +51,13 @@ class Desk:
         self._lock = threading.RLock()
         self._choices = choices = Choices.read(settings.state)
         name = choices.product if choices.product in settings.products else next(iter(settings.products))
-        self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier)
+        try:
+            self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier)
+        except FlawlineError as error:
+            if not self._changes(name).values:
+                raise
+            hint = f"To undo what was chosen on the page, delete {settings.state / CHOICES_NAME}."
+            raise type(error)(f"{error}\n{hint}") from error
 
     @property
     def can_roll_back(self) -> bool:
@@ -85,19 +91,20 @@ class Desk:
         self._change({"profile": str(Path(folder).absolute())}, reload_profile=True)
 
     def use_model(self, name: str | Path) -> None:
-        """Rules and cut lists that name classes which the model lacks are set aside until it is rolled back."""
+        """Rules and cut lists that name classes which the model lacks are set aside while it is in use."""
         with self._lock:
             product = self.job.product
             model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
+            in_file = self._settings.products[product.name]
             values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
             try:
-                Judge(product.settings, read_model_files(name)[0].classes, self._settings.state)
+                Judge(in_file, read_model_files(name)[0].classes, self._settings.state)
             except SettingsError:
                 values |= {"rules": None, "cutting": None}
             changes = self._changes(product.name)
             earlier = {key: value for key, value in changes.values.items() if key in _GOES_WITH_A_MODEL}
             history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
-            self._change(values, changes.model_copy(update={"earlier_models": history}))
+            self._change(values, changes.without(_GOES_WITH_A_MODEL, history))
 
     def roll_back_model(self) -> None:
         with self._lock:
@@ -105,8 +112,7 @@ class Desk:
                 raise SettingsError("There is no earlier model to go back to.")
             changes = self._changes(self.job.product.name)
             *history, earlier = changes.earlier_models
-            kept = {key: value for key, value in changes.values.items() if key not in _GOES_WITH_A_MODEL}
-            self._change(earlier, changes.model_copy(update={"values": kept, "earlier_models": history}))
+            self._change(earlier, changes.without(_GOES_WITH_A_MODEL, history))
 
     def _changes(self, name: str) -> Changes:
         return self._choices.changes.get(name, Changes())

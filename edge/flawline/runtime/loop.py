@@ -20,7 +20,7 @@ from flawline.runtime.dispatch import Dispatch
 from flawline.runtime.live import Live
 
 _BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
-_DOUBT_BEFORE_ALARM_S = 2.0
+_DOUBT_BEFORE_ALARM_S = 0.5
 
 
 class Loop:
@@ -126,7 +126,7 @@ class Loop:
         if not position.doubt:
             self._sure_s = frame.time_s
         elif frame.time_s - self._sure_s > _DOUBT_BEFORE_ALARM_S:
-            self._alarms.pulse("travel", f"Pieces are uninspected: {position.doubt}. Fit or check an encoder.")
+            self._alarms.pulse("travel", f"Pieces go by uninspected: {position.doubt}. Check the encoder, or fit one.")
         return position
 
     def _check_speed(self) -> str | None:
@@ -142,6 +142,6 @@ class Loop:
                 self._alarms.pulse(
                     "overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far."
                 )
-            elif isinstance(event, Gap):
+            elif isinstance(event, Gap) and not event.announced:
                 self._alarms.pulse("gap", f"Part of the belt went by unseen: {event.reason.rstrip('.')}.")
             self._dispatch.send(event, self._job)

@@ -15,6 +15,7 @@ from flawline.clock import Clock
 from flawline.errors import SettingsError
 from flawline.hardware.devices import Devices
 from flawline.hardware.settings import GateSettings
+from flawline.line.checked_travel import CheckedTravel
 from flawline.line.gate_schedule import GateResult
 from flawline.line.picture_travel import PictureTravel
 from flawline.line.travel import EncoderTravel, SetSpeedTravel, Travel
@@ -190,5 +191,7 @@ class Station:
 
 def _travel(belt: BeltSettings, devices: Devices) -> Travel:
     if belt.travel == "encoder" and devices.encoder:
-        return EncoderTravel(devices.encoder)
-    return SetSpeedTravel(belt.speed_mm_s) if belt.speed_mm_s else PictureTravel()
+        return CheckedTravel(EncoderTravel(devices.encoder), "the belt moves but its encoder does not", True)
+    if belt.speed_mm_s:
+        return CheckedTravel(SetSpeedTravel(belt.speed_mm_s), "the belt does not run at its set speed", False)
+    return PictureTravel()

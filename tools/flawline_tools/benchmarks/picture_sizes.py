@@ -48,5 +48,6 @@ def _sizes(name: str, model: Model, square: Drawing) -> Iterator[Comparison]:
         working_mb = tracemalloc.get_traced_memory()[1] / 1e6
         tracemalloc.stop()
         growth = times_ms[str(size)] / size / small_ms
-        remark = f"{growth:.2f} times the time per pixel{', MISSED' * (growth > _MOST_GROWTH)}; arrays peak at {working_mb:.0f} MB"
+        missed = ", MISSED" if growth > _MOST_GROWTH else ""
+        remark = f"{growth:.2f} times the time per pixel{missed}; arrays peak at {working_mb:.0f} MB"
         yield Comparison(f"{name}, {size} megapixels", times_ms[str(size)], remark=remark)

@@ -65,7 +65,8 @@ def _fastest_belt(model: str, threads: int | None) -> Comparison:
     width_px = _BOARD_PX if material == "lumber" else _SIZE_PX[0]
     capacity = measure_capacity(Trial(material, model, _SIZE_PX, mm_per_px, width_px, 30, "encoder", threads), 4)
     job = f"{model}, a metre {width_px * mm_per_px:.0f} mm wide, {'one thread' if threads else 'all cores'}"
-    remark = f"{capacity.processor_mm_s / 1000:.1f} m/s at {HEADROOM:.0%} busy; the camera allows {capacity.camera_mm_s / 1000:.1f}"
+    processor_m_s, camera_m_s = capacity.processor_mm_s / 1000, capacity.camera_mm_s / 1000
+    remark = f"{processor_m_s:.1f} m/s at {HEADROOM:.0%} busy; the camera allows {camera_m_s:.1f}"
     return Comparison(job, HEADROOM * 1e6 / capacity.processor_mm_s, remark=remark)
 
 
