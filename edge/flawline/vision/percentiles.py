@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
 from flawline.vision.score_tables import CODE_COUNT
-from flawline.vision.wood_shade import CELL_PX, STRIP_PX
+from flawline.vision.wood_shade import CELL_PX, STRIP_PX, signed
 
 PERCENTS = (2, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95)
 FEATURE_NAMES = tuple(
@@ -70,7 +70,7 @@ def block_features(
 
 @kernel
 def _divide(values: NDArray[np.uint8], divisor: int, steps: int, codes: NDArray[np.uint16]) -> None:
-    reciprocal = (steps << 16) // max(np.int64(divisor), 1)  # a flat block has no range
+    reciprocal = (steps << 16) // max(signed(divisor), 1)  # a flat block has no range
     for index in range(len(values)):
         codes[index] = min((values[index] * reciprocal + (1 << 15)) >> 16, CODE_COUNT - 1)
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
 from flawline.vision.regions import BOTTOM, END, LEFT, LEVEL, MAP, RIGHT, START, TOP, Members, Regions
-from flawline.vision.wood_shade import CELL_PX, CLEAR_SHADE, STRIP_CELLS
+from flawline.vision.wood_shade import CELL_PX, CLEAR_SHADE, STRIP_CELLS, signed
 
 REGION_FEATURE_COUNT = 34
 _RIM_CELLS = 4
@@ -108,12 +108,7 @@ def _texture(own: Members, green: Image, wood: float, tone: float) -> tuple[floa
 @kernel
 def _rim(region: Regions, green: Image, surface: Mask, wood: float, tone: float) -> tuple[float, ...]:
     """How sharply the region ends, and how rough the wood is there: first at its two ends, then at its two sides."""
-    left, top, right, bottom = (
-        np.int64(region[LEFT]),
-        np.int64(region[TOP]),
-        np.int64(region[RIGHT]),
-        np.int64(region[BOTTOM]),
-    )
+    left, top, right, bottom = signed(region[LEFT]), signed(region[TOP]), signed(region[RIGHT]), signed(region[BOTTOM])
     a = _patch(green, surface, (left, top - _RIM_CELLS, right, top), wood)
     b = _patch(green, surface, (left, bottom, right, bottom + _RIM_CELLS), wood)
     c = _patch(green, surface, (left - _RIM_CELLS, top, left, bottom), wood)
@@ -130,10 +125,10 @@ def _patch(green: Image, surface: Mask, box: tuple[int, int, int, int], wood: fl
     for y in range(max(box[1], 1), min(box[3], green.shape[0])):
         for x in range(max(box[0], 1), min(box[2], green.shape[1])):
             if surface[y, x]:
-                value = np.int64(green[y, x])
+                value = signed(green[y, x])
                 count, total = count + 1, total + value
-                along += abs(value - np.int64(green[y - 1, x]))
-                across += abs(value - np.int64(green[y, x - 1]))
+                along += abs(value - signed(green[y - 1, x]))
+                across += abs(value - signed(green[y, x - 1]))
     if count == 0:
         return 1.0, _USUAL_ROUGHNESS, _USUAL_ROUGHNESS
     return total / count / wood, along / count / wood, across / count / wood

@@ -7,7 +7,7 @@ from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
 from flawline.vision.percentiles import PERCENTS, read_percentiles
 from flawline.vision.regions import END, LEVEL, START, Members, Regions
-from flawline.vision.wood_shade import CELL_PX, CLEAR_SHADE, STRIP_PX
+from flawline.vision.wood_shade import CELL_PX, CLEAR_SHADE, STRIP_PX, signed
 
 _DEPTH_PERCENTILE = PERCENTS.index(20)  # low enough to lie within a crack that fills little of its cells
 _OUTSIDE = 255
@@ -32,7 +32,7 @@ def outline_region(
                 counts[shade[y, x]] += 1
                 total += 1
     read_percentiles(counts, total, percentiles)
-    half_depth = (CLEAR_SHADE + np.int64(percentiles[_DEPTH_PERCENTILE])) // 2
+    half_depth = (CLEAR_SHADE + signed(percentiles[_DEPTH_PERCENTILE])) // 2
     return _enclosed(shade, min(half_depth, region[LEVEL]))
 
 

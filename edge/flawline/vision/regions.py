@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
-from flawline.vision.wood_shade import CELL_PX
+from flawline.vision.wood_shade import CELL_PX, signed
 
 Regions = NDArray[np.int32]
 """One row for each region, with these columns. The box is in cells; START and END are places in Members."""
@@ -57,14 +57,14 @@ def grow_regions(
         for seed in range(len(seeds)):
             for y in range(seeds[seed, 0] * size, min((seeds[seed, 0] + 1) * size, height)):
                 for x in range(seeds[seed, 1] * size, min((seeds[seed, 1] + 1) * size, width)):
-                    depth = np.int64(depth_reached[y, x])
+                    depth = signed(depth_reached[y, x])
                     while depth < levels.shape[1] and shade[y, x] < levels[index, depth] and surface[y, x]:
                         region = regions[count]
                         region[MAP], region[LEVEL], region[START] = index, levels[index, depth], used
                         depth += 1
                         _flood(shade, surface, depth_reached, depth, y, x, region, cells)
                         if region[END] - used >= fewest_cells:
-                            count, used = count + 1, np.int64(region[END])
+                            count, used = count + 1, signed(region[END])
     return regions[:count], cells[:used]
 
 
@@ -74,11 +74,11 @@ def _flood(
 ) -> None:
     """The list of cells is the queue too."""
     height, width = shade.shape
-    head, level = np.int64(region[START]), region[LEVEL]
+    head, level = signed(region[START]), region[LEVEL]
     cells[head, 0], cells[head, 1], reached[y, x] = y, x, depth
     tail, left, top, right, bottom = head + 1, x, y, x, y
     while head < tail:
-        y, x = np.int64(cells[head, 0]), np.int64(cells[head, 1])
+        y, x = signed(cells[head, 0]), signed(cells[head, 1])
         head += 1
         left, top, right, bottom = min(left, x), min(top, y), max(right, x), max(bottom, y)
         for row in range(max(y - 1, 0), min(y + 2, height)):

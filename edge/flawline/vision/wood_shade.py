@@ -1,6 +1,8 @@
 """A picture at a sixteenth of its pixels, and how dark each of those cells is beside the clear wood near it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,8 @@ _MEDIAN_REACH = 4
 _ACROSS_STEP_CELLS = 6
 _DARKEST_BACKGROUND = 0.6  # of the usual wood: a defect wider than the medians reach must not become background
 REACH_PX = (_MEDIAN_REACH + 1) * STRIP_PX
+
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in numba, int() leaves a byte unsigned
 
 
 @dataclass(frozen=True, eq=False)

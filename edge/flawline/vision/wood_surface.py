@@ -5,6 +5,7 @@ import numpy as np
 
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
+from flawline.vision.wood_shade import signed
 
 _SAMPLE_STEP_CELLS = 4
 _LEAST_WARMTH = 16  # red less blue; below this the picture is taken for a grey one
@@ -46,7 +47,7 @@ def _joined_over_splits(pieces: list[np.ndarray], shape: tuple[int, ...]) -> Ima
 def _wood_colour(cells: Image) -> Image:
     """Wood is warmer than any belt; in a grey picture it is the brighter of the two."""
     colour = _colour_of_leaders(cells, 1)
-    return colour if np.int64(colour[2]) - np.int64(colour[0]) >= _LEAST_WARMTH else _colour_of_leaders(cells, 0)
+    return colour if signed(colour[2]) - signed(colour[0]) >= _LEAST_WARMTH else _colour_of_leaders(cells, 0)
 
 
 @kernel
@@ -55,7 +56,7 @@ def _colour_of_leaders(cells: Image, blue_weight: int) -> Image:
     counts, sums = np.zeros(256, np.int64), np.zeros((256, 3), np.int64)
     for y in range(0, cells.shape[1], _SAMPLE_STEP_CELLS):
         for x in range(0, cells.shape[2], _SAMPLE_STEP_CELLS):
-            lead = max(np.int64(cells[2, y, x]) - blue_weight * np.int64(cells[0, y, x]), 0)
+            lead = max(signed(cells[2, y, x]) - blue_weight * signed(cells[0, y, x]), 0)
             counts[lead] += 1
             for band in range(3):
                 sums[lead, band] += cells[band, y, x]

@@ -140,7 +140,7 @@ def _folders_near(pictures: list[Path]) -> list[Path]:
 
 def _from_coco(pictures: list[Path], neighbours: Neighbours) -> _Labelling | None:
     near = _folders_near(pictures)
-    near += [found for folder in near if (found := neighbours.find([folder], ["annotations"]))]
+    near += [inner for folder in near if (inner := neighbours.find([folder], ["annotations"]))]
     files = [file for folder in near for name, file in neighbours.listing(folder).items() if name.endswith(".json")]
     files = [file for file in files if not file.name.startswith(("captions", "person_keypoints")) and is_coco(file)]
     labels: dict[Path, list[Label]] = {}

@@ -50,10 +50,10 @@ def command(update: bool, floors_file: Path, data: Path, names: tuple[str, ...])
     for name, check in floors.checks.items():
         if name in names or not names:
             problems += _run_check(name, check, data, update)
-    if update:
-        write_durably(floors_file, floors.model_dump_json(indent=2, exclude_defaults=True).encode() + b"\n")
     if problems:
         raise click.ClickException("\n".join(problems))
+    if update:
+        write_durably(floors_file, floors.model_dump_json(indent=2, exclude_defaults=True).encode() + b"\n")
     click.echo(f"Updated {floors_file}." if update else "No model has fallen below its floors.")
 
 
@@ -63,6 +63,8 @@ def _run_check(name: str, check: Check, data: Path, update: bool) -> list[str]:
     except (FlawlineError, subprocess.CalledProcessError) as error:
         return [f"{name} could not be measured: {error}"]
     problems = list(report["unreadable"])
+    if 2 * report["data"].get("uninspected", 0) > report["data"].get("pictures", 0):
+        return [f"{name} left most pictures uninspected: {report['worst']['uninspected'][0]['caption']}"]
     for figure, limit in check.limits.items():
         if (value := report["figures"].get(figure)) is None:
             problems.append(f"{name} gave no {figure}")

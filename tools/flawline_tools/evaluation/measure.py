@@ -51,7 +51,15 @@ def measure(
 
 
 def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> dict[str, Any]:
-    empty = {"figures": {}, "intervals": {}, "classes": [], "curve": [], "confusion": None, "worst": {}, "tables": {}}
+    empty: dict[str, Any] = {
+        "figures": {},
+        "intervals": {},
+        "classes": [],
+        "curve": [],
+        "confusion": None,
+        "worst": {},
+        "tables": {},
+    }
     return {"kind": KIND, "format": 1, "model": model, "data": data, "notes": notes, **empty, "unreadable": []}
 
 

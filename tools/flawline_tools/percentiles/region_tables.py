@@ -17,7 +17,7 @@ from flawline_tools.percentiles.discriminants import fixed_point
 _PIECES_PER_CURVE = 5
 _CODE_COUNT = 64  # small tables stay in the processor's cache
 _NEAR_IOU, _WRONG_IOU, _RIGHT_IOU = 0.15, 0.25, 0.4  # between wrong and right, a region teaches nothing
-_STIFFNESS = 1000  # regions' worth of evidence that a curve is flat
+_MARGIN_RIDGE, _LOGISTIC_C = 80, 0.04  # both keep the curves smooth; chosen across boards
 _ABSENT_CLASS_ODDS = -1000
 
 
@@ -62,16 +62,18 @@ def fit_region_tables(examples: Examples, left_out_fold: int, class_count: int) 
     ramps = _ramps(codes, bends).reshape(len(codes), -1)
 
     spare = np.clip((truth[:, 2:] - truth[:, :2] - tight[:, 2:] + tight[:, :2]) / 2, 0, MOST_MARGIN_PX)
-    margins = Ridge(_STIFFNESS / 30).fit(ramps[near], spare[near])
+    margins = Ridge(_MARGIN_RIDGE).fit(ramps[near], spare[near])
     sizes = examples.sizes_px[used]
     boxes = boxes_px(regions, margins.predict(ramps).astype(np.float64), *sizes.max(axis=0).tolist())
     overlap = overlaps_in_pairs(truth, np.minimum(boxes, np.tile(sizes, 2)))
     right, sure = overlap >= _RIGHT_IOU, (overlap >= _RIGHT_IOU) | (overlap < _WRONG_IOU)
     if not right.any():
         return None
-    odds = _log_odds(ramps[sure], right[sure].astype(int), 2)
+    odds = _log_odds(ramps[sure], right[sure].astype(int), 2, None)
     rows = [odds[1:] - odds[:1], np.c_[margins.coef_, margins.intercept_]]
-    weights = np.vstack([*rows, _log_odds(ramps[right], examples.classes[used][right], class_count)])
+    classes = examples.classes[used][right]
+    rarity = np.bincount(classes)[classes] ** -0.5  # or rare classes would never be named
+    weights = np.vstack([*rows, _log_odds(ramps[right], classes, class_count, 2 * rarity / rarity.mean())])
 
     at_codes = _ramps(np.tile(np.arange(_CODE_COUNT)[:, None], (1, len(bends))), bends)
     tables = np.einsum("kfp,ofp->fko", at_codes, weights[:, :-1].reshape(len(weights), len(bends), -1))
@@ -84,13 +86,13 @@ def _ramps(codes: np.ndarray, bends: np.ndarray) -> np.ndarray:
     return np.clip((codes[:, :, None] - bends[:, :-1]) / np.maximum(np.diff(bends), 1), 0, 1).astype(np.float32)
 
 
-def _log_odds(ramps: np.ndarray, classes: np.ndarray, class_count: int) -> np.ndarray:
+def _log_odds(ramps: np.ndarray, classes: np.ndarray, class_count: int, importance: np.ndarray | None) -> np.ndarray:
     """A row of weights for each class, the intercept last."""
     present = np.unique(classes)
     weights = np.zeros((class_count, ramps.shape[1] + 1))
     weights[:, -1] = np.where(np.isin(np.arange(class_count), present), 0, _ABSENT_CLASS_ODDS)
     if len(present) > 1:
         centre = ramps.mean(axis=0)  # the solver needs far fewer steps from centred values
-        fitted = LogisticRegression(C=100 / _STIFFNESS, max_iter=500).fit(ramps - centre, classes)
+        fitted = LogisticRegression(C=_LOGISTIC_C, max_iter=500).fit(ramps - centre, classes, importance)
         weights[present[-len(fitted.coef_) :]] = np.c_[fitted.coef_, fitted.intercept_ - fitted.coef_ @ centre]
     return weights

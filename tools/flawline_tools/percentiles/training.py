@@ -12,7 +12,7 @@ from flawline.errors import InputError
 from flawline.inspectors.card import DataCredit, ModelCard
 from flawline.inspectors.model_folder import unsaved_model
 from flawline.inspectors.payloads import pack_arrays
-from flawline.inspectors.percentile import TABLES_NAME, PercentileParameters
+from flawline.inspectors.percentile import TABLES_NAME
 from flawline.inspectors.percentile_stages import BlockClassifier, Wood, find_candidates
 from flawline.types import Image
 from flawline_tools.datasets import Dataset, Label, Sample, folds_by_piece
@@ -61,15 +61,13 @@ def train(
         fold: _payloads(chosen.arrays[fold], fit_region_tables(examples, fold, len(classes)))
         for fold in progress.track(chosen.arrays, description="Fitting region tables")
     }
-    parameters = PercentileParameters(
-        block_px=chosen.block_px, suspect_odds=chosen.suspect_odds, min_area_px=min_area_px, variant=chosen.name
-    )
+    parameters = {"block_px": chosen.block_px, "suspect_odds": chosen.suspect_odds, "min_area_px": min_area_px}
     card = ModelCard(
         method="percentile",
         classes=classes,
         threshold=_LOWEST_THRESHOLD,
         mm_per_px=mm_per_px,
-        parameters=parameters.model_dump(),
+        parameters=parameters | {"variant": chosen.name},
         data=credit,
     )
     outcomes = list(_held_out_outcomes(samples, folds, card, payloads, progress))
@@ -118,7 +116,7 @@ def _altered(image: Image, sample: Sample, random: np.random.Generator) -> tuple
     curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.uniform(-0.2, 0.25))
     view = cv2.LUT(cv2.resize(image, size.tolist()), curve.round().astype(np.uint8))
     scale = np.tile(size / image.shape[1::-1], 2)
-    return view, tuple(replace(label, box_px=tuple(label.box_px * scale)) for label in sample.labels)
+    return view, tuple(replace(label, box_px=tuple((scale * label.box_px).tolist())) for label in sample.labels)
 
 
 def _payloads(block_arrays: dict[str, np.ndarray], region_arrays: dict[str, np.ndarray] | None) -> dict[str, bytes]:

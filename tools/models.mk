@@ -1,0 +1,38 @@
+# Rebuilds and measures the bundled models. DATA holds the public data sets, which are not part of the project.
+DATA ?= ../shared/data
+TRAIN := $(BIN)/flawline-tools train
+ACCURACY := $(BIN)/python -m flawline_tools.evaluation.accuracy
+FLOORS := tools/accuracy_floors.json
+LUMBER_CREDIT := Kodytek, Bodzas and Bilik (VSB), F1000Research 10:581; CC BY 4.0
+STEEL_CREDIT := NEU surface defects: Song and Yan; boxes He et al. (NEU-DET); masks Song, Song and Yan \
+	(SD-saliency-900). Research data; no licence found.
+MODEL_TARGETS := $(addprefix model-,lumber-percentile lumber steel-wavelet steel)
+
+.PHONY: models $(MODEL_TARGETS) accuracy accuracy-floors data-folder
+
+models: $(MODEL_TARGETS)
+
+$(MODEL_TARGETS) accuracy accuracy-floors: data-folder install
+
+model-lumber-percentile:
+	$(TRAIN) percentile "$(DATA)/lumber/train" -o models/lumber-percentile --mm-per-px 0.24 --credit "$(LUMBER_CREDIT)"
+
+model-lumber:
+	$(TRAIN) detector "$(DATA)/lumber" -o models/lumber --mm-per-px 0.24 --crops "$(DATA)/lumber-crops" \
+		--drawn-boards --steps 60000 --credit "$(LUMBER_CREDIT)"
+
+model-steel-wavelet:
+	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --credit "$(STEEL_CREDIT)"
+
+model-steel:
+	$(TRAIN) strip "$(DATA)/steel/train" -o models/steel --steps 20000 --run 15 --drawn-strip --credit "$(STEEL_CREDIT)"
+
+# ONLY="lumber pulp" narrows either to some entries of the floors.
+accuracy:
+	$(ACCURACY) $(FLOORS) "$(DATA)" $(ONLY)
+
+accuracy-floors:
+	$(ACCURACY) --update $(FLOORS) "$(DATA)" $(ONLY)
+
+data-folder:
+	@test -d "$(DATA)" || { echo "There is no data folder $(DATA), so nothing was done. Name it with DATA=." >&2; exit 1; }
