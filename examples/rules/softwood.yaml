@@ -27,19 +27,19 @@ grades:
       - {defects: live_knot, largest: 30, plus_width_percent: 10}
       - {defects: unsound_knots, largest: 18, plus_width_percent: 10}
       - {defects: knots, sum: 300, in_any: 1000}
-      - {defects: crack, largest: 100}
+      - {defects: crack, largest: 35}
       - {defects: crack, from_end: 20}
       - {defects: [resin, quartzite], largest: 120}
       - {defects: pith, sum: 0, plus_length_percent: 20}
 
   - name: C
     rules:
-      - {defects: missing_knot, largest: 15}
+      - {defects: missing_knot, largest: 10}
       - {defects: live_knot, largest: 50, plus_width_percent: 10}
       - {defects: unsound_knots, largest: 30, plus_width_percent: 10}
       - {defects: knots, sum: 500, in_any: 1000}
-      - {defects: crack, largest: 150}
-      - {defects: crack, sum: 0, plus_length_percent: 25}
+      - {defects: crack, largest: 60}
+      - {defects: crack, sum: 0, plus_length_percent: 10}
 
   - name: D
     verdict: reject

@@ -29,8 +29,8 @@ class Errand:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,
         )
+        # It stays in the station's session: Linux shares time between sessions evenly, whatever their priority.
         with suppress(ProcessLookupError):
             os.setpriority(os.PRIO_PROCESS, self._process.pid, 15)
         self._listener = threading.Thread(target=self._listen, name="errand", daemon=True)
@@ -43,8 +43,7 @@ class Errand:
     def cancel(self) -> None:
         if self.is_running:
             self.error = "It was cancelled."
-            with suppress(ProcessLookupError):
-                os.killpg(self._process.pid, signal.SIGTERM)
+            self._process.terminate()
             self._listener.join()
 
     def _listen(self) -> None:
@@ -60,7 +59,8 @@ class Errand:
 
 def serve(schema: type[Order], work: Callable[[Order], Iterator[dict[str, Any]]]) -> None:
     """The other process's side."""
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # lets `work` clear up
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: sys.exit(1))  # lets `work` clear up, and end a process of its own
     try:
         for report in work(schema.model_validate_json(sys.argv[1])):
             print(json.dumps(report), flush=True)

@@ -12,7 +12,7 @@ from flawline.runtime.web_settings import WebSettings, is_loopback
 from flawline.web.sign_in import SignIn
 
 OWN_HEADER = "x-flawline"
-"""A browser sends a header of the page's choosing to another site only with that site's consent, which is never given."""
+"""A browser lets one site send such a header to another only with that one's consent, which is never given."""
 
 _HEADERS = {
     "content-security-policy": "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "

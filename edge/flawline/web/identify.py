@@ -25,7 +25,7 @@ from flawline.reporting.messages import Name
 from flawline.runtime.specimens import REPORT_NAME, save_specimen
 from flawline.runtime.station import Station
 from flawline.species.library import Library
-from flawline.species.photos import KEPT_SIDE_PX, short_side_px, with_short_side
+from flawline.species.photos import short_side_px, with_short_side
 from flawline.species.report import Specimen, SpecimenDetails
 from flawline.types import Image
 from flawline.web.endpoints import Form, get, jpeg_response, post, read_body
@@ -34,6 +34,7 @@ MAX_PHOTO_MEGABYTES = 40
 MAX_PHOTO_MEGAPIXELS = 70  # a larger one could take the memory that inspection needs
 MAX_PHOTOS_AT_ONCE = 20
 _PHOTOS_HELD = 2 * MAX_PHOTOS_AT_ONCE
+_HELD_SIDE_PX = 768  # the library keeps no more
 _SPECIMENS_LISTED = 20
 
 
@@ -68,7 +69,7 @@ class _Tray:
         self._lock = threading.Lock()
 
     def add(self, name: str, pixels: Image) -> dict[str, str]:
-        photo_id, kept = uuid.uuid4().hex, with_short_side(pixels, min(short_side_px(pixels), KEPT_SIDE_PX))
+        photo_id, kept = uuid.uuid4().hex, with_short_side(pixels, min(short_side_px(pixels), _HELD_SIDE_PX))
         with self._lock:
             self._photos[photo_id] = name, kept
             if len(self._photos) > _PHOTOS_HELD:

@@ -1,5 +1,6 @@
 """The errand that teaches a good-only model from stored pieces."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -17,7 +18,8 @@ from flawline.web.errand import serve
 from flawline.web.stretches import stretches
 
 LESSON_NAME = "lesson.json"
-_PICTURE_ROWS = 4096
+_PICTURE_ROWS = 16_384
+_FALSE_REJECTS_PERCENT = 3  # of pieces; the trainer counts pictures, and a long piece gives several
 
 
 class Lesson(BaseModel):
@@ -43,22 +45,25 @@ def teach(lesson: Lesson) -> Iterator[dict[str, Any]]:
         if not scales or max(scales) > 1.01 * min(scales):
             raise InputError("These pieces have no pictures, or not all at one scale. Run good pieces again.")
         yield {"doing": "Learning what good looks like"}
-        summary = _train(pictures, model, max(scales))
+        pictures_a_piece = max(len(list(pictures.iterdir())) / len(lesson.piece_ids), 1)
+        summary = _train(pictures, model, max(scales), _FALSE_REJECTS_PERCENT / pictures_a_piece)
         write_durably(model / LESSON_NAME, lesson.model_dump_json().encode())
         lesson.folder.parent.mkdir(exist_ok=True)
         model.rename(lesson.folder)
     yield {"model": lesson.folder.name, "summary": summary}
 
 
-def _train(pictures: Path, model: Path, mm_per_px: float) -> str:
+def _train(pictures: Path, model: Path, mm_per_px: float, false_rejects_percent: float) -> str:
     """The trainer's own account, which says how far so few pieces can be trusted."""
     arguments = ["train", "good-only", pictures.name, "-o", f"./{model.name}", "--mm-per-px", repr(mm_per_px)]
+    arguments += ["--false-rejects", f"{false_rejects_percent:.2g}"]
     done = subprocess.run(
         [sys.executable, "-m", "flawline_tools", *arguments], cwd=pictures.parent, capture_output=True, text=True
     )
     if done.returncode:
         raise InputError(done.stderr.strip().rpartition("\n")[2] or "Teaching broke off, perhaps for lack of memory.")
-    return done.stdout.strip()
+    account = [line for line in done.stdout.splitlines() if not line.startswith("Saved ")]
+    return re.sub(r"piece(\d+)_\d+\.jpg", r"piece \1", "\n".join(account))
 
 
 if __name__ == "__main__":

@@ -52,7 +52,7 @@ def run_trial(trial: Trial) -> Iterator[dict[str, Any]]:
 def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
     """The piece as each model sees its stored pictures."""
     mm_per_px = piece.sections[0].mm_per_px
-    scans = {name: model.start_scan(mm_per_px) for name, model in models.items()}
+    scans = {name: model.start_scan(mm_per_px, None) for name, model in models.items()}
     corners_px = []
     for stretch in stretches(piece, _STRETCH_ROWS):
         corners_px.append((-stretch.left_mm / mm_per_px, -stretch.start_mm / mm_per_px))
@@ -60,7 +60,8 @@ def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
             scan.feed(stretch.pixels)
     pieces = {}
     for name, scan in scans.items():
-        result = scan.finish()
+        scan.flush()
+        result = scan.result(0, scan.fed_px)
         defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
         pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
     return pieces

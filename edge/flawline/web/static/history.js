@@ -5,7 +5,7 @@ import { gradeShares, pareto, timeline, yields } from "./charts.js";
 import { ask, button, card, empty, field, fill, h, options, table, valuesOf } from "./dom.js";
 import { jobCard } from "./job.js";
 import { openPiece } from "./piece.js";
-import { VERDICTS, badge, capital, figure, number, percent, size, spoken, when } from "./words.js";
+import { VERDICTS, badge, capital, counted, figure, number, percent, size, spoken, when } from "./words.js";
 
 const hoursAgo = (hours) => new Date(Date.now() - hours * 36e5);
 const PERIODS = {
@@ -50,7 +50,7 @@ export function history(signal) {
 
   load();
   const tools = h("div.row", button("Refresh", load), button("Download CSV", () => askForCsv(query)), report);
-  return h("div.stack", h("section.card", filters, tools), results, jobCard(signal));
+  return h("div.stack", jobCard(signal), h("section.card", filters, tools), results);
 }
 
 function queryOf({ period, since, until, ...others }) {
@@ -125,7 +125,7 @@ const drawPiece = (piece) =>
     h("span.row", badge(piece.verdict), piece.grade && h("b", piece.grade)),
     h("span.faint.when", `${piece.seq} · ${when(piece.time)}`),
     h("span.why", piece.reason && capital(piece.reason)),
-    h("span.faint.about", [size(piece), piece.lot].filter(Boolean).join(" · ")));
+    h("span.faint.about", [counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
 
 const drawAlarms = (alarms) =>
   alarms.length > 0 &&

@@ -16,7 +16,7 @@ export function setUp(signal) {
   const image = h("img", { alt: "What the camera sees" });
   const sharpness = h("div.sharpness");
   const guide = h("div.stack");
-  let changes = 0;
+  let changes = 0; // odd while a press is being worked on; a poll that overlaps one tells of no settled state
 
   function show(session) {
     redraw(guide, session, () => (session.steps ? drawSteps(session, act) : drawStart(session, act)));
@@ -24,15 +24,14 @@ export function setUp(signal) {
 
   async function act(path, values) {
     changes += 1;
-    show(await post(`set-up/${path}`, values));
-    changes += 1;
+    show(await post(`set-up/${path}`, values).finally(() => (changes += 1)));
     await refresh();
   }
 
   repeat(async () => {
     const before = changes;
     const { session, preview } = await get("set-up");
-    if (before === changes) show(session);
+    if (before === changes && changes % 2 === 0) show(session);
     if (preview) image.src = preview.source;
     redraw(sharpness, preview?.sharpness ?? null, drawSharpness);
   }, () => 300, signal);
@@ -62,7 +61,7 @@ function drawStart({ profile, outcome }, act) {
         field("What the camera sees", h("select", { name: "scene" }, options(SCENES, profile.scene))),
         field("Fastest belt speed in m/min (empty if pieces lie still)",
           h("input", { name: "belt_m_min", type: "number", min: 0.1, max: 3000, step: "any", value: speed >= 0.5 && speed.toFixed(1) })),
-        faint("Nothing is inspected, and nothing passes, until you save or cancel."),
+        faint("Nothing is inspected until you save or cancel."),
         submit("Start calibration"))),
   ];
 }

@@ -39,7 +39,7 @@ export async function refresh() {
   }
   const { state, station, product, picture } = newest;
   const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), text]);
-  if (state.state === "paused") alarms.unshift(["Paused", "Nothing is inspected, so nothing passes."]);
+  if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
   showHead(...CONDITIONS[state.state], alarms, false);
   redraw(document.getElementById("station"), station, (name) => (document.title = `${name} · flawline`) && name);
   product.classes.forEach(colourOf);

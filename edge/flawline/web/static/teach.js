@@ -9,7 +9,7 @@ import { drawTrial } from "./trial.js";
 import { counted, number } from "./words.js";
 
 const RULES_SET_ASIDE = "The grading rules and cut list do not fit this model, so they are set aside: any defect rejects. Roll back to restore them.";
-const SHOWN_AT_FIRST = 24;
+const SHOWN_AT_FIRST = 48;
 const chosen = { after: null, leftOut: new Set() };
 
 export function teach(signal) {
@@ -56,10 +56,10 @@ function lessonCard(progress, actions, signal) {
   const showCount = () => fill(count, `${counted(ticked().length, "good piece")} chosen`);
   const drawn = new Map();
 
-  function tile({ id, seq }) {
+  function tile({ id, seq, defect_count }) {
     const onchange = ({ target }) => showCount(chosen.leftOut[target.checked ? "delete" : "add"](id));
     const box = h("input", { type: "checkbox", checked: !chosen.leftOut.has(id), onchange, "aria-label": `Piece ${seq} is good` });
-    if (!drawn.has(id)) drawn.set(id, h("label.tile", h("img", { src: pictureOf(id), alt: "", loading: "lazy" }), h("span.row", box, `Piece ${seq}`)));
+    if (!drawn.has(id)) drawn.set(id, h("label.tile", h("img", { src: pictureOf(id), alt: "", loading: "lazy" }), h("span.row", box, `Piece ${seq}`, defect_count > 0 && h("span.faint", `${defect_count} found`))));
     return drawn.get(id);
   }
 
@@ -69,16 +69,25 @@ function lessonCard(progress, actions, signal) {
     redraw(tiles, pieces.map((piece) => piece.id), () => (pieces.length ? pieces.map(tile) : empty("Pieces appear here as they come by.")));
     redraw(hint, isCollecting, () =>
       `Run 10 to 300 good pieces; the more they vary as good ones do, the better. ${isCollecting ? "All since you started afresh" : "The latest"} are below: untick any that is not good.`);
+    for (const id of drawn.keys()) if (!pieces.some((piece) => piece.id === id)) drawn.delete(id);
     showCount();
   }
 
   // The list stands still under the pointer, or a tick would land on the wrong piece.
   repeat(() => (matchMedia("(hover: hover)").matches && tiles.matches(":hover") && pieces.length ? null : update()), () => 1500, signal);
   const afresh = () => update((chosen.after = status().recent[0]?.seq ?? 0));
+  function leaveOutFlawed() {
+    for (const { id } of pieces.filter((piece) => piece.defect_count)) {
+      chosen.leftOut.add(id);
+      drawn.get(id).querySelector("input").checked = false;
+    }
+    showCount();
+  }
+
   return card("Teach a new surface", hint, tiles,
     form(({ name }) => actions.send("lesson", { name, piece_ids: ticked() }),
       h("div.row.apart.lesson",
-        h("div.row", count, button("Start afresh", afresh)),
+        h("div.row", count, button("Start afresh", afresh), button("Untick those with defects", leaveOutFlawed)),
         h("div.row", field("Name of the surface", h("input", { name: "name", required: true, maxlength: 50, value: "my surface" })), submit("Teach")))),
     progress);
 }
