@@ -23,7 +23,7 @@ class ClassifierParameters(BaseModel):
 
 
 def squared(image: Image, side_px: int) -> Image:
-    """Fitted into a square. A long picture is stretched halfway, which keeps both its detail and a sign of its shape."""
+    """Fitted into a square. A long picture is stretched halfway, to keep both its detail and a sign of its shape."""
     longest = max(image.shape[:2])
     height, width = (max(round(side_px * (length / longest) ** 0.5), 1) for length in image.shape[:2])
     smaller = height < image.shape[0] and width < image.shape[1]

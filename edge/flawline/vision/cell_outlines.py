@@ -1,5 +1,6 @@
 """Draws a defect's outline, pixel by pixel, from the detector's half-resolution logits."""
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,7 +10,6 @@ from flawline.vision.compiled import kernel
 _FAINT_LOGIT = 1.0
 
 
-@kernel
 def outline(logits: NDArray[np.float32], parts: int, box: Box, around: Box) -> tuple[Box, Mask]:
     """The shapes within `around` that lie mostly in `box`, and the box grown to hold them.
 
@@ -19,18 +19,12 @@ def outline(logits: NDArray[np.float32], parts: int, box: Box, around: Box) -> t
     left, top, right, bottom = box[0] - x, box[1] - y, box[2] - x, box[3] - y
     pixels = _enlarged(logits, parts, around)
     # A defect too faint or thin for any pixel to be sure is outlined by its likeliest pixels.
-    level = min(pixels[top:bottom, left:right].max() - _FAINT_LOGIT, 0.0)
+    level = min(float(pixels[top:bottom, left:right].max()) - _FAINT_LOGIT, 0.0)
     mask = _shapes_of_box(pixels > level, (left, top, right, bottom))
-    for row in range(mask.shape[0]):
-        for column in range(mask.shape[1]):
-            if mask[row, column]:
-                left, top, right, bottom = (
-                    min(left, column),
-                    min(top, row),
-                    max(right, column + 1),
-                    max(bottom, row + 1),
-                )
-    return (x + left, y + top, x + right, y + bottom), mask[top:bottom, left:right].copy()
+    first_x, first_y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    left, top = min(left, first_x), min(top, first_y)
+    right, bottom = max(right, first_x + width), max(bottom, first_y + height)
+    return (x + left, y + top, x + right, y + bottom), mask[top:bottom, left:right]
 
 
 @kernel
@@ -39,16 +33,15 @@ def _enlarged(logits: NDArray[np.float32], parts: int, box: Box) -> NDArray[np.f
     left, top, right, bottom = box
     first_x, first_y = (left - 1) // 2, (top - 1) // 2
     half = np.empty((bottom // 2 + 1 - first_y, right // 2 + 1 - first_x), np.float32)
-    xs = np.minimum(np.maximum(np.arange(half.shape[1]) + first_x, 0), logits.shape[1] * parts - 1)
-    cell_xs, part_xs = xs // parts, xs % parts
-    for row in range(len(half)):
-        cell_y, part_y = divmod(min(max(row + first_y, 0), len(logits) * parts - 1), parts)
-        for column in range(len(xs)):
-            half[row, column] = logits[cell_y, cell_xs[column], part_y * parts + part_xs[column]]
-    pixels, line = np.empty((bottom - top, right - left), np.float32), np.empty(len(xs), np.float32)
+    for column in range(half.shape[1]):
+        cell_x, part_x = divmod(min(max(column + first_x, 0), logits.shape[1] * parts - 1), parts)
+        for row in range(len(half)):
+            y = min(max(row + first_y, 0), len(logits) * parts - 1)
+            half[row, column] = logits[y // parts, cell_x, y % parts * parts + part_x]
+    pixels, line = np.empty((bottom - top, right - left), np.float32), np.empty(half.shape[1], np.float32)
     for y in range(top, bottom):
         own = (y >> 1) - first_y
-        for column in range(len(xs)):
+        for column in range(len(line)):
             line[column] = 0.75 * half[own, column] + 0.25 * half[own + 2 * (y & 1) - 1, column]
         for x in range(left, right):
             own = (x >> 1) - first_x

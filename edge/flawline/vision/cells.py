@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from flawline.types import Box, Finding
 from flawline.vision.cell_outlines import outline
-from flawline.vision.cores import find_cores
+from flawline.vision.cores import REACH_CELLS, find_cores
 
 CELL_PX = 8
 PARTS = 4  # of a cell's outline, in each direction
-REACH_PX = 96  # a side further away than this is reported as this far
+REACH_PX = REACH_CELLS * CELL_PX
 HEAT = 0  # logit
 SIDES = slice(1, 5)  # distances to the left, top, right and bottom, in cells
 OUTLINE = slice(5, 5 + PARTS**2)  # logits, row by row
@@ -33,8 +33,8 @@ def decode(
 ) -> tuple[list[Finding], float]:
     """The findings in a picture of this width and height, and the highest score. A higher threshold only drops some."""
     rows, columns = -(-size_px[1] // CELL_PX), -(-size_px[0] // CELL_PX)
-    cells = cells[:rows, :columns]
-    scores, boxes, votes, highest = find_cores(cells[..., HEAT], cells[..., SIDES], cells[..., CLASSES])
+    heat = cells[:rows, :columns, HEAT]  # without the cells of the picture's padding
+    scores, boxes, votes, highest = find_cores(heat, cells[..., SIDES], cells[..., CLASSES])
     findings = []
     for score, corners, best in zip(scores.tolist(), boxes.tolist(), votes.argmax(axis=1).tolist(), strict=True):
         if score >= threshold:

@@ -1,52 +1,47 @@
 """Groups the detector's warm cells into defects. Lengths are in cells."""
 
+import math
+
 import numpy as np
 from numpy.typing import NDArray
 
 from flawline.vision.compiled import kernel
 
 Floats = NDArray[np.float32]
+Indices = NDArray[np.intp]
 
+REACH_CELLS = 12  # a side further away than this is reported as this far
 _COLDEST_LOGIT = -3.5
 _SADDLE_SHARE = 0.4  # two peaks are one defect unless the heat between them falls below this share of the lower
 _VOTING_SHARE = 0.35  # of the peak; cooler cells have no say in the box and the class
 _TRUST_FADE = 1.5  # a cell's word on a side counts e times less for each such distance from it
 _COVERED_SHARE = 0.5
-_SLENDER = 3.0
+_COMPACT, _SLENDER = 2.0, 3.0  # length over width
 _LONGEST_GAP = 4.0
 
 
-@kernel
 def find_cores(logits: Floats, sides: Floats, classes: Floats) -> tuple[Floats, Floats, Floats, float]:
-    """Scores, boxes and class votes of the defects, best first, and the highest heat of any cell."""
-    ys, xs = np.nonzero(logits > _COLDEST_LOGIT)
-    heat = np.array([1 / (1 + np.exp(-logits[ys[i], xs[i]])) for i in range(len(ys))], np.float32)
-    order = np.argsort(-heat, kind="mergesort")
-    ys, xs, heat = ys[order], xs[order], heat[order]
-    owners, scores = _flood(ys, xs, heat, logits.shape)
-    boxes = np.zeros((len(scores), 4), np.float32)
-    trust = np.zeros((len(scores), 4), np.float32)
-    votes = np.zeros((len(scores), classes.shape[2]), np.float32)
-    for i in range(len(heat)):
-        y, x, owner = ys[i], xs[i], owners[i]
-        if heat[i] < _VOTING_SHARE * scores[owner]:
-            continue
-        for k in range(classes.shape[2]):
-            votes[owner, k] += heat[i] * classes[y, x, k]
-        for side in range(4):
-            distance = sides[y, x, side]
-            weight = heat[i] * np.exp(-distance / _TRUST_FADE)
-            boxes[owner, side] += weight * ((y if side % 2 else x) + 0.5 + (distance if side > 1 else -distance))
-            trust[owner, side] += weight
-    boxes /= trust
-    kept = _without_repeats(scores, boxes, votes)
-    return scores[kept], boxes[kept], votes[kept], heat[0] if len(heat) else 1 / (1 + np.exp(-logits.max()))
+    """Scores, boxes and class votes of the defects, best first, and the highest heat of any cell.
+
+    `sides` and `classes` may have more rows and columns than `logits`.
+    """
+    flat = logits.ravel()
+    warm = np.flatnonzero(flat > _COLDEST_LOGIT)
+    if not len(warm):
+        return flat[:0], sides[0, :0], classes[0, :0], 1 / (1 + math.exp(-flat.max()))
+    warm = warm[np.argsort(-flat[warm], kind="stable")]
+    heat = 1 / (1 + np.exp(-flat[warm]))
+    ys, xs = np.divmod(warm, logits.shape[1])
+    sides, votes = sides[ys, xs], classes[ys, xs]
+    peaks = _flood(ys, xs, heat, sides, votes, np.full((len(logits) + 2, logits.shape[1] + 2), -1))
+    boxes = _boxes(ys, xs, heat, sides, peaks)
+    kept = _defects(heat, peaks, boxes, votes)
+    return heat[kept], boxes[kept], votes[kept], float(heat[0])
 
 
 @kernel
-def _flood(ys: np.ndarray, xs: np.ndarray, heat: Floats, shape: tuple[int, int]) -> tuple[np.ndarray, Floats]:
-    """The peak that each cell belongs to, and the peaks' heat. Cells come hottest first."""
-    visited = np.full((shape[0] + 2, shape[1] + 2), -1)
+def _flood(ys: Indices, xs: Indices, heat: Floats, sides: Floats, votes: Floats, visited: Indices) -> Indices:
+    """The peak that each cell belongs to. Cells come hottest first; `visited` is their grid with a border, all -1."""
     parents = np.arange(len(heat))
     for i in range(len(heat)):
         for y in range(ys[i], ys[i] + 3):
@@ -54,16 +49,53 @@ def _flood(ys: np.ndarray, xs: np.ndarray, heat: Floats, shape: tuple[int, int])
                 if visited[y, x] < 0:
                     continue
                 own, other = _peak_of(parents, i), _peak_of(parents, visited[y, x])
-                if heat[i] >= _SADDLE_SHARE * heat[max(own, other)]:
+                if heat[i] >= _SADDLE_SHARE * heat[max(own, other)] and not _spot_and_streak(sides, votes, own, other):
                     parents[max(own, other)] = min(own, other)
         visited[ys[i] + 1, xs[i] + 1] = i
-    is_peak = parents == np.arange(len(heat))
-    numbers = np.cumsum(is_peak) - 1
-    return np.array([numbers[_peak_of(parents, i)] for i in range(len(heat))], np.int64), heat[is_peak]
+    for i in range(len(heat)):
+        parents[i] = parents[parents[i]]  # a parent comes earlier, so it is settled
+    return parents
 
 
 @kernel
-def _peak_of(parents: np.ndarray, cell: int) -> int:
+def _spot_and_streak(sides: Floats, votes: Floats, a: int, b: int) -> bool:
+    """Whether two cells tell of things as unlike as a knot and the crack that runs from it."""
+    first, second = _slenderness(sides[a]), _slenderness(sides[b])
+    return min(first, second) < _COMPACT and max(first, second) > _SLENDER and votes[a].argmax() != votes[b].argmax()
+
+
+@kernel
+def _slenderness(sides: Floats) -> float:
+    width, height = max(sides[0] + sides[2], 0.1), max(sides[1] + sides[3], 0.1)
+    return max(width / height, height / width)
+
+
+@kernel
+def _boxes(ys: Indices, xs: Indices, heat: Floats, sides: Floats, peaks: Indices) -> Floats:
+    """A box in each peak's row. A side is placed by the cells nearest to it: a crack's middle cannot see its ends."""
+    boxes, trust, outermost = np.zeros_like(sides), np.zeros_like(sides), np.zeros_like(sides)
+    for side in range(4):
+        outwards, places = 1 if side > 1 else -1, ys if side % 2 else xs
+        for i, peak in enumerate(peaks):
+            if _has_a_say(heat, i, peak) and (i == peak or outwards * places[i] > outermost[peak, side]):
+                outermost[peak, side] = outwards * places[i]
+        for i, peak in enumerate(peaks):
+            inwards = outermost[peak, side] - outwards * places[i]
+            if _has_a_say(heat, i, peak) and inwards < REACH_CELLS:
+                weight = heat[i] * math.exp(-inwards / _TRUST_FADE)
+                trust[peak, side] += weight
+                guess = places[i] + 0.5 + outwards * sides[i, side]
+                boxes[peak, side] += (guess - boxes[peak, side]) * weight / trust[peak, side]
+    return boxes
+
+
+@kernel
+def _has_a_say(heat: Floats, cell: int, peak: int) -> bool:
+    return heat[cell] >= _VOTING_SHARE * heat[peak]
+
+
+@kernel
+def _peak_of(parents: Indices, cell: int) -> int:
     while parents[cell] != cell:
         parents[cell] = parents[parents[cell]]
         cell = parents[cell]
@@ -71,22 +103,43 @@ def _peak_of(parents: np.ndarray, cell: int) -> int:
 
 
 @kernel
-def _without_repeats(scores: Floats, boxes: Floats, votes: Floats) -> np.ndarray:
-    """Drops what a better finding covers, and joins the pieces of a broken streak in place."""
-    kept = np.ones(len(scores), np.bool_)
-    for best in range(len(scores)):
-        other = best + 1
-        while kept[best] and other < len(scores):
-            a, b = boxes[best], boxes[other]
-            if kept[other] and scores[other] >= _VOTING_SHARE * scores[best] and _in_line(a, b):
+def _defects(heat: Floats, peaks: Indices, boxes: Floats, votes: Floats) -> Indices:
+    """The peaks left once a broken streak's pieces are joined and repeats are dropped. Their rows gather the votes."""
+    kept, count = np.arange(len(heat)), 0
+    for i, peak in enumerate(peaks):
+        for number in range(votes.shape[1]):
+            votes[i, number] *= heat[i] * _has_a_say(heat, i, peak)
+        if i == peak:
+            kept[count], count = i, count + 1
+        else:
+            _add_votes(votes, peak, i)
+    for place in range(len(kept)):
+        if place < count:
+            count = place + 1 + _absorb(kept[place], kept[place + 1 : count], heat, boxes, votes)
+    return kept[:count]
+
+
+@kernel
+def _absorb(best: int, others: Indices, heat: Floats, boxes: Floats, votes: Floats) -> int:
+    """Moves the peaks that are not part of `best` to the front of `others`, and counts them."""
+    a, count, grown = boxes[best], len(others), True
+    while grown:  # a longer streak may reach pieces that it did not before
+        candidates, count, grown = others[:count], 0, False
+        for other in candidates:
+            b = boxes[other]
+            if _has_a_say(heat, other, best) and _in_line(a, b):
                 a[0], a[1], a[2], a[3] = min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
-                votes[best] += votes[other]
-                kept[other] = False
-                other = best  # the longer streak may now reach pieces that it did not before
-            elif kept[other] and _covers(a, b):
-                kept[other] = False
-            other += 1
-    return kept
+                _add_votes(votes, best, other)
+                grown = True
+            elif not _covers(a, b):
+                others[count], count = other, count + 1
+    return count
+
+
+@kernel
+def _add_votes(votes: Floats, peak: int, other: int) -> None:
+    for number in range(votes.shape[1]):
+        votes[peak, number] += votes[other, number]
 
 
 @kernel

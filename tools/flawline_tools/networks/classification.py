@@ -48,6 +48,7 @@ def train_classifier(dataset: Dataset, credit: DataCredit, steps: int, seed: int
     classes = _classes_of(dataset)
     training, held_out = split_by_piece(dataset.samples, _HELD_OUT_SHARE, seed)
     pictures = [_shrunk(sample.read()) for sample in training]
+    output.mkdir(parents=True, exist_ok=True)  # a wrong path should fail now, not after minutes of training
     numbers = np.array([classes.index(str(sample.image_class)) for sample in training])
     small = np.median([max(picture.shape[:2]) for picture in pictures]) <= 96
     parameters = ClassifierParameters(

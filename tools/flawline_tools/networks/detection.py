@@ -56,6 +56,7 @@ def train_detector(lesson: Lesson, recipe: Recipe, output: Path) -> Model:
     network, recipe = _starting_point(lesson, recipe)
     classes, zoom = lesson.classes, recipe.zoom or 1.0
     _check_size(lesson.dataset, zoom)
+    output.mkdir(parents=True, exist_ok=True)  # a wrong path should fail now, not after minutes of training
     scenes = {sample: scene_of_sample(sample, classes, zoom, recipe.trace_boxes) for sample in lesson.dataset.samples}
     crops = [scene_of_crop(crop, classes, zoom, recipe.trace_boxes) for crop in lesson.crops]
     drawings = [scene_of_drawing(drawing, classes, zoom, lesson.mm_per_px) for drawing in lesson.drawings]

@@ -9,9 +9,7 @@ from flawline_tools.trainers.options import trainer_options
 
 @click.command()
 @trainer_options
-@click.option(
-    "--steps", type=click.IntRange(1, 10_000_000), default=4_000, show_default=True, help="How long to learn."
-)
+@click.option("--steps", type=click.IntRange(1, 10_000_000), default=4_000, help="How long to learn.")
 def command(data: Path, output: Path, mm_per_px: float | None, seed: int, credit: str, steps: int) -> None:
     """Train a compact network that gives each picture one label.
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from flawline.cli.options import Positive
 from flawline_tools.networks.recipe import FINE_TUNING, Recipe
 from flawline_tools.trainers.options import trainer_options
 
@@ -27,7 +28,7 @@ _DRAWN_BOARDS = 150
 @click.option("--drawn-boards", is_flag=True, help="Also learn from the demo's drawn boards, whose outlines are exact.")
 @click.option(
     "--zoom",
-    type=click.FloatRange(0.02, 8),
+    type=Positive(0.02, 8),
     help="Enlarge the pictures by this for the network.  [default: 1, or less where defects are large]",
 )
 def command(
