@@ -69,7 +69,7 @@ class FilterInspector:
         return replace(result, findings=tuple(rescaled(finding, across, along) for finding in result.findings))
 
     def raw_output(self, image: Image) -> np.ndarray:
-        """The responses and chances at fixed places, so that its shape depends on no threshold; then the dirt's area."""
+        """The responses and chances at fixed places, so that no threshold sets its shape; then the dirt's area."""
         grey, _ = working_picture(image, PATCH_MM_PER_PX)
         height, width = grey.shape
         probe = Speck((0, 0, 1, 1), np.ones((1, 1), bool), 0.0, height * 7 / 16, 60.0, 0.5, 0.7, 7, 1, 2, 0, False)

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
-
-from flawline.files.settings import Settings
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 CONFIDENCE = 0.95
 
 
-class SizeClass(Settings):
+class SizeClass(BaseModel):
     """Holds the specks from `from_mm2` up to the next class's limit."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     name: str = Field(min_length=1, max_length=40)
     from_mm2: float = Field(ge=0, le=1e6)

@@ -13,8 +13,8 @@ _STEPS_PER_MM = 24  # of radius, in the colour table
 _LEVELS = 128  # of light, in the colour table
 _LEVELS_PER_UNIT = 80
 _TEXTURE_ROWS = 600
-_EARLY_WOOD = np.float32((115, 166, 194))
-_LATE_WOOD_SHARE = np.float32((0.76, 0.83, 0.90))
+_EARLY_WOOD = np.array((115, 166, 194), np.float32)
+_LATE_WOOD_SHARE = np.array((0.76, 0.83, 0.90), np.float32)
 
 
 def draw(
