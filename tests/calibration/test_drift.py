@@ -44,9 +44,9 @@ def run(request, tmp_path_factory, spot_model):
     return run
 
 
-@pytest.mark.parametrize("change", [name for name in light_changes(1) if "20%" in name])
+@pytest.mark.parametrize("change", [name for name in light_changes(1, 1) if "20%" in name])
 def test_a_fifth_more_or_less_light_changes_no_verdict(run, change):
-    changed = run(light_changes(run.duration_s)[change])
+    changed = run(light_changes(run.duration_s, 0.42 * run.duration_s)[change])
     assert (changed.verdicts, changed.defect_count) == (run.steady.verdicts, run.steady.defect_count)
     assert not changed.alarms
 

@@ -106,14 +106,14 @@ class Run:
         return sum(piece.defect_count for piece in self.pieces)
 
 
-def light_changes(duration_s: float) -> dict[str, Health]:
-    """The sudden ones come with a piece in view, if the run has pieces of equal length that fill most of it."""
+def light_changes(duration_s: float, sudden_s: float) -> dict[str, Health]:
+    """The slow ones take half of the run."""
     return {
-        "20% darker, sudden": lambda time_s: 0.8 if time_s > 0.42 * duration_s else 1.0,
-        "20% brighter, sudden": lambda time_s: 1.2 if time_s > 0.42 * duration_s else 1.0,
+        "20% darker, sudden": lambda time_s: 0.8 if time_s > sudden_s else 1.0,
+        "20% brighter, sudden": lambda time_s: 1.2 if time_s > sudden_s else 1.0,
         "20% darker, slow": lambda time_s: max(1 - 0.4 * time_s / duration_s, 0.8),
         "20% brighter, slow": lambda time_s: min(1 + 0.4 * time_s / duration_s, 1.2),
-        "lamp dies": lambda time_s: 0.0 if time_s > 0.42 * duration_s else 1.0,
+        "lamp dies": lambda time_s: 0.0 if time_s > sudden_s else 1.0,
     }
 
 
@@ -146,7 +146,8 @@ def _try_material(material: str, model: str, count: int) -> None:
         calibrate(rig().devices, Plan("web" if is_web else "belt", speed_mm_s, blur_px=2), Path(folder))
         product = {"model": model, "profile": folder, "pieces": MATERIALS[material].get("pieces", {})}
         steady = run_in_light(timed := rig(), product, lambda time_s: 1.0)
-        for name, health in {"steady": None, **light_changes(timed.clock.now_s())}.items():
+        sudden_s = sum(timed.belt.laid_mm[count // 2]) / 2 / speed_mm_s  # the middle of a piece is in view
+        for name, health in {"steady": None, **light_changes(timed.clock.now_s(), sudden_s)}.items():
             run = run_in_light(rig(), product, health) if health else steady
             same = sum(one == other for one, other in zip(run.verdicts, steady.verdicts, strict=False))
             counts = ", ".join(f"{run.verdicts.count(verdict)} {verdict}" for verdict in sorted(set(run.verdicts)))
