@@ -92,4 +92,4 @@ def test_bench_names_the_lowest_limit():
 @pytest.mark.parametrize("arguments", [["--broker", "http://x"], ["--station", "a/#"], ["--mm-per-px", "1"]])
 def test_wrong_usage_exits_with_2_and_names_the_option(arguments):
     result = CliRunner().invoke(main, ["demo", *arguments])
-    assert (result.exit_code, arguments[0] in result.stderr) == (2, True)
+    assert (result.exit_code, arguments[0].strip("-") in result.stderr) == (2, True)

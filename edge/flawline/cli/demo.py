@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from flawline.reporting.settings import MqttSettings
     from flawline.sim.feeds import Feed
 
-_ROWS_PER_S = 1500
+_ROWS_PER_S = 2100
 _FAST_ROWS_PER_S = 12_000  # two thirds of the view from one frame to the next
-_BOARD_MM = 1200
+_BOARD_MM = 1800
 _PHOTO_MM_PER_PX = 0.24
 
 

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import numpy as np
@@ -13,13 +13,11 @@ from flawline.cli.wording import verdict_word
 from flawline.errors import SettingsError
 from flawline.files.images import encode_image
 from flawline.files.sources import Source
+from flawline.line.dirt import DirtCount
 from flawline.line.piece import Defect
 from flawline.runtime.batch import Result
 from flawline.types import Finding
 from flawline.vision.outlines import draw_overlay, paint_mask
-
-if TYPE_CHECKING:
-    from flawline.line.dirt import DirtCount
 
 _ROWS_PER_PICTURE = 12
 _LONGEST_JPEG_PX = 65_500
@@ -92,7 +90,7 @@ def _defect_row(finding: Finding, defect: Defect | None) -> str:
     return f"    {finding.subtype or finding.label:<16} {size:<32} at {place:<18} score {finding.score:.2f}"
 
 
-def _dirt_row(dirt: "DirtCount") -> str:
+def _dirt_row(dirt: DirtCount) -> str:
     low, high = dirt.mm2_per_m2_interval or (0, 0)
     counts = ", ".join(f"{name} {count}" for name, count in dirt.counts.items())
     per_kg = "" if dirt.mm2_per_kg is None else f", {dirt.mm2_per_kg:.1f} mm²/kg"

@@ -22,9 +22,9 @@ class ModelCard(BaseModel):
     method: str
     classes: list[str] = Field(min_length=1)
     threshold: float = Field(gt=0, lt=1)
-    mm_per_px: float | None = Field(None, gt=0)  # pictures of a known scale are brought to this one
+    mm_per_px: float | None = Field(default=None, gt=0)  # pictures of a known scale are brought to this one
     needs_scale: bool = False
-    clipped_limit: float = Field(0.25, ge=0, le=1)  # a larger burnt-out share counts as unseen
+    clipped_limit: float = Field(default=0.25, ge=0, le=1)  # a larger burnt-out share counts as unseen
     parameters: dict[str, Any] = {}  # the method's own; its inspector checks them
     data: DataCredit
     scores: dict[str, Any] = {}  # on held-out pieces

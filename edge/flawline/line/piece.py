@@ -1,12 +1,9 @@
 """A piece as the line saw it, in millimetres, and what was decided about it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from flawline.line.dirt import DirtCount
 from flawline.types import Verdict
-
-if TYPE_CHECKING:
-    from flawline.line.dirt import DirtCount
 
 
 @dataclass(frozen=True)
@@ -73,4 +70,4 @@ class Judgement:
     defect_index: int | None = None  # into `defects`: the one that decided
     cuts: tuple[Cut, ...] = ()
     cut_yield: float | None = None  # the share of the length that became parts
-    dirt: "DirtCount | None" = None
+    dirt: DirtCount | None = None

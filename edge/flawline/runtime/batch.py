@@ -5,19 +5,17 @@ import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import cv2
+import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.sources import Picture, Source, read_pictures
 from flawline.inspectors.model import Model
+from flawline.line.dirt import DirtCount, count_dirt
 from flawline.line.measuring import measure
 from flawline.line.piece import Defect
-from flawline.types import Inspection
-
-if TYPE_CHECKING:
-    from flawline.line.dirt import DirtCount
+from flawline.types import Finding, Inspection
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class Result:
     inspection: Inspection
     elapsed_ms: float = 0.0
     defects: tuple[Defect, ...] | None = None  # one for each finding, where the scale is known
-    dirt: "DirtCount | None" = None
+    dirt: DirtCount | None = None
     error: str | None = None
 
 
@@ -35,6 +33,8 @@ def inspect_sources(
 ) -> Iterator[Result]:
     cv2.setNumThreads(1)  # the pool spreads the work instead
     threads = threads or os.cpu_count() or 1
+    if mm_per_px:  # compiles, which is no part of the first picture's time
+        measure(Finding("", 0, (0, 0, 1, 1), np.ones((1, 1), bool)), mm_per_px)
     pictures = read_pictures(sources)
     with ThreadPoolExecutor(threads) as pool:
         for picture in pictures if threads == 1 else _read_ahead(pictures, pool):
@@ -61,8 +61,6 @@ def _inspect(
     if mm_per_px:
         defects = tuple(measure(finding, mm_per_px) for finding in inspection.findings)
         if model.card.needs_scale and not inspection.unseen:
-            from flawline.line.dirt import count_dirt
-
             inspected_m2 = picture.pixels[..., 0].size * mm_per_px**2 / 1e6
             dirt = count_dirt([defect.area_mm2 for defect in defects], inspected_m2, grammage_g_m2=grammage_g_m2)
     return Result(picture, inspection, (time.perf_counter() - started_s) * 1000, defects, dirt)

@@ -48,7 +48,7 @@ class Choices(BaseModel, frozen=True):
             return cls()
         except ValidationError as error:
             raise InputError(
-                f"{state / CHOICES_NAME}: damaged, or from a later flawline. Delete it, then choose lot and product again."
+                f"{state / CHOICES_NAME}: damaged, or from a later flawline. Delete it and choose the lot again."
             ) from error
 
     def write(self, state: Path) -> None:

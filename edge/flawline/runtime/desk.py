@@ -91,20 +91,16 @@ class Desk:
         self._change({"profile": str(Path(folder).absolute())}, reload_profile=True)
 
     def use_model(self, name: str | Path) -> None:
-        """Rules and cut lists that name classes which the model lacks are set aside while it is in use."""
         with self._lock:
-            product = self.job.product
-            model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
-            in_file = self._settings.products[product.name]
-            values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
-            try:
-                Judge(in_file, read_model_files(name)[0].classes, self._settings.state)
-            except SettingsError:
-                values |= {"rules": None, "cutting": None}
-            changes = self._changes(product.name)
+            changes = self._changes(self.job.product.name)
             earlier = {key: value for key, value in changes.values.items() if key in _GOES_WITH_A_MODEL}
             history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
-            self._change(values, changes.without(_GOES_WITH_A_MODEL, history))
+            self._change(self._values_for_model(name), changes.without(_GOES_WITH_A_MODEL, history))
+
+    def settings_with_model(self, name: str | Path) -> ProductSettings:
+        """What `use_model` would make of the product's settings."""
+        in_file = self._settings.products[self.job.product.name]
+        return in_file.model_copy(update={"profile": self.job.product.settings.profile} | self._values_for_model(name))
 
     def roll_back_model(self) -> None:
         with self._lock:
@@ -113,6 +109,17 @@ class Desk:
             changes = self._changes(self.job.product.name)
             *history, earlier = changes.earlier_models
             self._change(earlier, changes.without(_GOES_WITH_A_MODEL, history))
+
+    def _values_for_model(self, name: str | Path) -> dict[str, Any]:
+        """Rules and cut lists that name classes which the model lacks are set aside while it is in use."""
+        model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
+        values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
+        classes = read_model_files(name)[0].classes
+        try:
+            Judge(self._settings.products[self.job.product.name], classes, self._settings.state)
+        except SettingsError:
+            values |= {"rules": None, "cutting": None}
+        return values
 
     def _changes(self, name: str) -> Changes:
         return self._choices.changes.get(name, Changes())

@@ -90,6 +90,7 @@ class Station:
     def __exit__(self, *_: object) -> None:
         with ExitStack() as cleanup:
             cleanup.callback(self.reporter.close, _DELIVERY_WAIT_S)
+            cleanup.callback(lambda: self.reporter.report_state(self.state()))
             if self._pool:
                 cleanup.callback(self._pool.shutdown)
             cleanup.callback(self._loop.finish, "the station stopped")

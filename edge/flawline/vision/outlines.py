@@ -1,5 +1,6 @@
 """Outlines and sizes of findings."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.types import Box, Finding, Image, Mask
+from flawline.vision.compiled import kernel
 
 
 def contours(mask: Mask) -> list[NDArray[np.int32]]:
@@ -24,14 +26,21 @@ def outline_points(finding: Finding) -> NDArray[np.int32]:
 
 def length_and_width_px(points: NDArray[np.int32]) -> tuple[float, float]:
     """What calipers would read on pixel centres `points`: the largest span, and the narrowest."""
-    hull = cv2.convexHull(points)[:, 0].astype(np.float64)
-    spans = hull[:, None] - hull[None]
-    length = float(np.sqrt((spans**2).sum(axis=2).max()))
-    if len(hull) < 3:
-        return length + 1, 1.0
-    edges = np.roll(hull, -1, axis=0) - hull
-    normals = edges[:, ::-1] * (1, -1) / np.hypot(edges[:, :1], edges[:, 1:])
-    return length + 1, float(np.ptp(hull @ normals.T, axis=0).min()) + 1
+    return _calipers(cv2.convexHull(points).reshape(-1, 2))
+
+
+@kernel
+def _calipers(hull: NDArray[np.int32]) -> tuple[float, float]:
+    squared_length, width = 0.0, math.inf
+    for corner in range(len(hull)):
+        x, y = float(hull[corner, 0]), float(hull[corner, 1])
+        edge_x, edge_y = hull[corner - 1, 0] - x, hull[corner - 1, 1] - y
+        height = 0.0
+        for other in range(len(hull)):
+            dx, dy = hull[other, 0] - x, hull[other, 1] - y
+            squared_length, height = max(squared_length, dx * dx + dy * dy), max(height, abs(dx * edge_y - dy * edge_x))
+        width = min(width, height / max(math.hypot(edge_x, edge_y), 1.0))
+    return math.sqrt(squared_length) + 1, width + 1
 
 
 def mask_within(finding: Finding, box: Box) -> Mask:
@@ -72,7 +81,8 @@ def draw_overlay(image: Image, findings: Iterable[Finding]) -> Image:
             overlay, [points + np.int32((left, top)) for points in contours(finding.mask)], True, (0, 0, 255), 2
         )
         caption, place = f"{finding.label} {finding.score:.2f}", (left, max(top - 6, 12))
-        cv2.putText(overlay, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (0, 0, 0), 3, cv2.LINE_AA)
+        (width, height), below = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
+        cv2.rectangle(overlay, (left, place[1] - height), (left + width, place[1] + below), (0, 0, 0), -1)
         cv2.putText(overlay, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255), 1, cv2.LINE_AA)
     return overlay
 

@@ -23,7 +23,7 @@ from flawline.sim.camera import Optics
 from flawline.sim.feeds import drawn_feed
 from flawline.sim.replay import ReplayRig
 from flawline.web.server import serve_page
-from flawline_tools.benchmarks.page import open_pages
+from flawline_tools.benchmarks.open_pages import open_pages
 from flawline_tools.benchmarks.timing import Comparison, race
 from flawline_tools.benchmarks.yolo import PEER_NAME, yolo_runner
 
