@@ -31,7 +31,7 @@ class Page:
         sign_in, camera = SignIn(settings, station.state_folder), Camera(station)
         self._set_up, self._teach = SetUp(station, camera), Teach(station)
         routes = [
-            *Status(station, camera).routes(),
+            *Status(station, camera, self._set_up.is_calibrating).routes(),
             *job_routes(station),
             *Pieces(station).routes(),
             *History(station).routes(),

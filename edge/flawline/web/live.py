@@ -5,6 +5,7 @@ import base64
 import math
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 import cv2
@@ -56,8 +57,8 @@ class Camera:
 class Status:
     """Most requests are answered from ready bytes, without leaving the server's thread."""
 
-    def __init__(self, station: Station, camera: Camera) -> None:
-        self._station, self._camera = station, camera
+    def __init__(self, station: Station, camera: Camera, is_calibrating: Callable[[], bool]) -> None:
+        self._station, self._camera, self._is_calibrating = station, camera, is_calibrating
         self._lock = asyncio.Lock()
         self._made_s = -math.inf
         self._job = station.desk.job
@@ -84,6 +85,7 @@ class Status:
         status = {
             "station": station.name,
             "state": station.state(),
+            "is_calibrating": self._is_calibrating(),
             "product": _describe_product(job.product),
             "products": station.product_names,
             "parts": _describe_parts(job.product),

@@ -62,6 +62,9 @@ class SetUp:
             post("/set-up/save", self._save),
         ]
 
+    def is_calibrating(self) -> bool:
+        return self._calibration is not None
+
     def close(self) -> None:
         """Gives the camera back to the station."""
         with self._lock:
@@ -82,7 +85,7 @@ class SetUp:
 
     def _take_preview(self) -> None:
         try:
-            if (calibration := self._calibration) and (preview := calibration.preview()):
+            if (calibration := self._calibration) and calibration.step and (preview := calibration.preview()):
                 sharpness = round(preview.sharpness, 2) if calibration.index == 0 else None
                 self._preview = {"source": inline_picture(preview.pixels), "sharpness": sharpness}
         except FlawlineError as error:

@@ -29,7 +29,8 @@ TRIAL_PIECES = 30
 
 class _Listing(Form):
     after: int = 0
-    limit: int = Field(24, ge=1, le=LESSON_PIECES[1])
+    limit: int = Field(TRIAL_PIECES, ge=1, le=LESSON_PIECES[1])
+    only_clear: bool = False
 
 
 class _Lesson(Form):
@@ -62,7 +63,7 @@ class Teach:
     def routes(self) -> list[Route]:
         return [
             get("/teach", self._overview),
-            get("/teach/pieces", self._pieces),
+            get("/teach/pieces", self._pictured),
             get("/teach/data-set.zip", self._data_set),
             post("/teach/lesson", self._start_lesson),
             post("/teach/cancel", self._cancel_lesson),
@@ -98,18 +99,20 @@ class Teach:
             raise SettingsError(f"The station has no model {name}.")
         return model
 
-    def _pictured(self, after: int, limit: int) -> list[PieceRow]:
+    def _pictured(self, form: _Listing) -> list[PieceRow]:
         """The present product's newest pieces that can be inspected again."""
-        name, found = self._station.product.name, []
-        for page in (limit, MAX_PAGE):  # the short list nearly always does
-            rows = [row for row in self._store.pieces(limit=page) if row.seq > after]
-            found = [row for row in rows if row.product == name and row.has_pictures and row.verdict != "uninspected"]
-            if len(found) >= limit or len(rows) < page:
-                break
-        return found[:limit]
+        name = self._station.product.name
 
-    def _pieces(self, form: _Listing) -> list[PieceRow]:
-        return self._pictured(form.after, form.limit)
+        def is_wanted(row: PieceRow) -> bool:
+            is_usable = row.product == name and row.has_pictures and row.verdict != "uninspected"
+            return is_usable and not (form.only_clear and row.defect_count)
+
+        for page in (form.limit, MAX_PAGE):  # the short list nearly always does
+            rows = [row for row in self._store.pieces(limit=page) if row.seq > form.after]
+            found = list(filter(is_wanted, rows))
+            if len(found) >= form.limit or len(rows) < page:
+                break
+        return found[: form.limit]
 
     def _data_set(self) -> Response:
         content = zipped_data_set(self._store, self._station.product.model.card.classes)
@@ -138,7 +141,7 @@ class Teach:
         model = self._model(form.model or product.model.name)
         marked = list(dict.fromkeys(mark.piece_id for mark in reversed(self._store.marks.all())))
         marked = [piece_id for piece_id in marked[:TRIAL_PIECES] if self._is_of(piece_id, product.name)]
-        piece_ids = list(dict.fromkeys([row.id for row in self._pictured(0, TRIAL_PIECES)] + marked))
+        piece_ids = list(dict.fromkeys([row.id for row in self._pictured(_Listing())] + marked))
         if not piece_ids:
             raise InputError("No piece of this product is stored with its pictures. Run some pieces first.")
         trial = Trial(

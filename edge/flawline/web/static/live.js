@@ -8,6 +8,8 @@ import { pieceMap } from "./piece_map.js";
 import { watch } from "./status.js";
 import { VERDICTS, capital, classChip, colourOf, figure, number, percent, size, when } from "./words.js";
 
+const SHOWN_AT_LEAST_MS = 1000;
+
 export function live(signal) {
   const verdict = h("section.verdict", h("b", "Waiting"), h("p", "No piece has come yet."));
   const map = h("section.card.map-card", h("h2", "Last piece"), empty("Its map appears here."));
@@ -18,9 +20,10 @@ export function live(signal) {
   const recent = h("div.recent");
   const parts = h("details.card.wanted", { hidden: true }, h("summary", "Wanted parts in this lot"), h("div"));
   let shownId = null;
+  let shownAt = -Infinity;
 
   async function showPiece(id) {
-    shownId = id;
+    [shownId, shownAt] = [id, performance.now()];
     const piece = await get(`pieces/${encodeURIComponent(id)}`).catch(() => (shownId = null));
     if (!piece || shownId !== id) return;
     const drawn = pieceMap(piece);
@@ -33,7 +36,8 @@ export function live(signal) {
   watch((status) => {
     const { state, picture } = status;
     if (picture) showPicture(view, legend, picture);
-    if (status.recent.length && status.recent[0].id !== shownId) showPiece(status.recent[0].id);
+    const newest = status.recent[0]?.id ?? null;
+    if (newest && newest !== shownId && performance.now() - shownAt > SHOWN_AT_LEAST_MS) showPiece(newest);
     redraw(counts, [state.passed, state.rejected, state.uninspected], drawCounts);
     redraw(belt, [state.belt_mm_s, state.belt_limit_mm_s], drawBelt);
     redraw(recent, status.recent, (pieces) => pieces.map(drawRecent));

@@ -34,6 +34,9 @@ export async function openPiece(id) {
 
   showMarks(piece.marks);
   dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
+  const scroller = face.querySelector(".face");
+  const place = (piece.defects[piece.defect_index]?.along_mm ?? 0) / piece.length_mm;
+  scroller?.scrollTo(0, place * scroller.scrollHeight - scroller.clientHeight / 3);
 }
 
 function drawFacts(piece) {
@@ -79,7 +82,7 @@ function drawDefects(piece, marks, { add, remove }, face) {
     return h(mark ? "div.defect.struck" : "div.defect",
       piece.sections.length > 0 && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
       h("div",
-        h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "decided")),
+        h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "deciding")),
         faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${number(defect.along_mm)} mm`)),
       mark ? button("Undo", () => remove(mark), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small"));
   });

@@ -15,11 +15,12 @@ const SCENES = [
 export function setUp(signal) {
   const image = h("img", { alt: "What the camera sees" });
   const sharpness = h("div.sharpness");
-  const guide = h("div.stack");
+  const [guide, note] = [h("div.stack"), h("div.stack")];
   let changes = 0; // odd while a press is being worked on; a poll that overlaps one tells of no settled state
 
-  function show(session) {
-    redraw(guide, session, () => (session.steps ? drawSteps(session, act) : drawStart(session, act)));
+  function show({ outcome, ...session }) {
+    redraw(note, outcome, () => outcome && h(outcome.ok ? "p.note.pass" : "p.note.reject", outcome.text));
+    redraw(guide, session, () => (session.steps ? drawSteps(session, note, act) : drawStart(session, note, act)));
   }
 
   async function act(path, values) {
@@ -44,10 +45,10 @@ function drawSharpness(share) {
   return share != null && [`Sharpness ${percent(share)}`, h(`div.meter.${tone}`, h("i", { style: `width:${100 * share}%` }))];
 }
 
-function drawStart({ profile, outcome }, act) {
+function drawStart({ profile }, note, act) {
   const speed = Math.abs(status().state.belt_mm_s) * 0.06;
   return [
-    outcome && drawOutcome(outcome),
+    note,
     card("Camera profile in use",
       h("dl.facts",
         fact("Name", profile.name),
@@ -66,7 +67,7 @@ function drawStart({ profile, outcome }, act) {
   ];
 }
 
-function drawSteps({ steps, index, known_answer, outcome }, act) {
+function drawSteps({ steps, index, known_answer }, note, act) {
   const step = steps[index];
   const others = [
     index > 0 && button("Back", () => act("back")),
@@ -78,11 +79,9 @@ function drawSteps({ steps, index, known_answer, outcome }, act) {
   const name = field("Name of the profile", h("input", { name: "name", required: true, maxlength: 60, value: status().product.name }));
   return h("section.card",
     h("ol.steps", steps.map(({ title }, at) => h(at < index ? "li.done" : "li", { "aria-current": at === index && "step" }, title))),
-    outcome && drawOutcome(outcome),
+    note,
     h("h2", step ? `Step ${index + 1} of ${steps.length}: ${step.title}` : "All steps are done"),
     step
       ? form((values) => act("measure", values), h("p", step.instruction), question, h("div.row", submit("Measure"), others))
       : form(save, name, h("div.row", submit("Save and use"), others)));
 }
-
-const drawOutcome = ({ ok, text }) => h(ok ? "p.note.pass" : "p.note.reject", text);

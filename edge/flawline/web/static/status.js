@@ -39,10 +39,11 @@ export async function refresh() {
   }
   const { state, station, product, picture } = newest;
   const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), text]);
-  if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
+  if (newest.is_calibrating) alarms.unshift(["Set-up", "Nothing is inspected until the calibration is saved or cancelled."]);
+  else if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
   showHead(...CONDITIONS[state.state], alarms, false);
   redraw(document.getElementById("station"), station, (name) => (document.title = `${name} · flawline`) && name);
-  product.classes.forEach(colourOf);
+  [...product.classes].reverse().forEach(colourOf);
   if (asking && picture) asking.seen = picture.number;
   for (const watcher of watchers) watcher.show(newest);
 }

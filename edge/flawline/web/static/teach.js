@@ -10,7 +10,8 @@ import { counted, number } from "./words.js";
 
 const RULES_SET_ASIDE = "The grading rules and cut list do not fit this model, so they are set aside: any defect rejects. Roll back to restore them.";
 const SHOWN_AT_FIRST = 48;
-const chosen = { after: null, leftOut: new Set() };
+const STILL_MS = 4000;
+const chosen = { after: null, onlyClear: false, leftOut: new Set() };
 
 export function teach(signal) {
   const [progress, models, marks, trial] = [h("div.stack"), h("div.stack"), h("div.stack"), h("section.card.trial", { hidden: true })];
@@ -52,43 +53,39 @@ export function teach(signal) {
 function lessonCard(progress, actions, signal) {
   const [tiles, count, hint] = [h("div.tiles"), h("b"), h("p")];
   let pieces = [];
+  let drawn = new Map();
+  let touchedAt = -Infinity;
   const ticked = () => pieces.map((piece) => piece.id).filter((id) => !chosen.leftOut.has(id));
   const showCount = () => fill(count, `${counted(ticked().length, "good piece")} chosen`);
-  const drawn = new Map();
 
   function tile({ id, seq, defect_count }) {
     const onchange = ({ target }) => showCount(chosen.leftOut[target.checked ? "delete" : "add"](id));
     const box = h("input", { type: "checkbox", checked: !chosen.leftOut.has(id), onchange, "aria-label": `Piece ${seq} is good` });
-    if (!drawn.has(id)) drawn.set(id, h("label.tile", h("img", { src: pictureOf(id), alt: "", loading: "lazy" }), h("span.row", box, `Piece ${seq}`, defect_count > 0 && h("span.faint", `${defect_count} found`))));
-    return drawn.get(id);
+    const caption = h("span.row", box, seq, defect_count > 0 && h("span.faint", `${defect_count} found`));
+    return h("label.tile", h("img", { src: pictureOf(id), alt: "", loading: "lazy" }), caption);
   }
 
   async function update() {
     const isCollecting = chosen.after != null;
-    pieces = await get("teach/pieces", isCollecting ? { after: chosen.after, limit: 300 } : { limit: SHOWN_AT_FIRST });
-    redraw(tiles, pieces.map((piece) => piece.id), () => (pieces.length ? pieces.map(tile) : empty("Pieces appear here as they come by.")));
+    pieces = await get("teach/pieces", { after: chosen.after, limit: isCollecting ? 300 : SHOWN_AT_FIRST, only_clear: chosen.onlyClear });
+    drawn = new Map(pieces.map((piece) => [piece.id, drawn.get(piece.id) ?? tile(piece)]));
+    redraw(tiles, [...drawn.keys()], () => (pieces.length ? [...drawn.values()] : empty("Pieces appear here as they come by.")));
     redraw(hint, isCollecting, () =>
-      `Run 10 to 300 good pieces; the more they vary as good ones do, the better. ${isCollecting ? "All since you started afresh" : "The latest"} are below: untick any that is not good.`);
-    for (const id of drawn.keys()) if (!pieces.some((piece) => piece.id === id)) drawn.delete(id);
+      `Run 10 to 300 good pieces, as varied as good ones get. ${isCollecting ? "All since you started afresh" : "The latest"} are below: untick any that is not good.`);
     showCount();
   }
 
-  // The list stands still under the pointer, or a tick would land on the wrong piece.
-  repeat(() => (matchMedia("(hover: hover)").matches && tiles.matches(":hover") && pieces.length ? null : update()), () => 1500, signal);
+  // The list stands still while someone works in it, or a tick would land on the wrong piece.
+  for (const name of ["pointermove", "pointerdown", "scroll"]) tiles.addEventListener(name, () => (touchedAt = performance.now()));
+  repeat(() => performance.now() - touchedAt > STILL_MS && update(), () => 1500, signal);
   const afresh = () => update((chosen.after = status().recent[0]?.seq ?? 0));
-  function leaveOutFlawed() {
-    for (const { id } of pieces.filter((piece) => piece.defect_count)) {
-      chosen.leftOut.add(id);
-      drawn.get(id).querySelector("input").checked = false;
-    }
-    showCount();
-  }
-
-  return card("Teach a new surface", hint, tiles,
-    form(({ name }) => actions.send("lesson", { name, piece_ids: ticked() }),
-      h("div.row.apart.lesson",
-        h("div.row", count, button("Start afresh", afresh), button("Untick those with defects", leaveOutFlawed)),
-        h("div.row", field("Name of the surface", h("input", { name: "name", required: true, maxlength: 50, value: "my surface" })), submit("Teach")))),
+  const onlyClear = h("input", { type: "checkbox", checked: chosen.onlyClear, onchange: () => busy(onlyClear, () => update((chosen.onlyClear = onlyClear.checked))) });
+  const name = h("input", { name: "name", required: true, maxlength: 50, value: "my surface" });
+  return card("Teach a new surface", hint,
+    h("div.row.apart", h("label.row.check", onlyClear, "Only pieces with no defect found"), button("Start afresh", afresh, ".small")),
+    tiles,
+    form((values) => actions.send("lesson", { ...values, piece_ids: ticked() }),
+      h("div.row.apart.lesson", count, h("div.row", field("Name of the surface", name), submit("Teach")))),
     progress);
 }
 

@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 export const VERDICTS = { pass: "Pass", reject: "Reject", uninspected: "Not inspected" };
-const COLOURS = ["#e6194b", "#12a150", "#8b3fd9", "#f58300", "#1f6fe5", "#d924b5", "#00a3ad", "#7c8500"];
+const COLOURS = ["#e6194b", "#00a3ad", "#d924b5", "#1f6fe5", "#f56a00", "#7a35d0", "#0e9145", "#66788a"];
 const colourOrder = [];
 
 export const spoken = (name) => (name.length === 1 ? `type ${name}` : name.replaceAll("_", " "));

@@ -1,0 +1,70 @@
+import io
+import time
+import zipfile
+
+import numpy as np
+import pytest
+
+from flawline.files.images import decode_image
+from flawline.web import live, set_up
+from flawline_tools.datasets import read_dataset
+from tests.web.shop import boards
+
+
+def test_the_live_picture_is_encoded_once_for_all_and_only_for_a_viewer(open_shop, monkeypatch):
+    encoded = []
+    monkeypatch.setattr(live, "inline_picture", lambda pixels: encoded.append(pixels) or "picture")
+    shop = open_shop(boards(2))
+    shop.run(1)
+    assert "picture" not in shop.api.get("status").json()
+    assert not encoded
+    pictures = [shop.api.get("status?picture=true").json()["picture"] for _ in range(5)]
+    assert len(encoded) == 1
+    assert "picture" not in shop.api.get("status", params={"picture": True, "seen": pictures[0]["number"]}).json()
+
+
+def test_the_overview_shows_a_defect_where_the_map_draws_it(open_shop):
+    (drawing,) = boards(0)
+    drawing.pixels[200:260, 60:120] = 15
+    shop = open_shop([drawing])
+    (record,) = shop.run(1)
+    overview = decode_image(shop.api.get(f"pieces/{record.id}/overview.jpg").content, "overview")
+    rows, columns = np.nonzero(overview[5:-5, 5:-5].max(axis=2) < 40)
+    mm_per_px = record.length_mm / overview.shape[1]
+    assert (columns.mean() + 5) * mm_per_px == pytest.approx(230 * 0.24, abs=1)
+    assert record.width_mm - (rows.mean() + 5) * mm_per_px == pytest.approx(90 * 0.24, abs=1)
+
+
+def test_marks_become_a_data_set_that_the_trainers_read(open_shop, tmp_path):
+    drawings = boards(3, 3, 3)
+    shop = open_shop(drawings)
+    corrected, good, _ = shop.run(3)
+    miss = {"kind": "miss", "label": "wane: edge", "box_mm": [12, 24, 36, 60]}
+    for record, mark in (
+        (corrected, {"kind": "false_alarm", "defect_index": 0}),
+        (corrected, miss),
+        (good, {"kind": "false_alarm"}),
+    ):
+        shop.api.post(f"pieces/{record.id}/marks", json=mark).raise_for_status()
+    zipfile.ZipFile(io.BytesIO(shop.api.get("teach/data-set.zip").content)).extractall(tmp_path / "marked")
+    first, second = read_dataset(tmp_path / "marked").samples
+    assert [label.name for label in first.labels] == [defect.label for defect in corrected.defects[1:]] + ["wane: edge"]
+    assert first.labels[-1].box_px == pytest.approx((50, 100, 150, 250), abs=6)
+    true_centres = np.array([np.reshape(defect.box_px, (2, 2)).mean(axis=0) for defect in drawings[0].defects])
+    assert np.abs(true_centres - np.reshape(first.labels[0].box_px, (2, 2)).mean(axis=0)).max(axis=1).min() < 15
+    assert good.defects and second.is_clear
+
+
+def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch):
+    shop = open_shop(boards(0))
+    shop.api.post("set-up/start", json={"scene": "belt"}).raise_for_status()
+    assert shop.station.state().state == "paused"
+    assert "in use for set-up" in shop.api.post("set-up/start", json={"scene": "belt"}).text
+    monkeypatch.setattr(set_up, "ABANDONED_AFTER_S", 0)
+    shop.api.post("set-up/back")
+    for _ in range(500):
+        if (session := shop.api.get("set-up").json()["session"])["outcome"]:
+            break
+        time.sleep(0.02)
+    assert "left waiting" in session["outcome"]["text"]
+    assert shop.run(1)[0].verdict == "pass"

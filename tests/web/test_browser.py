@@ -1,0 +1,196 @@
+"""Each part of the page, used as an operator would use it."""
+
+import csv
+import re
+
+import cv2
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from flawline.files.images import encode_image
+from flawline.sim.materials.species import WOODS, draw_end_grain
+from tests.web.shop import boards
+
+pytestmark = pytest.mark.browser
+
+MARKUP = '=1+1 <img src=x onerror="alert(1)">'
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def assert_fits_the_screen(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
+
+
+def test_live_follows_the_belt_and_says_when_it_cannot(open_shop, visit):
+    shop = open_shop(boards(0, 3, 3))
+    page = visit(shop, screen="phone")
+    expect(page.locator(".verdict")).to_contain_text("No piece has come yet")
+    shop.run(1)
+    expect(page.locator(".verdict")).to_contain_text("PassGradeA")
+    expect(page.locator(".cuts span")).to_have_count(len(shop.records[0].cuts))
+    press(page, "Switch product")
+    page.get_by_role("dialog").get_by_role("combobox").select_option("ungraded")
+    press(page, "Switch")
+    expect(page.locator(".job")).to_contain_text("any defect rejects")
+    record = shop.run(2)[1]
+    expect(page.locator(".verdict")).to_contain_text(re.compile(f"Reject{re.escape(record.reason)}Piece 3", re.I))
+    expect(page.locator(".strip rect")).to_have_count(record.defect_count)
+    expect(page.locator(".view polygon")).to_have_count(len(shop.station.live().findings))
+    expect(page.locator(".belt")).to_contain_text("115.2 m/min")
+    assert_fits_the_screen(page)
+    press(page, "Pause")
+    expect(page.locator("#alarms")).to_contain_text("not inspected")
+    press(page, "Resume")
+    expect(page.locator("#alarms")).to_be_empty()
+    shop.rig.lamp.set_level(0)
+    for _ in range(100):
+        shop.station.step()
+    expect(page.locator("#alarms")).to_contain_text(shop.station.state().alarms["drift"])
+    page.context.set_offline(True)
+    expect(page.locator("#alarms")).to_contain_text("What you see is out of date")
+
+
+def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit):
+    shop = open_shop(boards(0, 0, 3, 3))
+    shop.run(1)
+    page = visit(shop, "history")
+    press(page, "Start a lot")
+    page.get_by_label("Lot name or number").fill(MARKUP)
+    page.get_by_role("dialog").get_by_label("Supplier").fill("Sägewerk & Söhne")
+    press(page, "Start")
+    expect(page.locator(".job")).to_contain_text(MARKUP)
+    record = shop.run(3)[-1]
+    in_lot = [each for each in shop.records if each.lot]
+    press(page, "Refresh")
+    expect(page.locator(".piece")).to_have_count(4)
+    expect(page.locator(".card", has_text="Yield by supplier")).to_contain_text("Sägewerk & Söhne")
+    page.locator("[name=lot]").select_option(MARKUP)
+    expect(page.locator(".piece")).to_have_count(len(in_lot))
+    assert page.locator("img[src=x]").count() == 0
+
+    press(page, "Download CSV")
+    with page.expect_download() as download:
+        press(page, "Download")
+    rows = list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
+    assert [row["lot"] for row in rows] == [f"'{MARKUP}"] * len(in_lot)
+    with page.expect_popup() as report:
+        page.get_by_role("link", name="Shift report").click()
+    expect(report.value.locator("body")).to_contain_text(MARKUP)
+    report.value.close()
+
+    page.locator(".piece").first.click()
+    expect(page.locator(".defect")).to_have_count(record.defect_count)
+    press(page, "False alarm")
+    expect(page.locator(".struck")).to_have_count(1)
+    press(page, "Mark a missed defect")
+    face = page.locator(".face svg")
+    width_px = face.bounding_box()["width"]
+    face.drag_to(face, source_position={"x": 0.1 * width_px, "y": 20}, target_position={"x": 0.3 * width_px, "y": 60})
+    page.get_by_label("Kind of defect").select_option("crack")
+    press(page, "Mark it")
+    expect(page.locator(".defects")).to_contain_text("Missed: crack")
+    _, miss = shop.station.reporter.store.marks.all()
+    assert miss.box_mm[::2] == pytest.approx((0.1 * record.width_mm, 0.3 * record.width_mm), abs=0.5)
+    press(page, "Close")
+
+    page.locator("[name=period]").select_option("between")
+    page.locator("[name=until]").fill("2001-01-01T00:00")
+    expect(page.locator("main")).to_contain_text("No piece matches")
+    assert_fits_the_screen(visit(shop, "history", "phone"))
+
+
+def test_set_up_leads_to_a_profile_that_the_station_uses(open_shop, visit):
+    shop = open_shop(boards(0, 0))
+    page = visit(shop, "set-up", "phone")
+    page.get_by_label("Fastest belt speed").fill("20")
+    press(page, "Start calibration")
+    expect(page.locator(".sharpness")).to_contain_text("%")
+    for number in range(1, 7):
+        expect(page.locator("main h2")).to_contain_text(f"Step {number} of 6")
+        assert_fits_the_screen(page)
+        press(page, "Measure")
+    page.get_by_label("Name of the profile").fill("../New lamp")
+    press(page, "Save and use")
+    expect(page.locator(".facts")).to_contain_text("new-lamp")
+    (record,) = shop.run(1)
+    assert (record.profile, record.verdict, record.width_mm) == ("new-lamp", "pass", pytest.approx(100, abs=1))
+
+
+def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the_page(open_shop, visit):
+    drawings = boards(3, *[0] * 16)
+    cv2.circle(drawings[-1].pixels, (200, 600), 30, (200, 60, 20), -1)  # paint: no defect that `lumber` was taught
+    shop = open_shop(drawings)
+    shop.run(13)
+    page = visit(shop, "teach", "phone")
+    page.get_by_label("Piece 1 is good").uncheck()
+    expect(page.locator("main")).to_contain_text("12 good pieces chosen")
+    page.get_by_label("Name of the surface").fill("Clear pine")
+    press(page, "Teach")
+    expect(page.locator(".note")).to_be_visible()
+    expect(page.locator(".note")).to_contain_text("Model clear-pine is ready", timeout=1)
+    press(page, "Compare it first")
+    expect(page.locator(".trial")).to_contain_text("The grading rules do not fit this model")
+    expect(page.locator(".trial")).to_contain_text("taught from 12 of these pieces")
+    assert_fits_the_screen(page)
+    press(page, "Use clear-pine")
+    expect(page.locator(".toast")).to_contain_text("set aside")
+    *_, good, painted = shop.run(4)
+    assert (good.model, good.verdict, painted.verdict) == ("clear-pine", "pass", "reject")
+    press(page, "Roll back")
+    expect(page.locator(".toast")).to_contain_text("Back to lumber")
+    assert shop.station.product.judge.rules is not None
+
+
+def test_sensitivity_is_tried_on_stored_pieces_before_it_is_used(open_shop, visit):
+    shop = open_shop(boards(3, 3, 3))
+    records = shop.run(3)
+    shop.api.post(f"pieces/{records[0].id}/marks", json={"kind": "false_alarm", "defect_index": 0})
+    page = visit(shop, "teach")
+    page.get_by_role("slider").fill("-1")
+    use = page.get_by_role("button", name="Use sensitivity -1")
+    expect(use).to_be_visible()
+    now, other = map(int, page.get_by_role("row", name="Defects found").locator("b").all_inner_texts())
+    assert other < now == pytest.approx(sum(record.defect_count for record in records), abs=1)
+    expect(page.get_by_role("row", name="Marked false alarms").locator("b").first).to_have_text("1 of 1")
+    assert shop.station.product.sensitivity == 0
+    use.click()
+    expect(page.locator("main")).to_contain_text("In use: -1")
+    assert shop.station.product.sensitivity == -1
+
+
+def test_identify_enrols_compares_and_saves_behind_a_password(open_shop, visit):
+    shop = open_shop(boards(0), password="dovetail joint")
+    page = visit(shop, "identify", "phone")
+    page.get_by_label("Password").fill("dovetail joint")
+    press(page, "Sign in")
+    random = np.random.default_rng(0)
+
+    def choose(wood, count):
+        photos = [encode_image(draw_end_grain(random, WOODS[wood])) for _ in range(count)]
+        with page.expect_file_chooser() as chooser:
+            press(page, "Choose photos")
+        chooser.value.set_files([{"name": "log.jpg", "mimeType": "image/jpeg", "buffer": photo} for photo in photos])
+
+    for wood in ("drawn oak", "drawn meranti", "drawn rosewood"):
+        choose(wood, 2)
+        press(page, "Add to the library")
+        page.get_by_role("dialog").get_by_label("Species").fill(wood)
+        press(page, "Add")
+        expect(page.locator(".toast")).to_contain_text(f"2 photos added to {wood}")
+    page.get_by_label("Declared species").fill("drawn meranti")
+    choose("drawn oak", 1)
+    expect(page.locator(".headline")).to_have_text("Drawn oak")
+    expect(page.locator(".note")).to_contain_text("disagrees")
+    expect(page.locator(".candidates img")).to_have_count(4)
+    assert_fits_the_screen(page)
+    press(page, "Save the specimen")
+    page.get_by_label("Note").fill(MARKUP)
+    press(page, "Save")
+    with page.expect_popup() as report:
+        page.get_by_role("link", name="Report").click()
+    expect(report.value.locator("body")).to_contain_text(MARKUP)
+    assert shop.station.reporter.store.events("identification")[0]["species"] == "drawn oak"

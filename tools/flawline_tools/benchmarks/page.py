@@ -1,0 +1,92 @@
+"""What open pages cost the inspection loop, and how quickly History answers with a million pieces."""
+
+import http.client
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from datetime import timedelta
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlencode, urlsplit
+
+from flawline.cli.capacity import Trial, trial_feed, trial_products
+from flawline.cli.simulated import simulated_station
+from flawline.runtime.station import Station
+from flawline.runtime.web_settings import WebSettings
+from flawline.sim.camera import Optics
+from flawline.sim.replay import ReplayRig
+from flawline.sim.rig import HurriedClock
+from flawline.web.server import serve_page
+from flawline_tools.benchmarks.open_pages import open_pages
+from flawline_tools.benchmarks.store import FIRST_DAY, fill_history
+from flawline_tools.benchmarks.timing import Comparison, race
+
+_TRIAL = Trial("lumber", "lumber", (1456, 1088), 0.24, 620, threads=1)
+_TURNS, _TURN_S = 5, 3.0
+
+
+def comparisons() -> Iterator[Comparison]:
+    with tempfile.TemporaryDirectory(prefix="flawline-bench-") as folder:
+        yield from five_pages(Path(folder) / "live")
+        fill_history(Path(folder) / "history")
+        yield from history(Path(folder) / "history")
+
+
+def five_pages(state: Path) -> Iterator[Comparison]:
+    """The loop runs flat out on this thread, so all other processor time of the process is the page's."""
+    turns: dict[int, list[tuple[float, float]]] = {0: [], 5: []}
+    with _served(state) as (station, url):
+        for _ in range(_TURNS):
+            for count, results in turns.items():
+                with open_pages(url, count) if count else nullcontext():
+                    results.append(_run_flat_out(station))
+    frame_ms = {count: statistics.median(ms for ms, _ in results) for count, results in turns.items()}
+    yield Comparison("a frame, by the clock, with five pages open", frame_ms[5], "with none", frame_ms[0], 0.9)
+    for count, results in turns.items():
+        share = statistics.median(share for _, share in results)
+        yield Comparison(f"the server, a second with {count} pages open", 1000 * share, remark=f"{share:.1%} of a core")
+
+
+def history(state: Path) -> Iterator[Comparison]:
+    """The page's one request for all its totals, charts, menus and first pieces."""
+    ragged = FIRST_DAY + timedelta(days=20, seconds=4321.5)
+    filters = {
+        "no filter": {},
+        "a shift": {"since": ragged, "until": ragged + timedelta(hours=8)},
+        "300 days, a grade": {"since": ragged, "until": ragged + timedelta(days=300), "grade": "A"},
+        "a lot": {"lot": "L-9-2"},
+        "a supplier": {"supplier": "Mill 3"},
+        "a class": {"label": "live_knot"},
+        "a class and a verdict": {"label": "crack", "verdict": "reject"},
+    }
+    with _served(state) as (_, url), closing(http.client.HTTPConnection(urlsplit(url).netloc)) as connection:
+
+        def ask(values: dict) -> None:
+            connection.request("GET", f"/api/history?{urlencode(values)}")
+            response = connection.getresponse()
+            assert b'"pieces":[{' in response.read()
+
+        times = race({name: partial(ask, values) for name, values in filters.items()}, rounds=3)
+    for name, elapsed_ms in times.items():
+        yield Comparison(f"History over HTTP, a million pieces: {name}", elapsed_ms, remark="target 200")
+
+
+@contextmanager
+def _served(state: Path) -> Iterator[tuple[Station, str]]:
+    rig = ReplayRig(trial_feed(_TRIAL), 4000, HurriedClock(), Optics(_TRIAL.size_px))
+    with (
+        simulated_station(rig, state, trial_products(_TRIAL), threads=1) as station,
+        serve_page(station, WebSettings(port=0)) as url,
+    ):
+        yield station, url
+
+
+def _run_flat_out(station: Station) -> tuple[float, float]:
+    """The time of a frame in ms, and the share of a core that other threads took meanwhile."""
+    frames, started_s, others_s = 0, time.perf_counter(), time.process_time() - time.thread_time()
+    while (elapsed_s := time.perf_counter() - started_s) < _TURN_S:
+        station.step()
+        frames += 1
+    return 1000 * elapsed_s / frames, max(time.process_time() - time.thread_time() - others_s, 0) / elapsed_s
