@@ -160,16 +160,17 @@ def test_a_piece_with_thousands_of_defects_arrives_and_blocks_nothing(mosquitto,
     assert len(station.store.piece(large["id"]).record.defects) == 3000
 
 
-def test_a_defects_picture_shows_it_on_the_topic_that_the_record_names(mosquitto, rig):
+@pytest.mark.parametrize(("verdict", "count"), [("reject", 3), ("pass", 1)])
+def test_a_defects_picture_shows_it_on_the_topic_that_the_record_names(mosquitto, rig, verdict, count):
     listener, station = mosquitto.listen(), rig(mosquitto)
     piece, _ = made_up_piece(station.chance, 5)
     surface, spot = np.full((1000, 150, 3), 200, np.uint8), piece.defects[4]
     surface[round(spot.start_mm) : round(spot.end_mm), round(spot.left_mm) : round(spot.right_mm)] = 0
     piece = replace(piece, sections=(Section(0, 0, 1, 150, 1000, encode_image(surface)),))
-    station.reporter.report_piece(piece, Judgement("reject", defect_index=4), station.clock.utc(), provenance())
+    station.reporter.report_piece(piece, Judgement(verdict, defect_index=4), station.clock.utc(), provenance())
     station.reporter.close(20)
     topics = [defect["image"] for defect in listener.wait_for("piece")[0]["defects"]]
-    assert sum(map(bool, topics)) == 3
+    assert sum(map(bool, topics)) == count
     wait_until(lambda: listener.payloads(topics[4]))
     dark_px = np.count_nonzero(decode_image(listener.payloads(topics[4])[0], "picture")[..., 0] < 100)
     assert dark_px == pytest.approx(spot.length_mm**2, rel=0.25)

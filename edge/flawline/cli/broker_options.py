@@ -30,4 +30,4 @@ def broker_options(function: Callable[..., None]) -> Callable[..., None]:
         options = {name: arguments.pop(name) for name in _NAMES}
         function(mqtt=None if broker is None else broker_from_options(broker, **options), **arguments)
 
-    return functools.reduce(lambda command, option: option(command), reversed(_OPTIONS), with_broker)  # type: ignore[arg-type]
+    return functools.reduce(lambda command, option: option(command), reversed(_OPTIONS), with_broker)

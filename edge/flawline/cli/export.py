@@ -64,9 +64,9 @@ def command(
             station = found.station or next((record["station"] for record in store.records(chosen)), found.state.name)
             _write(output, [shift_report(store, chosen, station).encode()])
         elif output:
-            _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator]))
+            _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True))
         else:
-            chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator])
+            chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True)
             next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
             sys.stdout.buffer.writelines(chunks)
         if output:

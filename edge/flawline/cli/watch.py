@@ -83,7 +83,7 @@ def _listen(link: "Link", fleet: "Fleet", seconds: float | None, pause_s: float)
     while (now_s := time.monotonic()) < end_s or not was_up:
         for news in link.poll(max(min(end_s, next_s) - now_s, 0.01)):
             if isinstance(news, MQTTMessage):
-                fleet.hear(news.topic, news.payload, news.retain, time.monotonic())
+                fleet.hear(news.topic, bytes(news.payload), news.retain, time.monotonic())
             elif isinstance(news, Connected) and link.is_up:
                 was_up = True
                 for topic in TOPICS:

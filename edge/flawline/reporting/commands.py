@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Collection
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -59,8 +60,8 @@ class CommandDesk:
             )
 
     def _reply(self, asked: CommandMessage | None, refusal: str | None) -> ReplyMessage:
-        names = {"command_id": asked.id, "command": asked.command} if asked else {}
-        return ReplyMessage(accepted=refusal is None, reason=refusal, **names, **self._stamper.stamp())
+        names: dict[str, Any] = {"command_id": asked.id, "command": asked.command} if asked else {}
+        return ReplyMessage(accepted=refusal is None, reason=refusal, **names | self._stamper.stamp())
 
 
 def _parse(payload: bytes) -> CommandMessage:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timezone
 from itertools import islice
@@ -14,6 +15,7 @@ from flawline.reporting.store import Store
 from flawline.reporting.totals import Filter
 
 SEPARATORS = (",", ";", "\t")
+_WORK_S, _REST_S = 0.001, 0.009
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MOST_LINES_IN_A_TABLE = 60
 _PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "product", "verdict", "grade")
@@ -31,11 +33,17 @@ _IDENTIFICATION = (
 Rows = Iterator[Sequence[Any]]
 
 
-def csv_chunks(store: Store, chosen: Filter, rows: str = "pieces", separator: str = ",") -> Iterator[bytes]:
-    """UTF-8 with the mark that Excel needs. With semicolons, numbers have decimal commas."""
+def csv_chunks(
+    store: Store, chosen: Filter, rows: str = "pieces", separator: str = ",", alone: bool = False
+) -> Iterator[bytes]:
+    """UTF-8 with the mark that Excel needs. With semicolons, numbers have decimal commas.
+
+    Unless it is `alone` in its process it rests often, since Python at work holds up the inspection's thread.
+    """
     if rows not in TABLES or separator not in SEPARATORS:
         raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
-    return _chunks(TABLES[rows](store, chosen), separator)
+    table = TABLES[rows](store, chosen)
+    return _chunks(table if alone else _with_rests(table), separator)
 
 
 def shift_report(store: Store, chosen: Filter, station: str) -> str:
@@ -43,7 +51,7 @@ def shift_report(store: Store, chosen: Filter, station: str) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("flawline.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters["local"] = lambda time: _local(time)[:-3]
+    pages.filters["local"] = lambda moment: _local(moment)[:-3]
     pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
     return pages.get_template("shift_report.html").render(
@@ -62,11 +70,22 @@ def shift_report(store: Store, chosen: Filter, station: str) -> str:
     )
 
 
+def _with_rests(rows: Rows) -> Rows:
+    rested_s = time.monotonic()
+    for row in rows:
+        yield row
+        if time.monotonic() - rested_s > _WORK_S:
+            time.sleep(_REST_S)
+            rested_s = time.monotonic()
+
+
 def _chunks(rows: Rows, separator: str) -> Iterator[bytes]:
     yield "\ufeff".encode()
-    while batch := list(islice(rows, 500)):
-        text = io.StringIO()
+    while True:
+        text, batch = io.StringIO(), islice(rows, 500)
         csv.writer(text, delimiter=separator).writerows([_cell(value, separator) for value in row] for row in batch)
+        if not text.tell():
+            return
         yield text.getvalue().encode()
 
 
@@ -78,8 +97,8 @@ def _cell(value: Any, separator: str) -> Any:
     return value
 
 
-def _local(time: str | datetime) -> str:
-    moment = datetime.fromisoformat(time.replace("Z", "+00:00")) if isinstance(time, str) else time
+def _local(when: str | datetime) -> str:
+    moment = datetime.fromisoformat(when.replace("Z", "+00:00")) if isinstance(when, str) else when
     return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 

@@ -25,10 +25,10 @@ class Mark(Part):
     piece_id: str
     kind: Literal["false_alarm", "miss"]
     time: Time
-    defect_index: int | None = Field(None, ge=0)  # a false alarm without one says that the whole piece is good
+    defect_index: int | None = Field(default=None, ge=0)  # a false alarm without one says that the whole piece is good
     label: Name | None = None
     box_mm: tuple[float, float, float, float] | None = None  # left, start, right, end
-    note: str = Field("", max_length=2000)
+    note: str = Field(default="", max_length=2000)
 
     @model_validator(mode="after")
     def _has_an_area(self) -> "Mark":

@@ -203,17 +203,17 @@ class CandidatePart(Part):
 class Identification(Part):
     species: str | None
     """Null for an unknown wood or a poor picture; `reason` says which."""
-    candidates: tuple[CandidatePart, ...] = Field((), max_length=50)
+    candidates: tuple[CandidatePart, ...] = Field(default=(), max_length=50)
     reason: str | None = None
-    specimen: str | None = Field(None, max_length=200)
+    specimen: str | None = Field(default=None, max_length=200)
     """The inspector's name for the log or load."""
-    lot: str | None = Field(None, max_length=200)
-    operator: str | None = Field(None, max_length=200)
-    declared: str | None = Field(None, max_length=200)
+    lot: str | None = Field(default=None, max_length=200)
+    operator: str | None = Field(default=None, max_length=200)
+    declared: str | None = Field(default=None, max_length=200)
     """The species on the load's papers."""
     declaration: Literal["agrees", "disagrees", "cannot tell"] | None = None
-    note: str | None = Field(None, max_length=2000)
-    photos: tuple[str, ...] = Field((), max_length=100)
+    note: str | None = Field(default=None, max_length=2000)
+    photos: tuple[str, ...] = Field(default=(), max_length=100)
     library: str | None = None
     library_hash: str | None = None
 

@@ -120,7 +120,7 @@ class Publisher:
             self._discovery_is_due |= message.payload == b"online"
         elif message.topic == f"{self._root}/state":
             self._look_for_twin(message)
-        elif reply := self._desk.answer(message.payload, message.retain):
+        elif reply := self._desk.answer(bytes(message.payload), message.retain):
             self.courier.send_unstored(f"{self._root}/cmd/reply", reply.payload())
 
     def _look_for_twin(self, message: MQTTMessage) -> None:

@@ -40,10 +40,10 @@ class Judged:
 
 
 def pictured_defects(judged: Judged, most: int) -> list[int]:
-    """Whose pictures are sent: of a rejected piece, the defect that decided and then the largest."""
+    """Whose pictures are sent: the defect that decided the grade and, of a rejected piece, the largest others."""
     defects, deciding = judged.piece.defects, judged.judgement.defect_index
     if judged.judgement.verdict != "reject":
-        return []
+        most = min(most, deciding is not None)
     return heapq.nlargest(most, range(len(defects)), key=lambda index: (index == deciding, defects[index].area_mm2))
 
 
@@ -128,7 +128,7 @@ def _lot_id(sql: sqlite3.Connection, record: PieceMessage, dirt: DirtCount | Non
     if dirt and record.verdict != "uninspected":
         total = DirtCount(**json.loads(earlier)) + dirt if earlier else dirt
         sql.execute("UPDATE lots SET dirt = ? WHERE id = ?", (json.dumps(asdict(total), default=float), lot_id))
-    return lot_id
+    return lot_id or 0
 
 
 def _defect_fields(defect: Defect) -> dict[str, Any]:

@@ -44,15 +44,15 @@ def _listed(commands: Any) -> Any:
 class MqttSettings(Settings):
     url: Annotated[str, AfterValidator(_broker_url)]
     protocol: Literal["5", "3.1.1"] = "5"
-    username: str | None = Field(None, max_length=1000)
-    password: SecretStr | None = Field(None, max_length=10_000)
+    username: str | None = Field(default=None, max_length=1000)
+    password: SecretStr | None = Field(default=None, max_length=10_000)
     password_file: RelativePath | None = None
     ca_file: RelativePath | None = None  # without it, the system's authorities
     certificate_file: RelativePath | None = None
     key_file: RelativePath | None = None
-    keepalive_s: int = Field(15, ge=2, le=3600)
-    max_message_kb: int = Field(128, ge=2, le=65_536)
-    pictures_per_piece: int = Field(3, ge=0, le=50)
+    keepalive_s: int = Field(default=15, ge=2, le=3600)
+    max_message_kb: int = Field(default=128, ge=2, le=65_536)
+    pictures_per_piece: int = Field(default=3, ge=0, le=50)
     home_assistant: bool = True
     commands: Annotated[tuple[CommandName, ...], BeforeValidator(_listed)] = ()
 
@@ -87,10 +87,12 @@ def broker_from_options(url: str, **options: Any) -> MqttSettings:
 
 
 class StoreSettings(Settings):
-    records_days: float = Field(400, gt=0)
-    records_mb: float = Field(2000, ge=1)
+    records_days: float = Field(default=400, gt=0)
+    records_mb: float = Field(default=2000, ge=1)
     pictures: Literal["all", "not_passed", "none"] = "all"
-    pictures_days: float = Field(30, gt=0)
-    pictures_mb: float = Field(4000, ge=1)
-    passed_pictures_mb_a_day: float = Field(8000, ge=0)  # spares the card: past it, only some passed pieces keep theirs
-    keep_free_mb: float = Field(300, ge=5)
+    pictures_days: float = Field(default=30, gt=0)
+    pictures_mb: float = Field(default=4000, ge=1)
+    passed_pictures_mb_a_day: float = Field(
+        default=8000, ge=0
+    )  # spares the card: past it, only some passed pieces keep theirs
+    keep_free_mb: float = Field(default=300, ge=5)

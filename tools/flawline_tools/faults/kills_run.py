@@ -79,7 +79,7 @@ def _live(state: Path, url: str, journal: Path) -> None:
     from flawline_tools.faults.stations import small_station
 
     with journal.open("ab", buffering=0) as file, small_station(state, mqtt={"url": url}) as station:
-        station.reporter.on_stored = lambda record: file.write(f"{record.id}\n".encode()) and None
+        station.reporter.on_stored = lambda record: file.writelines([f"{record.id}\n".encode()])
         signal.signal(signal.SIGTERM, lambda *_: station.stop())
         station.run()
 

@@ -52,7 +52,7 @@ class Listener:
         wait_until(subscribed.is_set)
 
     def payloads(self, ending: str) -> list[bytes]:
-        return [message.payload for message in list(self.heard) if message.topic.endswith(f"/{ending}")]
+        return [bytes(message.payload) for message in list(self.heard) if message.topic.endswith(f"/{ending}")]
 
     def json(self, ending: str) -> list[Any]:
         """The messages whose topic ends so, such as `piece`."""
