@@ -6,13 +6,14 @@ FLOORS := tools/accuracy_floors.json
 LUMBER_CREDIT := Kodytek, Bodzas and Bilik (VSB), F1000Research 10:581; CC BY 4.0
 STEEL_CREDIT := NEU surface defects: Song and Yan; boxes He et al. (NEU-DET); masks Song, Song and Yan \
 	(SD-saliency-900). Research data; no licence found.
-MODEL_TARGETS := $(addprefix model-,lumber-percentile lumber steel-wavelet steel)
+MODEL_TARGETS := $(addprefix model-,lumber-percentile lumber steel-wavelet steel pulp)
 
-.PHONY: models $(MODEL_TARGETS) accuracy accuracy-floors data-folder
+.PHONY: models $(MODEL_TARGETS) model-backbone accuracy accuracy-floors data-folder
 
 models: $(MODEL_TARGETS)
 
-$(MODEL_TARGETS) accuracy accuracy-floors: data-folder install
+$(filter-out model-pulp,$(MODEL_TARGETS)) accuracy accuracy-floors: data-folder
+$(MODEL_TARGETS) accuracy accuracy-floors: install
 
 model-lumber-percentile:
 	$(TRAIN) percentile "$(DATA)/lumber/train" -o models/lumber-percentile --mm-per-px 0.24 --credit "$(LUMBER_CREDIT)"
@@ -26,6 +27,15 @@ model-steel-wavelet:
 
 model-steel:
 	$(TRAIN) strip "$(DATA)/steel/train" -o models/steel --steps 20000 --run 15 --drawn-strip --credit "$(STEEL_CREDIT)"
+
+model-pulp:
+	drawn=$$(mktemp -d) && $(BIN)/flawline-tools draw-sheets "$$drawn/pulp-sheets" && \
+		$(TRAIN) filters "$$drawn/pulp-sheets" -o models/pulp --mm-per-px 0.0666667 --synthetic \
+		--credit "Synthetic sheets drawn by flawline; no real pulp" && rm -r "$$drawn"
+
+# Converted, not trained, and from a download: models/backbone/README.md says which.
+model-backbone: install
+	$(BIN)/python -m flawline_tools.backbone "$(WEIGHTS)"
 
 # ONLY="lumber pulp" narrows either to some entries of the floors.
 accuracy:

@@ -17,7 +17,7 @@ from flawline_tools.evaluation.measure import measure
 
 _LOWER_IS_BETTER = frozenset({"false_alarms", "area_error"})
 _SLACK = 0.02  # processors round differently, which moves a finding or two across the threshold
-_SLACK_PICTURES = 1
+_FEWEST_FOR_SLACK = 10  # among fewer clear pictures, one more flagged is no rounding
 
 
 class Check(BaseModel):
@@ -72,7 +72,7 @@ def _run_check(name: str, check: Check, data: Path, update: bool) -> list[str]:
         if update:
             limit = check.limits[figure] = _limit_near(figure, value, report["data"])
         at_most = figure in _LOWER_IS_BETTER
-        line = f"{name:<20}{figure:<18}{value:.3f}   {'at most ' if at_most else 'at least'} {limit:.3f}"
+        line = f"{name:<20}{figure:<28}{value:.3f}   {'at most ' if at_most else 'at least'} {limit:.3f}"
         click.echo(line)
         if value > limit if at_most else value < limit:
             problems.append(f"Dropped: {' '.join(line.split())}")
@@ -89,7 +89,9 @@ def _measured(name: str, check: Check, data: Path) -> dict:
 
 
 def _limit_near(figure: str, value: float, counts: Mapping[str, int]) -> float:
-    slack = max(_SLACK, _SLACK_PICTURES / counts["clear_pictures"] + 0.001) if figure == "false_alarms" else _SLACK
+    slack = _SLACK
+    if figure == "false_alarms" and counts["clear_pictures"] >= _FEWEST_FOR_SLACK:
+        slack = max(slack, 1 / counts["clear_pictures"] + 0.001)
     return round(value + slack if figure in _LOWER_IS_BETTER else value - slack, 3)
 
 

@@ -64,7 +64,7 @@ def summary_lines(report: Mapping[str, Any]) -> Iterator[str]:
     for name, value in report["figures"].items():
         interval = report["intervals"].get(name)
         spread = f"  (95%: {interval[0]:.2f} to {interval[1]:.2f})" if interval else ""
-        yield f"  {_title(name):<26}{_number(value):>8}{spread}"
+        yield f"  {_title(name):<28}{_number(value):>8}{spread}"
 
 
 def _title(name: str) -> str:
