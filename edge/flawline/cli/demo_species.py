@@ -20,7 +20,7 @@ _NEVER_ENROLLED = "drawn eucalypt"
 _PHOTOS_PER_SPECIES = 2
 
 
-def run_species_demo(state: Path, station: str, broker: str | None) -> None:
+def run_species_demo(state: Path, station: str, mqtt: MqttSettings | None) -> None:
     random = np.random.default_rng(0)
     library = Library(state / "drawn-woods", create=True)
     library.enrol(
@@ -30,8 +30,8 @@ def run_species_demo(state: Path, station: str, broker: str | None) -> None:
         for number in range(_PHOTOS_PER_SPECIES)
     )
     click.echo(f"Enrolled {len(library.photos)} photos of {len(library.species())} drawn woods in {library.folder}.")
-    with nullcontext(broker) if broker else embedded_broker() as url:
-        keeper = SpecimenKeeper(library, state, station, MqttSettings(url=url, protocol="5" if broker else "3.1.1"))
+    with nullcontext(mqtt.url) if mqtt else embedded_broker() as url:
+        keeper = SpecimenKeeper(library, state, station, mqtt or MqttSettings(url=url, protocol="3.1.1"))
         for number, (story, pictures, declared) in enumerate(_cases(random), 1):
             details = SpecimenDetails(f"log-{number}", lot="demo", note=story)
             specimen = Specimen(pictures, library.identify(pictures, declared), details)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from flawline.inspectors.card import ModelCard
-from flawline.inspectors.good_only_judges import VIEWS, Head, strangeness
+from flawline.inspectors.good_only_judges import LOOK_LENGTH, VIEWS, Head, strangeness
 from flawline.inspectors.payloads import unpack_arrays
 from flawline.types import Finding, Image, Inspection
 from flawline.vision.anomaly_outlines import outline_anomalies
@@ -18,9 +18,9 @@ from flawline.vision.surface_cells import REACH_PX, cell_features, halved
 
 ARRAYS_NAME = "surface.npz"
 MOST_HALVINGS = 4
+USUAL_SUSPICION = -2.5
 _STRANGENESS_GAIN = 8
-_EXTENT = 1.0  # an outline takes in what lies this far under the limit, in units of suspicion
-_LOGITS = 1.5  # the whole range of sensitivity then moves the limit by about 3.6 either way
+_LOGITS = 1.7  # at the highest sensitivity even a usual good piece is just rejected
 
 
 class GoodOnlyParameters(BaseModel):
@@ -32,41 +32,40 @@ class GoodOnlyParameters(BaseModel):
 
 
 class GoodOnlyInspector:
-    """Suspicion is 0 at the taught limit, and about 1 for each step from a usual good piece to a poor one."""
+    """Suspicion is 0 at the taught limit, and `USUAL_SUSPICION` at the worst place of a usual good piece."""
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
         self._parameters = GoodOnlyParameters.model_validate(card.parameters)
         self._label = card.classes[0]
         arrays = unpack_arrays(payloads[ARRAYS_NAME])
         self._heads = {name: Head.unpacked(arrays, name) for name in VIEWS}
-        self._prototypes = arrays["prototypes"].astype(np.float32)
+        self._prototypes = arrays["prototypes"].astype(np.float32).reshape(-1, LOOK_LENGTH)
         self.context_px: int | None = REACH_PX << self._parameters.halvings
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
         small = halved(image, self._parameters.halvings)
-        suspicion, limit = self._suspicion(small), _suspicion_at(threshold)
+        fine, coarse = self._suspicions(small)
+        limit = _suspicion_at(threshold)
         findings = [
-            Finding(self._label, _score(peak), box, mask)
-            for peak, box, mask in outline_anomalies(suspicion, limit, limit - _EXTENT, small)
+            Finding(self._label, _score(limit + peak), box, mask)
+            for peak, box, mask in outline_anomalies(fine - limit, coarse - limit, small)
         ]
         if small is not image:
             across, along = image.shape[1] / small.shape[1], image.shape[0] / small.shape[0]
             findings = [rescaled(finding, across, along) for finding in findings]
-        return Inspection(tuple(findings), _score(float(suspicion.max())))
+        return Inspection(tuple(findings), _score(float(max(fine.max(), coarse.max()))))
 
     def raw_output(self, image: Image) -> np.ndarray:
-        return self._suspicion(image)
+        return np.arcsinh(self._suspicions(image))
 
-    def _suspicion(self, small: Image) -> Floats:
+    def _suspicions(self, small: Image) -> tuple[Floats, Floats]:
+        """Of small flaws, and of changed areas."""
         features = cell_features(small)
-        suspicion = _STRANGENESS_GAIN * (
-            strangeness(features, self._prototypes) / self._parameters.strangeness_limit - 1
+        spots, cracks, areas = (
+            view.spread(self._heads[name].judge(view.of(features)), features.shape[1:]) for name, view in VIEWS.items()
         )
-        for name, view in VIEWS.items():
-            np.maximum(
-                suspicion, view.spread(self._heads[name].judge(view.of(features)), suspicion.shape), out=suspicion
-            )
-        return suspicion
+        strange = strangeness(features, self._prototypes) / self._parameters.strangeness_limit
+        return np.maximum(spots, cracks), np.maximum(areas, _STRANGENESS_GAIN * (strange - 1))
 
 
 def _score(suspicion: float) -> float:

@@ -24,17 +24,22 @@ class View:
 
     def spread(self, values: Floats, shape: tuple[int, ...]) -> Floats:
         """From the cells that were judged to all of them."""
+        if self.step_cells == 1:
+            return values
         shrink = np.float32([[1 / self.step_cells, 0, 0], [0, 1 / self.step_cells, 0]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(values, shrink, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
 
-# Marks are told best with no knowledge of their surroundings, and changed areas only with it.
+# Small flaws are told best with no knowledge of their surroundings, and changed areas only with it.
+_OWN = np.r_[cells.PEAKS, cells.GRAIN, cells.TINT, cells.RIM, cells.LIGHT]
 VIEWS = {
-    "marks": View(np.r_[cells.PEAKS, cells.GRAIN, cells.TINT, cells.RIM, cells.LIGHT], 1),
+    "spots": View(_OWN, 1),
+    "cracks": View(np.r_[_OWN, cells.STREAKS], 1),
     "areas": View(np.r_[: cells.FEATURE_COUNT], 2),
 }
 _SURFACE = View(np.r_[cells.GRAIN_AROUND, cells.COLOUR, cells.LIGHT], 4)
+LOOK_LENGTH = len(_SURFACE.planes)
 _SURFACE_WEIGHTS = np.float32([0.5] * 20 + [10] * 2 + [1])[:, None, None]
 
 
@@ -59,13 +64,17 @@ class Head:
     def packed(self, name: str) -> dict[str, np.ndarray]:
         return {f"{name}_{field}": values for field, values in vars(self).items()}
 
+    def values(self, seen: Floats) -> Floats:
+        """One for each cell, in a row. The first axis of `seen` has the features of this head's view."""
+        return np.concatenate([self._block_values(block) for block in _blocks(seen)])
+
     def judge(self, seen: Floats) -> Floats:
-        """Rows x columns, for the features of its view."""
-        values = [
-            dense(self.votes, self.offset, np.maximum(dense(self.weights, self.biases, block), 0))[0]
-            for block in _blocks(seen)
-        ]
-        return cv2.GaussianBlur(np.concatenate(values).reshape(seen.shape[1:]), (3, 3), 0.6)
+        """Rows x columns, with neighbours bearing each other out."""
+        return cv2.GaussianBlur(self.values(seen).reshape(seen.shape[1:]), (3, 3), 0.6)
+
+    def _block_values(self, block: Floats) -> Floats:
+        hidden = dense(self.weights, self.biases, block)
+        return dense(self.votes, self.offset, cv2.threshold(hidden, 0, 0, cv2.THRESH_TOZERO, hidden)[1])[0]
 
 
 def surface_looks(features: Floats) -> Floats:

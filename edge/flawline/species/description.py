@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.inspectors.backbone import Backbone
-from flawline.species.photos import wood_share
 from flawline.types import Image
 
-VERSION = 1
+VERSION = 2
 """Rises whenever the numbers change, so that libraries describe their photos anew."""
 LENGTH = 1888
 QUARTERS = 4
@@ -33,36 +32,30 @@ class Description:
 
 
 def describe(image: Image) -> Description:
-    """`image` is at its working size."""
-    wood = wood_share(image)
-    relative, quarters = _relative_to_light(image, wood), _quarters(wood)
-    moments = np.mean(
-        [
-            _moments(_turned(relative, turn, cv2.BORDER_REFLECT), _turned(quarters, turn, cv2.BORDER_CONSTANT))
-            for turn in _TURNS_DEGREES
-        ],
-        axis=0,
+    """`image` is a `working_view`."""
+    relative, quarters = _relative_to_light(image), _quarters(*image.shape[:2])
+    turns = (
+        (_turned(relative, turn, cv2.BORDER_REFLECT), _turned(quarters, turn, cv2.BORDER_CONSTANT))
+        for turn in _TURNS_DEGREES
     )
+    moments = np.mean([_moments(*turn) for turn in turns], axis=0)
     return Description(_mean_and_deviation(moments.mean(axis=1)), _mean_and_deviation(moments))
 
 
-def _relative_to_light(image: Image, wood: Floats) -> Floats:
+def _relative_to_light(image: Image) -> Floats:
     """Each colour over its own mean round about. That takes out the lamp's colour, strength and fall-off."""
-    height, width = wood.shape
-    weighted = cv2.merge([*(plane * wood for plane in cv2.split(image)), wood])
-    blocks = cv2.resize(weighted, (width // _LIGHT_BLOCK_PX, height // _LIGHT_BLOCK_PX), interpolation=cv2.INTER_AREA)
-    spread = cv2.GaussianBlur(blocks, (0, 0), _LIGHT_SPREAD_BLOCKS, borderType=cv2.BORDER_REFLECT)
-    light = cv2.resize(spread[..., :3] / (spread[..., 3:] + 1e-6), (width, height))
-    return (image / (light + 1) - 1) * wood[..., None]
+    height, width = image.shape[:2]
+    pixels = image.astype(np.float32)
+    blocks = cv2.resize(pixels, (width // _LIGHT_BLOCK_PX, height // _LIGHT_BLOCK_PX), interpolation=cv2.INTER_AREA)
+    light = cv2.GaussianBlur(blocks, (0, 0), _LIGHT_SPREAD_BLOCKS, borderType=cv2.BORDER_REFLECT)
+    return pixels / cv2.resize(light + 1, (width, height)) - 1
 
 
-def _quarters(wood: Floats) -> Floats:
-    row, column = wood.shape[0] // 2, wood.shape[1] // 2
-    quarters = np.zeros((*wood.shape, QUARTERS), np.float32)
-    quarters[:row, :column, 0] = quarters[:row, column:, 1] = quarters[row:, :column, 2] = quarters[
-        row:, column:, 3
-    ] = 1
-    return quarters * (wood[..., None] + np.float32(1e-3))
+def _quarters(height: int, width: int) -> Floats:
+    """One plane for each quarter of the picture, which is 1 inside it."""
+    return cv2.resize(
+        np.eye(QUARTERS, dtype=np.float32).reshape(2, 2, QUARTERS), (width, height), interpolation=cv2.INTER_NEAREST
+    )
 
 
 def _turned(planes: Floats, degrees: float, border: int) -> Floats:

@@ -10,10 +10,10 @@ import numpy as np
 from flawline.errors import InputError
 from flawline.species.answers import Answer, Candidate, Declaration
 from flawline.species.catalogue import printable, species_key
-from flawline.species.description import Floats, describe
+from flawline.species.description import Description, Floats, describe
 from flawline.species.matching import Matcher
-from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, with_short_side, working_side_px
-from flawline.species.quality import fault_of, limits_from, measure_quality
+from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, working_side_px, working_view
+from flawline.species.quality import TOO_SMALL, Quality, eased_for, fault_of, limits_from, measure_quality
 from flawline.species.references import Reference
 from flawline.types import Image
 
@@ -21,14 +21,23 @@ MOST_SPECIMEN_PHOTOS = 100
 CANDIDATE_COUNT = 3
 _SAME_SIZE = 0.1  # as a logarithm
 _PLAUSIBLE_SIDES_PX = (64, 800)
-_CLEAR_LEAD = 0.1
+_CLEAR_LOSS = 0.6  # of the best score
 _TIE = 0.03
 UNKNOWN = "unknown: not like enough to any species in the library"
 
 
 @dataclass(frozen=True, eq=False)
+class Sight:
+    """One photo at one size."""
+
+    description: Description
+    quality: Quality
+    too_small: bool
+
+
+@dataclass(frozen=True, eq=False)
 class _Reading:
-    """One photo at one size, against every species."""
+    """One photo against every species."""
 
     scores: Floats
     likest_photos: list[int]
@@ -47,7 +56,20 @@ class Identifier:
         """`pictures` all show one specimen. Poor ones are left out, unless there are no others."""
         if not 1 <= len(pictures) <= MOST_SPECIMEN_PHOTOS:
             raise InputError(f"A specimen has 1 to {MOST_SPECIMEN_PHOTOS} photos, not {len(pictures)}. Choose again.")
-        readings = [self._read(picture) for picture in pictures]
+        return self.answer([self.look_at(picture) for picture in pictures], declared)
+
+    def look_at(self, picture: Image) -> list[Sight]:
+        """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
+        side_px, usual_px = short_side_px(picture), working_side_px(self._usual_side_px)
+        cut_px = usual_px * side_px / self._usual_side_px
+        sides_px = [usual_px]
+        if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
+            sides_px.append(cut_px)
+        resized = (working_view(picture, side) for side in sides_px)
+        return [Sight(describe(each), measure_quality(each), side_px < SMALLEST_SIDE_PX) for each in resized]
+
+    def answer(self, photos: Sequence[Sequence[Sight]], declared: str | None = None) -> Answer:
+        readings = [self._read(sights) for sights in photos]
         usable = [reading for reading in readings if reading.fault is None]
         counted = usable or readings
         scores = np.mean([reading.scores for reading in counted], axis=0)
@@ -69,24 +91,15 @@ class Identifier:
         declaration, why = _judge_declared(answer, declared, dict(zip(self._matcher.names, scores, strict=True)))
         return replace(answer, declared=printable(declared), declaration=declaration, declaration_reason=why)
 
-    def _read(self, picture: Image) -> _Reading:
-        """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
-        side_px, usual_px = short_side_px(picture), working_side_px(self._usual_side_px)
-        cut_px = usual_px * side_px / self._usual_side_px
-        sides_px = [usual_px]
-        if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
-            sides_px.append(cut_px)
-        readings = [self._read_at(with_short_side(picture, side)) for side in sides_px]
-        reading = max(readings, key=lambda each: (each.fault is None, each.scores.max()))
-        if side_px < SMALLEST_SIDE_PX:
-            return replace(reading, fault=f"the picture is too small; give {SMALLEST_SIDE_PX} pixels a side or more")
-        return reading
-
-    def _read_at(self, picture: Image) -> _Reading:
-        description = describe(picture)
-        scores, photos = self._matcher.compare(description)
-        remoteness = [self._matcher.remoteness(description, photo) for photo in photos]
-        return _Reading(scores, photos, remoteness, fault_of(measure_quality(picture), self._limits))
+    def _read(self, sights: Sequence[Sight]) -> _Reading:
+        """At the size that fits the library best. A blurred photo looks sharp if shrunk, so that size judges it too."""
+        compared = [(sight, *self._matcher.compare(sight.description)) for sight in sights]
+        sight, scores, photos = max(compared, key=lambda each: each[1].max())
+        remoteness = [self._matcher.remoteness(sight.description, photo) for photo in photos]
+        limits = self._limits
+        if scores.max() >= self._matcher.threshold:
+            limits = eased_for(limits, self._references[photos[scores.argmax()]].quality)
+        return _Reading(scores, photos, remoteness, TOO_SMALL if sight.too_small else fault_of(sight.quality, limits))
 
     def _candidate(self, number: int, score: float, readings: Sequence[_Reading]) -> Candidate:
         reference = self._references[max(readings, key=lambda each: each.scores[number]).likest_photos[number]]
@@ -106,6 +119,6 @@ def _judge_declared(answer: Answer, declared: str, scores: dict[str, float]) -> 
     rival = max((other for other in scores if other != name), key=scores.__getitem__, default=None)
     if rival is None or scores[name] - scores[rival] >= _TIE:
         return "agrees", f"it looks most like {name}"
-    if scores[rival] - scores[name] >= _CLEAR_LEAD and scores[name] < answer.threshold:
+    if scores[name] < min(_CLEAR_LOSS * scores[rival], answer.threshold):
         return "disagrees", f"it looks like {rival}, and not like {name}"
     return "cannot tell", f"it could be {name} or {rival}"

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from flawline.errors import InputError, SettingsError
 from flawline.files.durable import write_durably
-from flawline.files.images import encode_image
 from flawline.species.answers import Answer
 from flawline.species.catalogue import (
     CATALOGUE_NAME,
@@ -25,11 +24,12 @@ from flawline.species.catalogue import (
     write_catalogue,
 )
 from flawline.species.identifier import Identifier
-from flawline.species.photos import KEPT_SIDE_PX, SMALLEST_SIDE_PX, short_side_px, with_short_side, working_side_px
-from flawline.species.quality import LEAST_USABLE, fault_of, limits_from, measure_quality
+from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, working_side_px, working_view
+from flawline.species.quality import LEAST_USABLE, TOO_SMALL, fault_of, limits_from, measure_quality
 from flawline.species.references import (
     Reference,
     delete_reference,
+    kept_copy,
     load_reference,
     photo_id,
     photo_path,
@@ -137,11 +137,10 @@ class Library:
         if not species_key(species) or len(species) > LONGEST_NAME:
             raise InputError(f"a species needs a name of 1 to {LONGEST_NAME} letters")
         if side_px < SMALLEST_SIDE_PX:
-            raise InputError(f"the picture is too small; give {SMALLEST_SIDE_PX} pixels a side or more")
-        kept = with_short_side(pixels, min(side_px, KEPT_SIDE_PX))
-        if fault := fault_of(measure_quality(with_short_side(kept, working_side_px(side_px))), LEAST_USABLE):
+            raise InputError(TOO_SMALL)
+        if fault := fault_of(measure_quality(working_view(pixels, working_side_px(side_px))), LEAST_USABLE):
             raise InputError(fault)
-        content = encode_image(kept, quality=95)
+        content = kept_copy(pixels)
         photo = Photo(id=photo_id(content), species=species, name=name[-LONGEST_NAME:], side_px=side_px)
         if (twin := photos.get(photo.id, photo)).species != species:
             raise InputError(f"already enrolled as {twin.species}; remove photo {twin.id} first")

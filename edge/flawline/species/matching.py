@@ -1,5 +1,6 @@
 """Compares a description with a library's, and learns from the library alone how alike is alike enough."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ from flawline.species.description import Description, Floats
 _NUISANCE_DIRECTIONS = 128
 _NUISANCE_FLOOR = 5  # in mean variances; directions that vary less than this are left nearly as they are
 _STRANGERS_REFUSED = 0.85
-_LEAST_SCORE = 0.3
+_HIGHEST_THRESHOLD = 0.65  # else two names for one wood would leave nothing that can be named
 _FARTHEST_SPREADS = 3.0
 
 
@@ -58,7 +59,9 @@ class Matcher:
         """To the other species each photo is a stranger, so their scores show what a stranger can reach."""
         scores = self._scores(self._photos)
         scores[np.arange(len(labels)), labels] = -1
-        return max(float(np.quantile(scores.max(axis=1), _STRANGERS_REFUSED)), _LEAST_SCORE)
+        # A few photos show that poorly, so it is never under what strangers reached in other libraries of this size.
+        least = min(0.22 + 0.065 * math.log(len(self.names)), 0.45)
+        return float(np.clip(np.quantile(scores.max(axis=1), _STRANGERS_REFUSED), least, _HIGHEST_THRESHOLD))
 
 
 def _nuisance(within: Floats) -> tuple[Floats, Floats]:

@@ -2,16 +2,15 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from flawline.types import Image
 
 SMALLEST_SIDE_PX = 96
-KEPT_SIDE_PX = 768
 _WORKING_SIDE_PX = 384
 _LARGEST_ZOOM = 0.75  # a camera's finest detail is mostly noise and sharpening
 _LONGEST_SHAPE = 2
-_BLOCK_PX = 8
+_BLOCK_PX = 4
+_SMALLEST_VIEW_PX = 64
 _SURROUND_SHARE = 0.1  # of the wood's brightness
 
 
@@ -32,13 +31,21 @@ def with_short_side(image: Image, side_px: float) -> Image:
     return cv2.resize(middle, size, interpolation=cv2.INTER_AREA if side_px < side else cv2.INTER_CUBIC)
 
 
-def wood_share(image: Image) -> NDArray[np.float32]:
-    """1 on wood, and 0 on a black surround, such as a lens tube leaves. Pores are too small to count as that."""
-    height, width = image.shape[:2]
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    blocks = cv2.resize(grey, (width // _BLOCK_PX, height // _BLOCK_PX), interpolation=cv2.INTER_AREA)
+def working_view(image: Image, side_px: float) -> Image:
+    """Resized, and without the black surround that a lens tube or a turned picture leaves."""
+    image = with_short_side(image, side_px)
+    blocks = cv2.resize(
+        cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), None, fx=1 / _BLOCK_PX, fy=1 / _BLOCK_PX, interpolation=cv2.INTER_AREA
+    )
     black = (blocks < _SURROUND_SHARE * np.quantile(blocks, 0.75)).astype(np.uint8)
-    surround = cv2.dilate(cv2.erode(black, np.ones((3, 3), np.uint8)), np.ones((7, 7), np.uint8))
-    if surround.mean() > 0.9:
-        return np.ones((height, width), np.float32)
-    return cv2.resize(1 - surround.astype(np.float32), (width, height))
+    # Pores are black too, but small.
+    surround = cv2.dilate(cv2.erode(black, np.ones((5, 5), np.uint8)), np.ones((7, 7), np.uint8))
+    left, top, right, bottom = 0, 0, *surround.shape[::-1]
+    while min(right - left, bottom - top) * _BLOCK_PX >= _SMALLEST_VIEW_PX:
+        part = surround[top:bottom, left:right]
+        shares = [part[:, 0].mean(), part[0].mean(), part[:, -1].mean(), part[-1].mean()]
+        if not any(shares):
+            return image[top * _BLOCK_PX : bottom * _BLOCK_PX, left * _BLOCK_PX : right * _BLOCK_PX]
+        side = np.argmax(shares)
+        left, top, right, bottom = left + (side == 0), top + (side == 1), right - (side == 2), bottom - (side == 3)
+    return image

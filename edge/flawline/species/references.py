@@ -9,12 +9,14 @@ import numpy as np
 
 from flawline.errors import DeviceError, InputError
 from flawline.files.durable import write_durably
-from flawline.files.images import decode_image
+from flawline.files.images import decode_image, encode_image
 from flawline.species.catalogue import Photo
 from flawline.species.description import LENGTH, QUARTERS, VERSION, Description, describe
-from flawline.species.photos import with_short_side, working_side_px
+from flawline.species.photos import short_side_px, with_short_side, working_side_px, working_view
 from flawline.species.quality import Quality, measure_quality
 from flawline.types import Image
+
+_KEPT_SIDE_PX = 768
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,11 @@ class Reference:
     path: Path
     description: Description
     quality: Quality
+
+
+def kept_copy(pixels: Image) -> bytes:
+    """Larger than today's description needs, so that a later one can see more."""
+    return encode_image(with_short_side(pixels, min(short_side_px(pixels), _KEPT_SIDE_PX)), quality=95)
 
 
 def photo_id(content: bytes) -> str:
@@ -41,12 +48,12 @@ def working_picture(folder: Path, photo: Photo) -> Image:
             f"{path}: missing or changed. Copy the library again, or drop this photo of {photo.species} with "
             f"`flawline enrol -m {folder} --remove {photo.id}`."
         )
-    return with_short_side(decode_image(content, str(path)), working_side_px(photo.side_px))
+    return working_view(decode_image(content, str(path)), working_side_px(photo.side_px))
 
 
 def load_reference(folder: Path, photo: Photo) -> Reference:
     cache = folder / "features" / f"{photo.id}-{VERSION}.bin"
-    values = _cached(cache)
+    values = _cached(cache) if photo_path(folder, photo).is_file() else None
     if values is None:
         picture = working_picture(folder, photo)
         description, quality = describe(picture), measure_quality(picture)

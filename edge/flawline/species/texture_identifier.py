@@ -7,7 +7,7 @@ import numpy as np
 from flawline.species.answers import Answer, Candidate
 from flawline.species.identifier import CANDIDATE_COUNT
 from flawline.species.library import Library
-from flawline.species.photos import with_short_side, working_side_px
+from flawline.species.photos import working_side_px, working_view
 from flawline.species.quality import fault_of, limits_from, measure_quality
 from flawline.species.references import working_picture
 from flawline.species.retrieval import TextureIndex
@@ -24,7 +24,7 @@ class TextureIdentifier:
         self._index = TextureIndex(np.array([window_statistics(picture) for picture in pictures]))
 
     def identify(self, pictures: Sequence[Image]) -> Answer:
-        pictures = [with_short_side(picture, self._side_px) for picture in pictures]
+        pictures = [working_view(picture, self._side_px) for picture in pictures]
         faults = tuple(fault_of(measure_quality(picture), self._limits) for picture in pictures)
         counted = [picture for picture, fault in zip(pictures, faults, strict=True) if not fault] or pictures
         likeness = self._index.likeness(np.concatenate([window_statistics(picture) for picture in counted]))

@@ -10,30 +10,46 @@ from flawline.types import Box, Image, Mask
 from flawline.vision.surface_cells import CELL_PX
 
 _MARGIN_CELLS = 2
-_LEAST_CONTRAST = 4  # in robust deviations of the surroundings
+_EXTENT = -1.0  # an outline takes in what lies this far under the limit
+_ECHO = np.ones((9, 9), np.uint8)  # in cells: so far round a small flaw, the coarse map still answers to it
+_LEAST_CONTRAST = 3  # in robust deviations of the surroundings
 _LARGEST_SHARPENED_PX = 400_000
 
+Map = NDArray[np.float32]
 
-def outline_anomalies(
-    suspicion: NDArray[np.float32], limit: float, extent: float, image: Image
-) -> Iterator[tuple[float, Box, Mask]]:
-    """The peak, box and mask of each area above `extent` that reaches `limit`. `suspicion` has one value a cell."""
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((suspicion >= extent).astype(np.uint8))
-    for label in np.unique(labels[suspicion >= limit]):
-        left, top, width, height = stats[label, :4].tolist()
-        left, top, right, bottom = (
-            max(left - _MARGIN_CELLS, 0),
-            max(top - _MARGIN_CELLS, 0),
-            left + width + _MARGIN_CELLS,
-            top + height + _MARGIN_CELLS,
-        )
-        own = labels[top:bottom, left:right] == label
-        pixels = image[top * CELL_PX : bottom * CELL_PX, left * CELL_PX : right * CELL_PX]
-        rough = cv2.resize(own.astype(np.uint8) * 255, None, fx=CELL_PX, fy=CELL_PX)[: len(pixels), : pixels.shape[1]]
-        mask = _sharpened(rough >= min(128, rough.max()), pixels)
+
+def outline_anomalies(fine: Map, coarse: Map, image: Image) -> Iterator[tuple[float, Box, Mask]]:
+    """The peak, box and mask of each flaw. The maps have one value a cell, which is 0 or more on a flaw.
+
+    The coarse map widens an outline only where it sees more than the echo of what the fine map has found.
+    """
+    if max(fine.max(), coarse.max()) < 0:
+        return
+    marks = _grown(fine >= 0, fine >= _EXTENT)
+    unexplained = cv2.dilate(marks.astype(np.uint8), _ECHO) == 0
+    flawed = marks | _grown((coarse >= 0) & unexplained, coarse >= _EXTENT)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(flawed.astype(np.uint8))
+    for label in range(1, count):
+        left, top = np.maximum(stats[label, :2] - _MARGIN_CELLS, 0).tolist()
+        right, bottom = (stats[label, :2] + stats[label, 2:4] + _MARGIN_CELLS).tolist()
+        cells = np.s_[top:bottom, left:right]
+        own = labels[cells] == label
+        mask = _in_pixels(own, image[top * CELL_PX : bottom * CELL_PX, left * CELL_PX : right * CELL_PX])
         x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        box = left * CELL_PX + x, top * CELL_PX + y, left * CELL_PX + x + width, top * CELL_PX + y + height
-        yield float(suspicion[top:bottom, left:right][own].max()), box, mask[y : y + height, x : x + width]
+        left, top = left * CELL_PX + x, top * CELL_PX + y
+        peak = max(fine[cells][own].max(), coarse[cells][own].max())
+        yield float(peak), (left, top, left + width, top + height), mask[y : y + height, x : x + width]
+
+
+def _grown(seeds: Mask, room: Mask) -> Mask:
+    """The connected parts of `room` that hold a seed."""
+    count, labels = cv2.connectedComponents(room.astype(np.uint8))
+    return (np.bincount(labels[seeds], minlength=count) > 0)[labels]
+
+
+def _in_pixels(cells: Mask, pixels: Image) -> Mask:
+    rough = cv2.resize(cells.astype(np.uint8) * 255, None, fx=CELL_PX, fy=CELL_PX)[: len(pixels), : pixels.shape[1]]
+    return _sharpened(rough >= min(128, rough.max()), pixels)
 
 
 def _sharpened(rough: Mask, pixels: Image) -> Mask:

@@ -17,39 +17,28 @@ _LEAST_CHANGE_LEVELS = 3
 
 @dataclass(frozen=True)
 class Kind:
-    share: float
+    """The flaws that one head learns from."""
+
     shape: Callable[[np.random.Generator], Image]
+    pixels_per_flaw: int
     softest_px: float
     shaded_share: float  # the rest differ in texture
     contrast: tuple[float, float]
-    least_change: float = 0.5  # over the strength of the grain; a small flaw that is fainter cannot be seen
+    least_change: float  # over the strength of the grain; a small flaw that is fainter cannot be seen
+    faint_share: float  # so many of its cells are too faint to be worth a reject, however even the surface is
 
 
-@dataclass(frozen=True)
-class Syllabus:
-    kinds: tuple[Kind, ...]
-    pixels_per_flaw: int
-
-
-SYLLABUSES = {
-    "marks": Syllabus(
-        (
-            Kind(0.4, partial(blob, least_radius_px=2.5, most_radius_px=8), 2, 0.9, (0.22, 0.8)),
-            Kind(0.33, crack, 1.2, 0.8, (0.15, 0.8)),
-            Kind(0.27, partial(blob, least_radius_px=8, most_radius_px=30), 5, 0.5, (0.15, 0.8)),
-        ),
-        12_000,
-    ),
-    "areas": Syllabus((Kind(1, patch, 3, 0.5, (0.075, 0.4), least_change=0),), 50_000),
+KINDS = {
+    "spots": Kind(partial(blob, least_radius_px=2.5, most_radius_px=10), 8000, 2, 0.9, (0.22, 0.8), 0.5, 0.1),
+    "cracks": Kind(crack, 12_000, 1.2, 0.8, (0.15, 0.8), 0.5, 0.35),
+    "areas": Kind(patch, 50_000, 3, 0.15, (0.075, 0.4), 0, 0.55),
 }
 
 
-def spoil(random: np.random.Generator, image: Image, syllabus: Syllabus) -> tuple[Image, Image]:
+def spoil(random: np.random.Generator, image: Image, kind: Kind) -> tuple[Image, Image]:
     """A copy with flaws, and for each pixel the number of its flaw, or 0."""
     spoilt, numbers = image.copy(), np.zeros(image.shape[:2], np.uint8)
-    shares = [kind.share for kind in syllabus.kinds]
-    for number in range(1, int(numbers.size / syllabus.pixels_per_flaw + random.random()) + 2):
-        kind = syllabus.kinds[random.choice(len(shares), p=shares)]
+    for number in range(1, int(numbers.size / kind.pixels_per_flaw + random.random()) + 2):
         shape, place = _placed(random, kind.shape(random), numbers.shape)
         inside = (shape > 127).astype(np.uint8)
         if inside.sum() < 8 or numbers[place][shape > 0].any():
@@ -67,11 +56,11 @@ def spoil(random: np.random.Generator, image: Image, syllabus: Syllabus) -> tupl
     return spoilt, numbers
 
 
-def vary(random: np.random.Generator, image: Image, amount: float = 1) -> Image:
+def vary(random: np.random.Generator, image: Image) -> Image:
     """As another good piece might look: a little larger or smaller, sharper or softer, brighter or darker."""
-    size = [max(round(side * np.exp(random.normal(0, 0.12 * amount))), 1) for side in image.shape[1::-1]]
+    size = [max(round(side * np.exp(random.normal(0, 0.12))), 1) for side in image.shape[1::-1]]
     image = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
-    detail, gain = np.exp(random.normal(0, (0.25 * amount, 0.1 * amount)))
+    detail, gain = np.exp(random.normal(0, (0.25, 0.1)))
     return cv2.addWeighted(
         image, detail * gain, cv2.GaussianBlur(image, (0, 0), log_uniform(random, 0.7, 2)), (1 - detail) * gain, 0
     )

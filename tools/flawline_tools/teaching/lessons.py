@@ -1,15 +1,16 @@
 """Collects good and flawed cells for a head, as many from few pictures as from many."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from flawline.inspectors.good_only_judges import VIEWS
+from flawline.inspectors.good_only_judges import VIEWS, Head
 from flawline.types import Image
 from flawline.vision.dense import Floats
 from flawline.vision.surface_cells import CELL_PX, cell_features
-from flawline_tools.teaching.flaws import SYLLABUSES, spoil, vary
+from flawline_tools.teaching.flaws import KINDS, spoil, vary
 
 _PIXELS = 30_000_000  # for each head, over all pictures
 _GOOD_CELLS = 160_000
@@ -32,12 +33,17 @@ class Lessons:
         while pixels_left > 0:
             cut = vary(random, _cut(random, picture))
             pixels_left -= max(cut.shape[0] * cut.shape[1], 128 * 128)
-            spoilt, numbers = spoil(random, cut, SYLLABUSES[self.head])
+            spoilt, numbers = spoil(random, cut, KINDS[self.head])
             features = cell_features(spoilt)[VIEWS[self.head].planes]
             good, flawed = _choose_cells(random, numbers, features.shape[1:])
             rows = features.reshape(len(features), -1).T
             self.good.append((fold, rows[good].astype(np.float16)))
             self.flawed.append((fold, rows[flawed].astype(np.float16)))
+
+    def faint_level(self, heads: Sequence[Head]) -> float:
+        """What the faint flaws reach, each under the head that did not learn from it."""
+        values = [heads[fold].values(rows.T.astype(np.float32)) for fold, rows in self.flawed if len(rows)]
+        return float(np.quantile(np.concatenate(values), KINDS[self.head].faint_share))
 
     def without(self, fold: int) -> tuple[Floats, Floats]:
         good, flawed = (

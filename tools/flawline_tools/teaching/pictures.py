@@ -15,7 +15,7 @@ from flawline.vision.visibility import visibility
 
 _SMALLEST_SIDE_PX = 32
 _WORKING_SIDES_PX = (192, 2048)  # the short side
-_SOFT_RATIO = 0.5  # of a picture's finest detail to the next finest; sharp photos have 0.7 or more
+_SOFT_RATIO = 0.25  # of `fine_detail`; photos in focus have 0.4 or more
 _PICTURES_TO_CHOOSE_BY = 7
 _SAMPLE_PX = 768
 _KEPT_BYTES = 80_000_000
@@ -56,11 +56,14 @@ def halvings_for(picture: Image) -> int:
 
 
 def fine_detail(picture: Image) -> float:
-    """The strength of the finest octave over that of the next, in the middle of the picture."""
+    """The strength of the finest octave over that of the strongest of the next three, in the picture's middle."""
     top, left = (max(side - _SAMPLE_PX, 0) // 2 for side in picture.shape[:2])
-    light = log_light(picture[top : top + _SAMPLE_PX, left : left + _SAMPLE_PX])
-    finest, next_finest = (np.abs(each - cv2.GaussianBlur(each, (5, 5), 1)).mean() for each in (light, halved(light)))
-    return float((finest + 1e-6) / (next_finest + 1e-6))
+    light, strengths = log_light(picture[top : top + _SAMPLE_PX, left : left + _SAMPLE_PX]), []
+    for _ in range(4):
+        smooth = cv2.GaussianBlur(light, (5, 5), 1)
+        strengths.append(float(np.abs(light - smooth).mean()) + 1e-6)
+        light = halved(smooth)
+    return strengths[0] / max(strengths[1:])
 
 
 def _read(path: Path) -> Image:

@@ -8,7 +8,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.inspectors.card import DataCredit, ModelCard
-from flawline.inspectors.good_only import ARRAYS_NAME, GoodOnlyParameters
+from flawline.inspectors.good_only import ARRAYS_NAME, USUAL_SUSPICION, GoodOnlyParameters
 from flawline.inspectors.good_only_judges import VIEWS, Head, surface_looks
 from flawline.inspectors.payloads import pack_arrays
 from flawline.inspectors.scan import Scan
@@ -27,14 +27,14 @@ _FOLDS = 4
 _LOOKS = 60_000
 _STRANGENESS_MARGIN = 1.6
 _LEAST_STRANGENESS = 2.0
-_LEAST_UNIT = 0.3  # in logits; pieces that are all alike would make any difference enormous
+_LEAST_SPREAD = 0.3  # in logits; pieces that are all alike would make any difference enormous
 
 
 @dataclass(frozen=True)
 class Aims:
     source: DataCredit
     mm_per_px: float | None = None
-    false_reject_rate: float = 0.03
+    false_reject_rate: float = 0.04
     halvings: int | None = None
     seed: int = 0
 
@@ -61,14 +61,14 @@ def teach(samples: Sequence[Sample], aims: Aims, advance: Callable[[float], obje
         GoodPictures([each.path for each in samples], aims.halvings),
         folds_by_piece(samples, _FOLDS, aims.seed),
     )
-    heads = _fit_heads(random, pictures, folds, advance)
+    heads, faint_levels = _fit_heads(random, pictures, folds, advance)
     examinations = []
     for number, fold in enumerate(folds):
         strangers = {name: heads[name][fold] for name in heads}
         examinations.append(_examine(random, pictures.read(number), strangers, _LOOKS // len(folds)))
         advance(0.2 / len(folds))
     peaks = np.array([each.peaks for each in examinations])
-    zeros, units = _scales(peaks, piece_count, aims.false_reject_rate)
+    zeros, units = _scales(peaks, faint_levels, piece_count, aims.false_reject_rate)
     prototypes, radius = pick_prototypes(np.concatenate([each.looks for each in examinations]))
     arrays = {"prototypes": prototypes}
     for name, zero, unit in zip(heads, zeros, units, strict=True):
@@ -107,20 +107,19 @@ def _count_pieces(samples: Sequence[Sample]) -> int:
 
 def _fit_heads(
     random: np.random.Generator, pictures: GoodPictures, folds: Sequence[int], advance: Callable[[float], object]
-) -> dict[str, list[Head]]:
-    """For each name, the heads that were fitted without fold 0, without fold 1, and so on."""
+) -> tuple[dict[str, list[Head]], Floats]:
+    """For each name, the heads fitted without fold 0, without fold 1 and so on; and the level of its faint flaws."""
     courses = [Lessons(name) for name in VIEWS]
     for number, fold in enumerate(folds):
         picture = pictures.read(number)
         for lessons in courses:
             lessons.add(random, picture, fold, 1 / len(folds))
         advance(0.6 / len(folds))
-    heads: dict[str, list[Head]] = {name: [] for name in VIEWS}
+    heads = {}
     for lessons in courses:
-        for fold in range(_FOLDS):
-            heads[lessons.head].append(fit_head(random, *lessons.without(fold)))
-            advance(0.2 / (_FOLDS * len(courses)))
-    return heads
+        heads[lessons.head] = [fit_head(random, *lessons.without(fold)) for fold in range(_FOLDS)]
+        advance(0.2 / len(courses))
+    return heads, np.float32([lessons.faint_level(heads[lessons.head]) for lessons in courses])
 
 
 def _examine(random: np.random.Generator, picture: Image, heads: Mapping[str, Head], look_count: int) -> _Examination:
@@ -143,11 +142,16 @@ def _examine(random: np.random.Generator, picture: Image, heads: Mapping[str, He
     )
 
 
-def _scales(peaks: Floats, piece_count: int, false_reject_rate: float) -> tuple[Floats, Floats]:
-    """Each head's limit and unit. The heads are put on one scale, and share the false rejects."""
+def _scales(peaks: Floats, faint_levels: Floats, piece_count: int, false_reject_rate: float) -> tuple[Floats, Floats]:
+    """Each head's limit and unit. The heads are put on one scale, and share the false rejects.
+
+    Pieces of one lot can be so alike that the next lot would all fail, so no limit goes below the faint flaws.
+    """
     usual, poor = np.quantile(peaks, (0.5, 0.9), axis=0)
-    units = np.maximum(poor - usual, _LEAST_UNIT)
-    return usual + units * limit_for(((peaks - usual) / units).max(axis=1), piece_count, false_reject_rate), units
+    spreads = np.maximum(poor - usual, _LEAST_SPREAD)
+    margin = max(limit_for(((peaks - usual) / spreads).max(axis=1), piece_count, false_reject_rate), 1)
+    limits = np.maximum(usual + spreads * margin, faint_levels)
+    return limits, (usual - limits) / USUAL_SUSPICION
 
 
 def _scores(samples: Sequence[Sample], rejected: Sequence[Sample], false_reject_rate: float) -> dict[str, float]:

@@ -22,7 +22,7 @@ _PICTURES_NAMED = 5
 @click.option(
     "--false-rejects",
     type=Positive(0.01, 25),
-    default=3.0,
+    default=4.0,
     help="The per cent of good pictures that it may reject. A lower one misses more flaws.",
 )
 @click.option(

@@ -1,0 +1,127 @@
+import json
+
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+
+from flawline_tools.evaluation.species import evaluate_library
+from tests.reporting.brokers import mosquitto  # noqa: F401
+from tests.species.woods import ENROLLED, flawline, photo, save
+
+
+@pytest.fixture
+def oak(tmp_path):
+    return save(tmp_path / "photos/oak.png", photo("drawn oak"))
+
+
+def answers(library, *arguments, status=0):
+    result = flawline("identify", "-m", library.folder, "--json", *arguments)
+    assert result.exit_code == status, result.output
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def test_enrol_list_and_remove(tmp_path):
+    for name in ENROLLED[:2]:
+        save(tmp_path / "woods" / name / "batch" / "1.png", photo(name))
+    (tmp_path / "woods/drawn oak/torn.jpg").write_bytes(b"no picture")
+    library = tmp_path / "woods/library"
+    result = flawline("enrol", "-m", library, tmp_path / "woods")
+    assert result.exit_code == 1 and "torn.jpg" in result.stderr and "2 photos of 2 species" in result.stdout
+    assert "2 already there" in flawline("enrol", "-m", library, tmp_path / "woods").stdout
+    listing = flawline("enrol", "-m", library, "--remove", "drawn oak", "--list").stdout
+    assert "batch/1.png" in listing and "1 photo of 1 species" in listing
+
+
+def test_loose_photos_need_a_species(oak, tmp_path):
+    result = flawline("enrol", "-m", tmp_path / "library", oak.parent)
+    assert result.exit_code == 2 and "--species" in result.stderr and not (tmp_path / "library").exists()
+    assert flawline("enrol", "-m", tmp_path / "library", "--species", "oak", oak).exit_code == 0
+
+
+def test_each_photo_gets_a_line_even_a_poor_or_broken_one(library, oak):
+    save(oak.with_name("dark.png"), photo("drawn oak") // 20)
+    dark, good = answers(library, oak.parent)
+    assert (good["image"], good["species"], good["candidates"][0]["species"]) == (str(oak), "drawn oak", "drawn oak")
+    assert dark["species"] is None and "dark" in dark["reason"] and len(dark["candidates"]) == 3
+    assert [line["species"] for line in answers(library, "missing.jpg", oak, status=1)] == [None, "drawn oak"]
+
+
+def test_a_phone_picture(library, tmp_path):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = 6
+    large = cv2.resize(photo("drawn oak")[..., ::-1], (400, 400))
+    PIL.Image.fromarray(large).save(tmp_path / "IMG_1.HEIC", exif=exif, enc_params={"preset": "ultrafast"})
+    assert answers(library, tmp_path / "IMG_1.HEIC")[0]["species"] == "drawn oak"
+
+
+def test_a_specimen_waits_for_the_broker_and_its_report_stands_alone(library, oak, tmp_path, mosquitto):  # noqa: F811
+    keeping = ("--state", tmp_path / "state", "--station", "field-1", "--broker", mosquitto.url)
+    details = ("--specimen", "log 7", "--lot", "L-1", "--operator", "Añó", "--note", "<script>x</script>")
+    assert flawline("identify", "-m", library.folder, "--broker", mosquitto.url, oak).exit_code == 2
+    mosquitto.kill()
+    (line,) = answers(library, *keeping, *details, "--declared", "drawn maple", oak, oak)
+    assert (line["declaration"], len(line["photos"])) == ("disagrees", 2)
+    (report,) = (tmp_path / "state").glob("specimens/*/report.html")
+    page = report.read_text("utf-8")
+    assert all(text in page for text in ("Screening, not proof", "Añó", "L-1", "&lt;script&gt;", line["id"]))
+    assert page.count("src=") == page.count('src="data:image/jpeg') == 5
+    mosquitto.start()
+    listener = mosquitto.listen()
+    answers(library, *keeping, oak)
+    message = listener.wait_for("identification")[0]
+    expected = {"id": line["id"], "lot": "L-1", "operator": "Añó", "declaration": "disagrees", "specimen": "log 7"}
+    assert expected.items() <= message.items()
+    assert all((tmp_path / "state" / name).is_file() for name in message["photos"])
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (("--lot", "1"), "would not be kept"),
+        (("--report", "photo.jpg"), ".html"),
+        (("--report", "r.html", "other.png"), "--specimen"),
+        (("--state", "s", "--station", "a/#"), "--station"),
+        (("--state", "s", "--note", "x" * 2001), "limit"),
+        (("--method", "texture", "--declared", "oak"), "cannot judge"),
+    ],
+)
+def test_wrong_usage_is_refused_before_any_work(library, oak, options, words, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = flawline("identify", "-m", library.folder, *options, oak)
+    assert result.exit_code == 2 and words in result.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["photos"]
+
+
+def test_enrol_and_identify_from_the_camera(oak, tmp_path):
+    (tmp_path / "lens").mkdir()
+    (tmp_path / "lens/profile.yaml").write_text("size_px: [256, 256]\nmm_per_px: 0.02\n")
+    rig = tmp_path / "rig.yaml"
+    rig.write_text(
+        "camera: {kind: folder, path: photos, watch: false}\nproducts: {wood: {profile: lens, model: library}}\n"
+    )
+    library = tmp_path / "library"
+    assert "Added 1 photo" in flawline("enrol", "-m", library, "--camera", rig, "--shots", 1, "--species", "oak").output
+    save(oak, np.rot90(photo("drawn oak")))
+    assert flawline("identify", "-m", library, "--camera", rig).stdout.startswith("camera 1: oak")
+
+
+def test_the_papers_method_can_be_asked(library):
+    known = library.photos[3]
+    assert answers(library, "--method", "texture", library.path_of(known))[0]["species"] == known.species
+
+
+def test_evaluate_leaves_each_photo_out(tmp_path):
+    """A photo under the wrong species would be found if it could find itself."""
+    woods = {"oak/1": "drawn oak", "oak/2": "drawn oak", "oak/3": "drawn maple", "maple/1": "drawn maple"}
+    for seed, (name, wood) in enumerate(woods.items()):
+        save(tmp_path / f"woods/{name}.png", photo(wood, seed))
+    flawline("enrol", "-m", tmp_path / "library", tmp_path / "woods")
+    figures = evaluate_library(tmp_path / "library", tmp_path / "woods")
+    assert (figures["queries"], figures["top1"], figures["top3"]) == (3, pytest.approx(2 / 3, abs=1e-3), 1)
+    assert [row["resubstitution"] for row in figures["texture_retrieval"]] == [1] * 9
+
+
+def test_the_demo_shows_each_kind_of_answer(tmp_path, mosquitto):  # noqa: F811
+    output = flawline("demo", "--material", "species", "--state", tmp_path, "--broker", mosquitto.url).output
+    assert all(words in output for words in (": agrees", ": disagrees", "log-3: unknown", "blurred", "Sent 4"))

@@ -1,0 +1,47 @@
+"""Measures species identification, and the paper's texture retrieval beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from flawline.cli.progress import progress_bar
+from flawline.errors import InputError
+from flawline.files.images import list_images, read_image
+from flawline.species.library import Library
+from flawline.species.references import Reference
+from flawline_tools.evaluation.species_retrieval import retrieval_table
+from flawline_tools.evaluation.species_trials import halves, known_woods, make_query, one_photo_each, unknown_woods
+
+_SMALL_LIBRARIES = (1, 2, 3, 5, 10)
+
+
+def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
+    """`data` holds a folder for each species. A photo that the library holds is left out of it for its own turn."""
+    files = [(path.relative_to(data).parts[0], path) for path in list_images(data) if path.parent != data]
+    if not files:
+        raise InputError(f"{data}: it has no folders of photos. Give a folder with one folder for each species.")
+    opened = Library(library)
+    references, identifier = opened.references(), opened.identifier()
+    with progress_bar() as progress:
+        queries = [
+            make_query(name, read_image(path), identifier)
+            for name, path in progress.track(files, description="Describing")
+        ]
+        progress.add_task("Measuring", total=None)
+        return {
+            **known_woods(references, queries),
+            **unknown_woods(references, queries),
+            **_one_photo_figures(references),
+            "texture_retrieval": retrieval_table(opened),
+            "note": "Photos of the same specimen as a reference photo make these figures look better than they are.",
+        }
+
+
+def _one_photo_figures(references: Sequence[Reference]) -> dict[str, Any]:
+    """With half of the species enrolled, and then with only a few."""
+    pairs = [halves(each) for each in {each.photo.species: each for each in reversed(references)}.values()]
+    half = len(pairs) // 2
+    table = [{"species": count} | one_photo_each(pairs, count) for count in _SMALL_LIBRARIES if count < half]
+    return {f"one_photo_{name}": share for name, share in one_photo_each(pairs, half).items()} | {
+        "small_libraries": table
+    }

@@ -1,0 +1,114 @@
+"""Asks libraries about woods that they know and woods that they do not."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from flawline.files.images import read_image
+from flawline.sim.materials.species import under_warm_dim_lamp
+from flawline.species.answers import Answer
+from flawline.species.catalogue import species_key
+from flawline.species.description import describe
+from flawline.species.identifier import Identifier, Sight
+from flawline.species.photos import short_side_px, working_side_px, working_view
+from flawline.species.quality import measure_quality
+from flawline.species.references import Reference, kept_copy, photo_id
+from flawline.types import Image
+
+MOST_FOLDS = 100  # beyond this, several are left out at a time, so that the work grows only as the library does
+_TURN_DEGREES = 37
+_DRAWS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Query:
+    species: str  # as `species_key` spells it
+    photo_id: str
+    plain: list[Sight]
+    changed: list[Sight]  # turned, and under a warmer, dimmer lamp
+
+
+def make_query(species: str, picture: Image, identifier: Identifier) -> Query:
+    sights = (identifier.look_at(each) for each in (picture, _changed(picture)))
+    return Query(species_key(species), photo_id(kept_copy(picture)), *sights)
+
+
+def known_woods(references: Sequence[Reference], queries: Sequence[Query]) -> dict[str, float]:
+    """Each photo against the library without it, if that still has its species."""
+    answers: list[tuple[str, Answer, Answer]] = []
+    for fold in (queries[start::MOST_FOLDS] for start in range(min(len(queries), MOST_FOLDS))):
+        left_out = {query.photo_id for query in fold}
+        rest = [each for each in references if each.photo.id not in left_out]
+        known = {species_key(each.photo.species) for each in rest}
+        if asked := [query for query in fold if query.species in known]:
+            identifier = Identifier(rest)
+            answers += [
+                (each.species, identifier.answer([each.plain], each.species), identifier.answer([each.changed]))
+                for each in asked
+            ]
+    return {"queries": len(answers)} | _shares(
+        top1=[_among(species, plain, 1) for species, plain, _ in answers],
+        top3=[_among(species, plain, 3) for species, plain, _ in answers],
+        top1_turned_other_lamp=[_among(species, changed, 1) for species, _, changed in answers],
+        known_named_rightly=[_names(species, plain) for species, plain, _ in answers],
+        known_named_wrongly=[bool(plain.species) and not _names(species, plain) for species, plain, _ in answers],
+        true_declaration_disputed=[plain.declaration == "disagrees" for _, plain, _ in answers],
+        refused_as_poor=[any(answer.faults) for _, *both in answers for answer in both],
+    )
+
+
+def unknown_woods(references: Sequence[Reference], queries: Sequence[Query]) -> dict[str, float]:
+    """Each photo against the library without its whole species."""
+    names, refused = sorted({query.species for query in queries}), []
+    for fold in (set(names[start::MOST_FOLDS]) for start in range(min(len(names), MOST_FOLDS))):
+        if rest := [each for each in references if species_key(each.photo.species) not in fold]:
+            identifier = Identifier(rest)
+            refused += [identifier.answer([each.plain]).species is None for each in queries if each.species in fold]
+    return _shares(unknown_refused=refused)
+
+
+def one_photo_each(pairs: Sequence[tuple[Reference, list[Sight]]], enrolled_count: int) -> dict[str, float]:
+    """Some species, drawn at random, get one photo each. All are asked about another part of that photo."""
+    random, named, refused = np.random.default_rng(0), [], []
+    for _ in range(_DRAWS if enrolled_count else 0):
+        drawn = [pairs[number] for number in random.permutation(len(pairs))]
+        identifier = Identifier([reference for reference, _ in drawn[:enrolled_count]])
+        named += [identifier.answer([sights]).species == each.photo.species for each, sights in drawn[:enrolled_count]]
+        refused += [identifier.answer([sights]).species is None for _, sights in drawn[enrolled_count:]]
+    return _shares(named_rightly=named, unknown_refused=refused)
+
+
+def halves(reference: Reference) -> tuple[Reference, list[Sight]]:
+    """A reference made of the left half of its photo, and what is seen of the right half."""
+    picture = read_image(reference.path)
+    middle = picture.shape[1] // 2
+    left, right = picture[:, :middle], picture[:, middle:]
+    working = working_view(left, working_side_px(short_side_px(left)))
+    photo = reference.photo.model_copy(update={"side_px": short_side_px(left)})
+    half = replace(reference, photo=photo, description=describe(working), quality=measure_quality(working))
+    return half, Identifier([half]).look_at(_changed(right))
+
+
+def _changed(picture: Image) -> Image:
+    """The largest square that a turn leaves whole."""
+    turn = math.radians(_TURN_DEGREES)
+    side_px = max(int(short_side_px(picture) / (math.cos(turn) + math.sin(turn))), 1)
+    centre = np.array(picture.shape[1::-1]) / 2
+    matrix = cv2.getRotationMatrix2D(centre, _TURN_DEGREES, 1)
+    matrix[:, 2] += side_px / 2 - centre
+    return under_warm_dim_lamp(cv2.warpAffine(picture, matrix, (side_px, side_px), borderMode=cv2.BORDER_REFLECT))
+
+
+def _among(species: str, answer: Answer, count: int) -> bool:
+    return species in [species_key(candidate.species) for candidate in answer.candidates[:count]]
+
+
+def _names(species: str, answer: Answer) -> bool:
+    return answer.species is not None and _among(species, answer, 1)
+
+
+def _shares(**outcomes: Sequence[bool]) -> dict[str, float]:
+    return {name: round(float(np.mean(values)), 4) for name, values in outcomes.items() if values}
