@@ -6,6 +6,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from flawline.inspectors.card import DataCredit, ModelCard
+from flawline.inspectors.methods import INSPECTORS
+from flawline.inspectors.model_folder import save_model
+from flawline.types import Finding, Inspection
 from flawline_tools.evaluation import accuracy
 from flawline_tools.main import main
 from tests.datasets.folders import write
@@ -69,6 +73,31 @@ def test_class_folders_are_judged_by_picture(tmp_path):
     _, report, _ = evaluate(write(tmp_path / "set", pictures))
     assert [report["figures"][name] for name in ("accuracy", "images_flagged", "false_alarms")] == [0.6667, 0.5, 0]
     assert report["worst"]["missed"][0]["image"].endswith("2.png")
+
+
+class TellsByBrightness:
+    context_px = None
+
+    def __init__(self, card, payloads):
+        pass
+
+    def raw_output(self, image):
+        return image.mean(axis=(0, 1))
+
+    def inspect(self, image, threshold, mm_per_px):
+        if image.mean() > 100:
+            return Inspection((), 0.0, "good")
+        return Inspection((Finding("burnt", 1.0, (0, 0, *image.shape[1::-1]), image[..., 0] >= 0),), 1.0, "burnt")
+
+
+def test_a_classifier_is_judged_by_its_labels(tmp_path, monkeypatch):
+    monkeypatch.setitem(INSPECTORS, "classifier", "tests.evaluation.test_evaluate:TellsByBrightness")
+    card = ModelCard(method="classifier", classes=["burnt", "good"], threshold=0.5, data=DataCredit(source="none"))
+    save_model(tmp_path / "model", card, {})
+    pictures = {"OK/1.png": CLEAR, "Burnt/1.png": CLEAR // 3, "Burnt/2.png": CLEAR // 4, "Burnt/3.png": CLEAR}
+    _, report, _ = evaluate(write(tmp_path / "set", pictures), "-m", str(tmp_path / "model"))
+    assert report["confusion"] == {"true": ["burnt", "good"], "given": ["burnt", "good"], "counts": [[2, 1], [0, 1]]}
+    assert (report["figures"]["accuracy"], report["figures"]["mean_recall"]) == (0.75, 0.8333)
 
 
 def test_unreadable_pictures_are_named_and_dark_ones_count_as_wrong(data):

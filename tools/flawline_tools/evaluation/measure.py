@@ -70,7 +70,7 @@ def _scores(model: Model, dataset: Dataset, trials: Sequence[Trial], mm_per_px: 
     by_defect = locates and any(trial.sample.labels for trial in trials)
     same_classes = not set(classes).isdisjoint(dataset.classes)
     if by_defect:
-        scoring.score_defects(sheet, trials, mm_per_px, same_classes)
+        scoring.score_defects(sheet, trials, mm_per_px, same_classes and len(classes) > 1)
         answers, worst = scoring.defect_answers(trials), mistakes.defect_mistakes(trials, same_classes)
     else:
         answers = Counter(scoring.picture_answer(trial, classes) for trial in trials)

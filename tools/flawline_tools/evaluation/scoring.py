@@ -37,14 +37,14 @@ class Sheet:
             self.add(name, fmean(values))
 
 
-def score_defects(sheet: Sheet, trials: Sequence[Trial], mm_per_px: float | None, same_classes: bool) -> None:
+def score_defects(sheet: Sheet, trials: Sequence[Trial], mm_per_px: float | None, names_compare: bool) -> None:
     counts = figures([trial.outcome for trial in trials])
     each = [figures([trial.outcome]) for trial in trials]
     spread = ratio_interval([2 * one.matched for one in each], [one.labelled + one.reported for one in each])
     sheet.add("f1", counts.f1, spread)
     sheet.add_share("recall", counts.matched, counts.labelled)
     sheet.add_share("precision", counts.matched, counts.reported)
-    sheet.add_share("type_accuracy", counts.named_right, counts.matched if same_classes else 0)
+    sheet.add_share("type_accuracy", counts.named_right, counts.matched if names_compare else 0)
     sheet.add_share("images_detected", counts.pictures_detected, counts.defective_pictures)
     pairs = [(t.outcome.labels[i], t.outcome.findings[j]) for t in trials for i, j in t.outcome.pairs(0)]
     sheet.add_mean("size_error_px", [abs(_longest(label.box_px) - _longest(found.box_px)) for label, found in pairs])

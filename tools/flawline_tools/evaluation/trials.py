@@ -15,6 +15,7 @@ from flawline.inspectors.model import Model
 from flawline.types import Inspection
 from flawline.vision.outlines import paint_mask
 from flawline_tools.datasets import Dataset, Sample
+from flawline_tools.datasets.samples import names_clear_surface
 from flawline_tools.evaluation.matching import Outcome
 
 CURVE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
@@ -41,13 +42,16 @@ class Trial:
 
 
 def in_models_words(dataset: Dataset, classes: Sequence[str]) -> Dataset:
-    """`Dead knot` in the labels is the model's `dead_knot`."""
+    """`Dead knot` in the labels is the model's `dead_knot`. Where each knows one kind of defect, it is the same."""
 
     def key(name: str) -> str:
         return re.sub(r"[\s_-]", "", name.casefold())
 
     spellings = {key(name): name for name in classes}
     names = {name: name if name in classes else spellings.get(key(name), name) for name in dataset.classes}
+    defects = [name for name in dataset.classes if not names_clear_surface(name)]
+    if len(defects) == len(classes) == 1:
+        names[defects[0]] = classes[0]
     samples = tuple(
         replace(
             sample,
