@@ -112,14 +112,17 @@ class Scan:
     def _rows(self, top: int, bottom: int) -> tuple[Image, int, Edges | None]:
         """The pixels, the column at which they begin, and the piece's outline in them."""
         spans = [
-            (slice(max(top - start, 0), bottom - start), *chunk) for start, *chunk in self._chunks if start < bottom
+            (slice(max(top - start, 0), bottom - start), rows, edges)
+            for start, rows, edges in self._chunks
+            if start < bottom
         ]
-        if self._chunks[0][2] is None:
-            parts = [rows[span] for span, rows, _ in spans]
+        parts = [rows[span] for span, rows, _ in spans]
+        edge_parts = [edges[span] for span, _, edges in spans if edges is not None]
+        if not edge_parts:
             return (parts[0] if len(parts) == 1 else np.concatenate(parts)), 0, None
-        outline = outline_of(np.concatenate([edges[span] for span, _, edges in spans]))
+        outline = outline_of(np.concatenate(edge_parts))
         left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
-        band = np.concatenate([rows[span, left:right] for span, rows, _ in spans])
+        band = np.concatenate([part[:, left:right] for part in parts])
         hide_belt(band, outline - left)
         return band, left, outline - left
 

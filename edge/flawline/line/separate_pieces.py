@@ -98,7 +98,7 @@ class SeparatePieces:
         """The edge of a lane inside the frame is a fence, which pieces may touch."""
         lane_left = self._view.lane_px[0]
         frame_width = self._view.frame_correction.size_px[0]
-        return np.count_nonzero((edges[:, 0] + lane_left == 0) | (edges[:, 1] + lane_left == frame_width))
+        return int(((edges[:, 0] + lane_left == 0) | (edges[:, 1] + lane_left == frame_width)).sum())
 
     def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
         began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px

@@ -17,7 +17,7 @@ from flawline.reporting.reporter import Provenance
 from flawline.runtime.choices import CHOICES_NAME, Changes, Choices
 from flawline.runtime.judge import Judge
 from flawline.runtime.product import Product, load_product
-from flawline.runtime.settings import RunSettings
+from flawline.runtime.settings import ProductSettings, RunSettings
 
 _MODELS_REMEMBERED = 20
 _GOES_WITH_A_MODEL = ("model", "sensitivity", "rules", "cutting")

@@ -104,6 +104,8 @@ class SimBelt:
     def _empty(self, top_px: int, width: int, height: int) -> Image:
         if self._texture.shape[:2] != (_TEXTURE_ROWS + height, width):
             wear = np.random.default_rng(0).normal(0, 2.5, (_TEXTURE_ROWS // 4, width // 8 + 1)).astype(np.float32)
-            loop = np.clip(cv2.resize(wear, (width, _TEXTURE_ROWS))[..., None] + np.float32(self.colour), 0, 255)
+            loop = np.clip(
+                cv2.resize(wear, (width, _TEXTURE_ROWS))[..., None] + np.array(self.colour, np.float32), 0, 255
+            )
             self._texture = np.take(loop.round().astype(np.uint8), range(_TEXTURE_ROWS + height), axis=0, mode="wrap")
         return self._texture[top_px % _TEXTURE_ROWS :][:height].copy()

@@ -78,7 +78,11 @@ def draw_overlay(image: Image, findings: Iterable[Finding]) -> Image:
     for finding in findings:
         left, top = finding.box_px[:2]
         cv2.polylines(
-            overlay, [points + np.int32((left, top)) for points in contours(finding.mask)], True, (0, 0, 255), 2
+            overlay,
+            [points + np.array((left, top), np.int32) for points in contours(finding.mask)],
+            True,
+            (0, 0, 255),
+            2,
         )
         caption, place = f"{finding.label} {finding.score:.2f}", (left, max(top - 6, 12))
         (width, height), below = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
