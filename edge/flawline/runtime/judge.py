@@ -70,7 +70,7 @@ class Judge:
         """The same as `judge`, but no wanted quantity is used up."""
         if piece.unseen:
             return Judgement("uninspected", piece.unseen)
-        judgement = self.grade(piece)
+        judgement = self._grade(piece)
         if self.tally:
             defects = (*piece.defects, *piece.carried_defects)
             cuts = best_cuts(piece.length_mm, defects, self.tally.still_wanted(), self._saw).cuts
@@ -81,10 +81,6 @@ class Judge:
             count = count_dirt(areas, piece.inspected_m2, dirt.size_classes, dirt.grammage_g_m2)
             judgement = replace(judgement, dirt=count)
         return judgement
-
-    def grade(self, piece: Piece) -> Judgement:
-        """The verdict and grade alone."""
-        return Judgement("uninspected", piece.unseen) if piece.unseen else self._grade(piece)
 
     def start_lot(self) -> None:
         if self.tally:

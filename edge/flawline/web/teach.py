@@ -14,6 +14,7 @@ from flawline.inspectors.card import CARD_NAME
 from flawline.inspectors.model_folder import bundled_models, find_model
 from flawline.reporting.messages import Name
 from flawline.reporting.store import MAX_PAGE, PieceRow
+from flawline.runtime.judge import JudgingSettings
 from flawline.runtime.product import Product
 from flawline.runtime.station import Station
 from flawline.web.data_set import zipped_data_set
@@ -138,7 +139,8 @@ class Teach:
 
     def _start_trial(self, form: _Change) -> None:
         product = self._station.product
-        model = self._model(form.model or product.model.name)
+        present = product.settings
+        other = self._station.desk.settings_with_model(self._model(form.model)) if form.model else present
         marked = list(dict.fromkeys(mark.piece_id for mark in reversed(self._store.marks.all())))
         marked = [piece_id for piece_id in marked[:TRIAL_PIECES] if self._is_of(piece_id, product.name)]
         piece_ids = list(dict.fromkeys([row.id for row in self._pictured(_Listing())] + marked))
@@ -146,13 +148,12 @@ class Teach:
             raise InputError("No piece of this product is stored with its pictures. Run some pieces first.")
         trial = Trial(
             state=self._folder.parent,
-            rules=product.settings.rules,
-            present=Side(model=product.settings.model, sensitivity=product.sensitivity),
-            other=Side(model=model, sensitivity=form.sensitivity),
+            present=Side(model=present.model, sensitivity=present.sensitivity, rules=present.rules),
+            other=Side(model=other.model, sensitivity=form.sensitivity, rules=other.rules),
             piece_ids=piece_ids,
         )
-        known = sorted(_taught_pieces(find_model(model)).intersection(piece_ids))
-        about = {"change": form, "total": len(piece_ids), "known": known}
+        known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))
+        about = {"change": form, "total": len(piece_ids), "known": known, "drops_rules": _drops_rules(present, other)}
         with self._lock:
             self._end_trial()
             self._trial = _RunningTrial(Errand("flawline.web.trial", trial), product, about)
@@ -181,12 +182,15 @@ class Teach:
         else:
             desk.use_model(self._model(form.model))
         self._end_trial()
-        after = self._station.product.settings
-        return {"dropped_rules": bool(before.rules or before.cutting) and not (after.rules or after.cutting)}
+        return {"dropped_rules": _drops_rules(before, self._station.product.settings)}
 
     def _roll_back(self) -> None:
         self._station.desk.roll_back_model()
         self._end_trial()
+
+
+def _drops_rules(before: JudgingSettings, after: JudgingSettings) -> bool:
+    return bool(before.rules or before.cutting) and not (after.rules or after.cutting)
 
 
 def _progress(errand: Errand) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from flawline.errors import SettingsError
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import load_model
 from flawline.line.measuring import measure
@@ -26,11 +25,11 @@ _MOST_BOXES = 200
 class Side(BaseModel):
     model: str
     sensitivity: float
+    rules: Path | None
 
 
 class Trial(BaseModel):
     state: Path
-    rules: Path | None
     present: Side
     other: Side
     piece_ids: list[str]
@@ -39,8 +38,10 @@ class Trial(BaseModel):
 def run_trial(trial: Trial) -> Iterator[dict[str, Any]]:
     store, sides = Store(trial.state), {"present": trial.present, "other": trial.other}
     models = {name: load_model(side.model).with_sensitivity(side.sensitivity) for name, side in sides.items()}
-    judges = {name: _judge_for(model, trial) for name, model in models.items()}
-    yield {"drops_rules": trial.rules is not None and judges["other"].rules is None}
+    judges = {
+        name: Judge(JudgingSettings(rules=side.rules), models[name].card.classes, trial.state)
+        for name, side in sides.items()
+    }
     for stored in filter(None, map(store.piece, trial.piece_ids)):
         if stored.piece.sections:
             record = stored.record.model_dump(include={"id", "seq", "length_mm", "width_mm"})
@@ -65,13 +66,6 @@ def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
         defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
         pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
     return pieces
-
-
-def _judge_for(model: Model, trial: Trial) -> Judge:
-    try:
-        return Judge(JudgingSettings(rules=trial.rules), model.card.classes, trial.state)
-    except SettingsError:  # as when the station switches to it
-        return Judge(JudgingSettings(), model.card.classes, trial.state)
 
 
 def _result(piece: Piece, judge: Judge, marked: Piece, marks: list[Mark]) -> dict[str, Any]:
