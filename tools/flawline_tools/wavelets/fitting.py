@@ -9,14 +9,15 @@ from flawline.errors import InputError
 from flawline.types import Image
 from flawline.vision.haar import ROOT_PX, SCALES
 from flawline.vision.roughness import roughness
-from flawline_tools.wavelets.pictures import Picture, block_shares
+from flawline_tools.wavelets.pictures import Picture, block_shares, even_weights
 from flawline_tools.wavelets.quantise import TreePair
 from flawline_tools.wavelets.tree import coefficients, fit_tree
 
 _LEAST_DEFECT_SHARE = 0.15  # a scratch 3 px wide still makes its block a defect
 _FEWEST_BLOCKS = 20
 _BLOCKS_FOR_A_SURFACE = 200
-_MOST_BLOCKS = 1200
+_SAMPLED_BLOCKS = 1200
+_FLATTEST_SHARE = 0.75  # the paper asks for flat background samples; the rest hold marks that nobody labelled
 
 
 def fit_pairs(
@@ -26,7 +27,7 @@ def fit_pairs(
     blocks = np.concatenate([_root_blocks(picture.grey) for picture in pictures])
     rough = np.concatenate([roughness(picture.grey).ravel() for picture in pictures])
     background = np.concatenate([block_shares(picture.background, SCALES).ravel() == 1 for picture in pictures])
-    defect = np.concatenate([block_shares(p.defect, SCALES).ravel() >= _LEAST_DEFECT_SHARE for p in pictures])
+    defect = even_weights([block_shares(picture.defect, SCALES) >= _LEAST_DEFECT_SHARE for picture in pictures])
     _check_enough(background, "clear surface", "Add clear pictures, or a folder of patches named good or background.")
     _check_enough(defect, "defects", "Add pictures with labelled defects, or a folder of defect patches.")
     limits = _limits(rough, background, most_surfaces)
@@ -35,9 +36,8 @@ def fit_pairs(
     for surface in range(len(limits) + 1):
         here = surfaces == surface
         # Defects seen on too few blocks of this surface are taken from all surfaces.
-        defects = defect & here if np.count_nonzero(defect & here) >= _BLOCKS_FOR_A_SURFACE else defect
-        trees = [fit_tree(coefficients(_some(blocks, chosen, random))) for chosen in (background & here, defects)]
-        pairs.append((trees[0], trees[1]))
+        defects = defect * here if np.count_nonzero(defect * here) >= _BLOCKS_FOR_A_SURFACE else defect
+        pairs.append(_fit_pair(_some(blocks, background & here, random), _some(blocks, defects, random)))
         advance(1 / (len(limits) + 1))
     return limits, pairs
 
@@ -66,6 +66,12 @@ def _root_blocks(grey: Image) -> Image:
     return grey.reshape(-1, ROOT_PX, grey.shape[1] // ROOT_PX, ROOT_PX).swapaxes(1, 2).reshape(-1, ROOT_PX, ROOT_PX)
 
 
-def _some(blocks: Image, chosen: np.ndarray, random: np.random.Generator) -> Image:
-    """A sample of the chosen blocks, side by side as one picture."""
-    return np.hstack(blocks[random.permutation(np.flatnonzero(chosen))[:_MOST_BLOCKS]])
+def _some(blocks: Image, weights: np.ndarray, random: np.random.Generator) -> Image:
+    count = min(_SAMPLED_BLOCKS, 2 * np.count_nonzero(weights))
+    return blocks[random.choice(len(blocks), count, p=weights / weights.sum())]
+
+
+def _fit_pair(clear: Image, defective: Image) -> TreePair:
+    flattest = np.argsort(clear.std(axis=(1, 2)))[: round(_FLATTEST_SHARE * len(clear))]
+    background, defect = (fit_tree(coefficients(np.hstack(blocks))) for blocks in (clear[flattest], defective))
+    return background, defect

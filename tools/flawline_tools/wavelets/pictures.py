@@ -31,11 +31,11 @@ def read_pictures(samples: Sequence[Sample], random: np.random.Generator) -> lis
         pixels += pictures[-1].grey.size
         if pixels > _MOST_MEGAPIXELS * 1e6:
             break
-    # A texture such as crazing goes on beyond its boxes, so their surroundings count only if little else is clear.
-    background = [np.count_nonzero(picture.background) for picture in pictures]
-    if 2 * sum(count for count, picture in zip(background, pictures, strict=True) if picture.outlined) < sum(
-        background
-    ):
+    # A texture such as crazing goes on beyond its boxes, so their surroundings count only where masks give too little.
+    around = {True: 0, False: 0}
+    for picture in pictures:
+        around[picture.outlined] += np.count_nonzero(picture.background) if picture.defect.any() else 0
+    if around[True] < around[False]:
         return pictures
     return [replace(picture, background=picture.background & picture.outlined) for picture in pictures]
 
@@ -57,6 +57,11 @@ def read_picture(sample: Sample) -> Picture:
     defect = boxed if mask is None else mask
     marks = (padded_to_roots(marked.view(np.uint8)).view(bool) for marked in (defect, ~(boxed | defect)))
     return Picture(padded_to_roots(grey), *marks, outlined=mask is not None)
+
+
+def even_weights(blocks: Sequence[np.ndarray]) -> np.ndarray:
+    """Weights for all pictures' blocks, in one row, under which a thin scratch counts as much as a wide field."""
+    return np.concatenate([marked.ravel() / max(np.count_nonzero(marked), 1) for marked in blocks])
 
 
 def block_shares(mask: Mask, scale: int) -> np.ndarray:

@@ -8,7 +8,7 @@ from sklearn.linear_model import LogisticRegression
 from flawline.vision.fusion import CONTEXTS, COUNTS, Labels, contexts, decide
 from flawline.vision.haar import SCALES
 from flawline.vision.markov_tree import UNITS_PER_NAT, Ratios
-from flawline_tools.wavelets.pictures import Picture, block_shares
+from flawline_tools.wavelets.pictures import Picture, block_shares, even_weights
 
 _MOST_BLOCKS = 60_000
 _LEAST_DEFECT_SHARES = (0.5, 0.4, 0.25, 0.15)  # by scale
@@ -25,12 +25,14 @@ def fit_priors(
     for scale in reversed(range(SCALES)):
         own = [each[scale] for each in ratios]
         around = [contexts(blocks, labels, neighbours) for blocks, labels in zip(own, parents, strict=True)]
-        truth = _flat([_truth(picture, scale) for picture in pictures])
+        truths = [_truth(picture, scale) for picture in pictures]
+        truth, weights = _flat(truths), even_weights([each == 1 for each in truths])
+        weights = np.where(truth == 1, weights * np.count_nonzero(weights) / max(weights.sum(), 1), 1)
         all_contexts = _flat(around)
         # Where the coarser scale sees no defect nearby, the matter is settled.
         unsettled = np.arange(CONTEXTS) >= (COUNTS if scale < SCALES - 1 else 0)
         chosen = random.permutation(np.flatnonzero((truth >= 0) & unsettled[all_contexts]))[:_MOST_BLOCKS]
-        fitted = _needed(_flat(own)[chosen], all_contexts[chosen], truth[chosen])
+        fitted = _needed(_flat(own)[chosen], all_contexts[chosen], truth[chosen], weights[chosen])
         needed[scale] = np.where(unsettled, fitted, _NEVER)
         parents = [decide(blocks, context, needed[scale]) for blocks, context in zip(own, around, strict=True)]
     return needed
@@ -42,7 +44,7 @@ def _truth(picture: Picture, scale: int) -> np.ndarray:
     return np.where(defect, 1, np.where(block_shares(picture.background, scale + 1) == 1, 0, -1)).astype(np.int8)
 
 
-def _needed(ratios: Ratios, around: Labels, truth: np.ndarray) -> np.ndarray:
+def _needed(ratios: Ratios, around: Labels, truth: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The ratio at which a defect is as likely as not, by logistic regression on the ratio and the context.
 
     A tree takes its coefficients as more independent than they are, so its ratio overstates; the regression sees
@@ -50,7 +52,9 @@ def _needed(ratios: Ratios, around: Labels, truth: np.ndarray) -> np.ndarray:
     """
     if len(np.unique(truth)) < 2:
         return np.zeros(CONTEXTS)
-    fit = LogisticRegression().fit(np.column_stack([np.arcsinh(ratios / UNITS_PER_NAT), _parts(around)]), truth)
+    fit = LogisticRegression().fit(
+        np.column_stack([np.arcsinh(ratios / UNITS_PER_NAT), _parts(around)]), truth, weights
+    )
     priors = _parts(np.arange(CONTEXTS)) @ fit.coef_[0, 1:] + fit.intercept_[0]
     return np.rint(UNITS_PER_NAT * np.sinh(np.clip(-priors / max(fit.coef_[0, 0], _LEAST_SLOPE), -12, 12)))
 

@@ -1,9 +1,10 @@
 """From a data set to a saved wavelet model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 from rich.progress import Progress
 
@@ -11,7 +12,8 @@ from flawline.inspectors.card import DataCredit, ModelCard
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import save_model, unsaved_model
 from flawline.inspectors.wavelet import TABLES_NAME, Segmenter, WaveletParameters
-from flawline.vision.visibility import clipped_share
+from flawline.types import Image
+from flawline.vision.visibility import visibility
 from flawline_tools.datasets import Sample, split_by_piece
 from flawline_tools.evaluation.matching import Outcome, choose_threshold, figures
 from flawline_tools.wavelets.fitting import fit_pairs
@@ -22,7 +24,7 @@ from flawline_tools.wavelets.reference import TREES_NAME, pack_pairs
 
 _HELD_OUT_SHARE = 0.25
 _LOWEST_THRESHOLD = 0.02
-_FALSE_ALARM_WEIGHT = 0.25
+_FALSE_ALARM_WEIGHT = 0.5
 
 
 def train_wavelet(
@@ -49,7 +51,7 @@ def train_wavelet(
         classes=["defect"],
         threshold=_LOWEST_THRESHOLD,
         mm_per_px=mm_per_px,
-        clipped_limit=clipped_limit([clipped_share(np.dstack([picture.grey] * 3)) for picture in pictures]),
+        clipped_limit=clipped_limit(picture.grey for picture in pictures),
         parameters=parameters.model_dump(),
         data=credit,
     )
@@ -61,9 +63,10 @@ def train_wavelet(
     return save_model(folder, card.model_copy(update={"threshold": threshold, "scores": scores}), payloads)
 
 
-def clipped_limit(taught_shares: Sequence[float]) -> float:
+def clipped_limit(taught_greys: Iterable[Image]) -> float:
     """Dark defects still show on a burnt-out strip, so a model bears as much glare as it was taught with."""
-    return round(float(np.clip(max(taught_shares) + 0.05, ModelCard.model_fields["clipped_limit"].default, 0.8)), 2)
+    most = max(visibility(cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)).clipped_share for grey in taught_greys)
+    return round(float(np.clip(most + 0.05, ModelCard.model_fields["clipped_limit"].default, 0.8)), 2)
 
 
 def _outcome(model: Model, sample: Sample) -> Outcome:
