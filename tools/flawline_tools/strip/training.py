@@ -1,0 +1,159 @@
+"""From a data set to a saved strip model with its own threshold."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from flawline.errors import InputError
+from flawline.files.images import image_size
+from flawline.inspectors.card import DataCredit, ModelCard
+from flawline.inspectors.detector import NETWORK_NAME
+from flawline.inspectors.model import Model
+from flawline.inspectors.model_folder import save_model, unsaved_model
+from flawline.inspectors.strip import network_input
+from flawline.sim.materials.drawing import Drawing
+from flawline.types import Image, Mask
+from flawline.vision.box_votes import decode
+from flawline.vision.outlines import paint_mask
+from flawline_tools.datasets import Dataset, Label, Sample, split_by_piece
+from flawline_tools.evaluation.matching import Outcome, choose_threshold, figures
+from flawline_tools.networks.detection import MAX_TRAINING_MEGAPIXELS
+from flawline_tools.networks.export import check_agreement
+from flawline_tools.networks.fitting import Schedule, fit
+from flawline_tools.strip.lessons import Batch, cut_batch, strip_loss
+from flawline_tools.strip.network import StripNetwork, export_strip
+from flawline_tools.strip.views import UNKNOWN, View, Views
+from flawline_tools.wavelets.training import clipped_limit
+
+_HELD_OUT_SHARE = 0.16
+_LEARNING_RATE, _WEIGHT_DECAY = 0.007, 0.05
+_BATCH, _LARGE_BATCH, _LARGE_SHARE = (
+    (16, 200),
+    (4, 400),
+    0.15,
+)  # count and side; large ones have cells far from any edge
+_LOWEST_THRESHOLD = 0.2
+_FALSE_ALARM_WEIGHT = 1.0
+_EXPORT_CHECKS, _EXPORT_CHECK_PX = 60, 1024
+
+
+def train_strip(
+    dataset: Dataset,
+    drawings: Sequence[Drawing],
+    folder: Path,
+    credit: DataCredit,
+    mm_per_px: float | None,
+    steps: int,
+    seed: int,
+) -> Model:
+    """`drawings` are only learnt from, never measured on."""
+    taught, held_out = _split(dataset, seed)
+    classes = sorted({*dataset.classes, *(defect.label for drawing in drawings for defect in drawing.defects)})
+    pictures = [_view(sample.read(), sample.labels, sample.true_mask(), classes) for sample in taught]
+    outlined = _outlined_classes(pictures, classes)
+    card = ModelCard(
+        method="strip",
+        classes=classes,
+        threshold=_LOWEST_THRESHOLD,
+        mm_per_px=mm_per_px,
+        clipped_limit=clipped_limit(picture.grey for picture in pictures),
+        parameters={"outlined": outlined, "steps": steps, "seed": seed},
+        data=credit,
+    )
+    # Outlines are the slowest lesson, so pictures with masks are shown twice as often.
+    pictures += [picture for picture in pictures if (picture.outline == 255).any()]
+    pictures += [_drawn_view(drawing, classes, outlined) for drawing in drawings]
+    network = _fitted(pictures, len(classes), steps, seed)
+    payloads = {NETWORK_NAME: export_strip(network)}
+    card = _measured(unsaved_model(card, payloads), held_out)
+    agreement = _check_export(network, unsaved_model(card, payloads), held_out)
+    return save_model(folder, card.model_copy(update={"scores": card.scores | agreement}), payloads)
+
+
+def in_runs(dataset: Dataset, length: int) -> Dataset:
+    """Pictures numbered 1 to `length` are one piece, whatever else their names say; and so on."""
+
+    def renamed(sample: Sample) -> Sample:
+        numbers = re.findall(r"\d+", sample.path.stem)
+        return replace(sample, piece=f"run {(int(numbers[-1]) - 1) // length}") if numbers else sample
+
+    return replace(dataset, samples=tuple(map(renamed, dataset.samples)))
+
+
+def _split(dataset: Dataset, seed: int) -> tuple[list[Sample], list[Sample]]:
+    megapixels = sum(np.prod(image_size(sample.path), dtype=float) for sample in dataset.samples) / 1e6
+    if megapixels > MAX_TRAINING_MEGAPIXELS:
+        raise InputError(
+            f"{dataset.source}: {megapixels:.0f} megapixels is over the limit of {MAX_TRAINING_MEGAPIXELS} for "
+            "training. Use fewer pictures."
+        )
+    parts = split_by_piece(dataset.samples, _HELD_OUT_SHARE, seed)
+    if not all(any(sample.labels for sample in part) for part in parts):
+        raise InputError(
+            f"{dataset.source}: boxes, polygons or masks are needed on at least two pieces, one to learn from and one "
+            "to choose the threshold on. Label more pictures, or use `train wavelet` for folders of patches."
+        )
+    return parts
+
+
+def _view(image: Image, labels: Sequence[Label], mask: Mask | None, classes: list[str]) -> View:
+    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+    outline = np.full_like(grey, UNKNOWN) if mask is None else mask.astype(np.uint8) * 255
+    boxes = np.array([(*label.box_px, classes.index(label.name)) for label in labels], np.float32)
+    return View(grey, outline, boxes.reshape(-1, 5))
+
+
+def _drawn_view(drawing: Drawing, classes: list[str], outlined: list[str]) -> View:
+    labels = [Label(defect.label, defect.box_px) for defect in drawing.defects]
+    wanted = all(label.name in outlined for label in labels)
+    mask = paint_mask(drawing.defects, *drawing.pixels.shape[:2]) if wanted else None
+    return _view(drawing.pixels, labels, mask, classes)
+
+
+def _outlined_classes(pictures: Sequence[View], classes: list[str]) -> list[str]:
+    """Those of whose boxes a tenth or more came with a mask."""
+    kinds = np.concatenate([picture.boxes[:, 4] for picture in pictures]).astype(int)
+    masked = np.concatenate([[picture.has_mask] * len(picture.boxes) for picture in pictures])
+    return [name for kind, name in enumerate(classes) if (kinds == kind).any() and masked[kinds == kind].mean() >= 0.1]
+
+
+def _fitted(pictures: Sequence[View], class_count: int, steps: int, seed: int) -> StripNetwork:
+    torch.manual_seed(seed)
+    random = np.random.default_rng(seed)
+    network, views = StripNetwork(class_count), Views(pictures, random)
+
+    def next_batch() -> Batch:
+        return cut_batch(views, *(_LARGE_BATCH if random.random() < _LARGE_SHARE else _BATCH))
+
+    schedule = Schedule(steps, _LEARNING_RATE, _WEIGHT_DECAY)
+    fit(network, next_batch, lambda batch: strip_loss(network(batch.pictures), batch), schedule)
+    return network
+
+
+def _measured(model: Model, held_out: Sequence[Sample]) -> ModelCard:
+    def outcomes(threshold: float) -> list[Outcome]:
+        results = ((sample, model.with_threshold(threshold).inspect(sample.read())) for sample in held_out)
+        return [Outcome(sample.labels, r.findings, r.score, bool(r.unseen)) for sample, r in results]
+
+    threshold = choose_threshold(outcomes(_LOWEST_THRESHOLD), _FALSE_ALARM_WEIGHT, _LOWEST_THRESHOLD)
+    # Inspected again, since a box takes over the shapes of those that are dropped beside it.
+    scores = figures(outcomes(threshold)).summary() | {"pieces": len({sample.piece for sample in held_out})}
+    return model.card.model_copy(update={"threshold": threshold, "scores": scores})
+
+
+@torch.no_grad()
+def _check_export(network: StripNetwork, model: Model, held_out: Sequence[Sample]) -> dict[str, float]:
+    """Runs torch and the station's inspector on the same pictures."""
+    scores = []
+    for sample in held_out[:: -(-len(held_out) // _EXPORT_CHECKS)]:
+        image = sample.read()[:_EXPORT_CHECK_PX, :_EXPORT_CHECK_PX].copy()
+        cells = network(torch.from_numpy(network_input(image)))[0].contiguous().numpy()
+        learnt = decode(cells, [], [], np.inf, (image.shape[1], image.shape[0]))[1]
+        scores.append((learnt, model.inspector.inspect(image, model.threshold, None).score))
+    rejected = np.array(scores) >= model.threshold
+    return check_agreement(rejected[:, 0] == rejected[:, 1], np.ptp(scores, axis=1))
