@@ -23,7 +23,7 @@ def run(broker: Mosquitto, state: Path, records: int) -> dict[str, Any]:
     broker.kill()
     fill_outbox(state, MqttSettings(url=broker.url), records)
     verdicts: Counter[str] = Counter()
-    with full_size_station(state, Clock(), mqtt={"url": broker.url}) as station:
+    with full_size_station(state, live=True, mqtt={"url": broker.url}) as station:
         station.reporter.on_stored = lambda record: verdicts.update([record.verdict])
         inspection = threading.Thread(target=station.run)
         inspection.start()

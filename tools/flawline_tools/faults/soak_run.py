@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from flawline.reporting.messages import PieceMessage
-from flawline.sim.rig import HurriedClock
 from flawline_tools.faults.mosquitto import Mosquitto
 from flawline_tools.faults.stations import full_size_station, small_station
 
@@ -22,11 +21,7 @@ def run(broker: Mosquitto, state: Path, pieces: int, full_size: bool) -> dict[st
         if record.seq % max(pieces // _SAMPLES, 1) == 0:
             samples_mb.append(_memory_mb("VmRSS"))
 
-    with (
-        full_size_station(state, HurriedClock(), **settings)
-        if full_size
-        else small_station(state, **settings) as station
-    ):
+    with full_size_station(state, live=False, **settings) if full_size else small_station(state, **settings) as station:
         station.reporter.on_stored = sample
         station.stop_after(pieces)
         station.run()
