@@ -15,7 +15,8 @@ from flawline.types import Verdict
 from flawline.web.endpoints import Form, attachment, get
 
 PAGE_ROWS = 30
-_MOST_GROUPS = 12
+_MOST_GROUPS = 50
+_MOST_ALARMS = 12
 _MOST_CHOICES = 500
 
 _Time = Annotated[
@@ -68,7 +69,8 @@ class History:
             "suppliers": list(store.yield_by("supplier", chosen).items())[:_MOST_GROUPS],
             "lots": list(store.yield_by("lot", chosen).items())[:_MOST_GROUPS],
             "dirt": [(lot, count.summary()) for lot, count in list(store.dirt_by_lot(chosen).items())[:_MOST_GROUPS]],
-            "alarms": store.events("alarm", chosen, _MOST_GROUPS),
+            "most_groups": _MOST_GROUPS,
+            "alarms": store.events("alarm", chosen, _MOST_ALARMS),
             "choices": {name: values[:_MOST_CHOICES] for name, values in vars(store.choices()).items()},
             **self._page(chosen, None),
         }

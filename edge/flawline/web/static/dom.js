@@ -55,7 +55,7 @@ export function toast(text, isError = false) {
   document.querySelector(".toast")?.remove();
   const element = h(isError ? "p.toast.reject" : "p.toast", { role: "alert", onclick: () => element.remove() }, text);
   ([...document.querySelectorAll("dialog[open]")].pop() ?? document.body).append(element);
-  setTimeout(() => element.remove(), isError ? 15000 : 5000);
+  setTimeout(() => element.remove(), isError ? 15000 : Math.max(4000, 80 * text.length));
 }
 
 /** Runs what a control asks for: it cannot be pressed twice meanwhile, and a refusal is shown. */

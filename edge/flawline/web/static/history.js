@@ -74,6 +74,7 @@ function askForCsv(query) {
 function drawResults(found, query) {
   const { totals } = found;
   const isNamed = (groups) => groups.some(([name]) => name);
+  const titled = (title, groups) => (groups.length < found.most_groups ? title : `${title}: the latest ${groups.length}`);
   return [
     h("section.card", h("div.figures",
       figure(number(totals.pieces), "pieces"),
@@ -87,8 +88,8 @@ function drawResults(found, query) {
       card("Most frequent defects", pareto(found.pareto)),
       Object.keys(totals.grades).length > 0 && card("Grades", gradeShares(totals, found.grade_order))),
     (isNamed(found.lots) || isNamed(found.suppliers)) &&
-      h("div.columns", card("Yield by supplier", yields(found.suppliers)), card("Yield by lot", yields(found.lots))),
-    found.dirt.length > 0 && card("Dirt by lot", drawDirt(found.dirt)),
+      h("div.columns", card(titled("Yield by supplier", found.suppliers), yields(found.suppliers)), card(titled("Yield by lot", found.lots), yields(found.lots))),
+    found.dirt.length > 0 && card(titled("Dirt by lot", found.dirt), h("div.dirt", drawDirt(found.dirt))),
     card("Pieces", drawPieces(found, query)),
   ];
 }

@@ -24,7 +24,7 @@ export function jobCard(signal) {
       h("div.row",
         product.is_triggered && button("Inspect now", () => order("trigger"), ".primary"),
         button("Start a lot", () => askForLot(state, product)),
-        products.length > 1 && button("Switch product", () => askForProduct(product, products)),
+        button("Switch product", () => askForProduct(product, products)),
         state.state === "paused" ? button("Resume", () => order("resume"), ".primary") : button("Pause", () => order("pause"))),
     ]);
   watch(show, signal);
@@ -45,5 +45,5 @@ function askForProduct(product, products) {
   const change = (values) => order("product", values).then(() => `The next piece is inspected as ${values.name}.`);
   ask("Switch product", "Switch", change,
     field("Product", h("select", { name: "name" }, options(products.map((name) => [name, name]), product.name))),
-    faint("Each product has its own camera profile, model and rules."));
+    faint("Each product has its own camera profile, model and rules. Choose the present one to read its files again."));
 }

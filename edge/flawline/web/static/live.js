@@ -46,7 +46,7 @@ export function live(signal) {
   }, signal, true);
 
   const tally = h("section.card.tally", h("h2", "Since the station started"), counts, recent, belt);
-  return h("div.live", verdict, h("section.camera", view, legend), map, tally, jobCard(signal), parts);
+  return h("div.live", verdict, h("section.camera", view, h("span.caption", "On the belt now"), legend), map, tally, jobCard(signal), parts);
 }
 
 function showVerdict(element, piece) {

@@ -22,7 +22,7 @@ export function teach(signal) {
     const { model } = status().product;
     isWorking = now.lesson?.is_running || now.trial?.is_running;
     redraw(progress, [now.lesson, model], () => drawLesson(now.lesson, model, actions));
-    redraw(models, [now.models, now.can_roll_back, model], () => drawModels(now, model, actions));
+    redraw(models, [now.models, now.can_roll_back, model, status().product.rules], () => drawModels(now, model, actions));
     redraw(marks, [now.false_alarms, now.misses], drawMarks);
     trial.hidden = !now.trial;
     redraw(trial, now.trial, () => now.trial && drawTrial(now.trial, actions.use));
@@ -122,7 +122,7 @@ function sensitivityCard(actions, signal) {
 function drawModels({ models, can_roll_back }, model, actions) {
   const others = models.filter((name) => name !== model).map((name) => [name, name]);
   return [
-    h("p", "In use: ", h("b", model)),
+    h("p", "In use: ", h("b", model), !status().product.rules && ", with no grading rules: any defect rejects."),
     form(actions.try,
       field("Another model", h("select", { name: "model", required: true }, options(others))),
       h("div.row", h("button", { type: "submit" }, "Compare on stored pieces"), can_roll_back && button("Roll back", actions.rollBack))),
