@@ -20,12 +20,19 @@ def expand_tables(ends: NDArray[np.int32]) -> NDArray[np.int32]:
 @kernel
 def table_sums(codes: NDArray[np.uint16], features: NDArray[np.int64], tables: NDArray[np.int32]) -> NDArray[np.int64]:
     """N x outputs. Table `i` is looked up with column `features[i]` of `codes`."""
-    sums = np.zeros((len(codes), tables.shape[2]), np.int64)
-    for table in range(len(features)):
-        column = codes[:, features[table]]
-        for index in range(len(codes)):
-            for output in range(tables.shape[2]):
-                sums[index, output] += tables[table, column[index], output]
+    sums = np.empty((len(codes), tables.shape[2]), np.int64)
+    rows = np.empty((len(codes), len(features)), np.uint64)
+    flat, outputs = tables.ravel(), np.uint64(tables.shape[2])
+    for index in range(len(codes)):
+        for table in range(len(features)):
+            rows[index, table] = (table * tables.shape[1] + codes[index, features[table]]) * tables.shape[2]
+    # With tables innermost many lookups wait for memory at once, and each sum stays in a register.
+    for index in range(len(codes)):
+        for output in range(outputs):
+            total = 0
+            for table in range(len(features)):
+                total += flat[rows[index, table] + np.uint64(output)]
+            sums[index, output] = total
     return sums
 
 

@@ -1,10 +1,10 @@
 """Tells wood from the belt round it, in a picture that may show either or both."""
 
-import cv2
 import numpy as np
 
 from flawline.types import Image, Mask
 from flawline.vision.compiled import kernel
+from flawline.vision.run_hulls import convex_hulls, row_runs, without_specks
 from flawline.vision.wood_shade import signed
 
 _SAMPLE_STEP_CELLS = 4
@@ -14,6 +14,7 @@ _SMALLEST_PIECE_CELLS = 100
 _WIDEST_SPLIT_CELLS = 15  # a wider gap parts two pieces
 
 
+@kernel
 def find_wood(cells: Image) -> tuple[Mask, Image]:
     """Which cells lie on wood, and its usual colour.
 
@@ -21,26 +22,8 @@ def find_wood(cells: Image) -> tuple[Mask, Image]:
     """
     colour = _wood_colour(cells)
     coloured = _eroded(_coloured_like(cells, colour))
-    pieces = _outlines(coloured)
-    if len(pieces) > 1:
-        pieces = _outlines(_joined_over_splits(pieces, coloured.shape))
-    surface = np.zeros(coloured.shape, np.uint8)
-    for piece in pieces:
-        cv2.fillConvexPoly(surface, cv2.convexHull(piece), 1)
-    return surface.view(np.bool_), colour
-
-
-def _outlines(coloured: Image) -> list[np.ndarray]:
-    found, _ = cv2.findContours(coloured, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    smallest = min(_SMALLEST_PIECE_CELLS, (coloured.shape[0] - 1) * (coloured.shape[1] - 1) / 4)
-    return [outline for outline in found if cv2.contourArea(outline) >= smallest]
-
-
-def _joined_over_splits(pieces: list[np.ndarray], shape: tuple[int, ...]) -> Image:
-    pad = _WIDEST_SPLIT_CELLS  # or the picture's border would close a narrow strip of belt
-    canvas = np.zeros((shape[0] + 2 * pad, shape[1] + 2 * pad), np.uint8)
-    cv2.drawContours(canvas, pieces, -1, 1, cv2.FILLED, offset=(pad, pad))
-    return cv2.morphologyEx(canvas, cv2.MORPH_CLOSE, np.ones((pad, pad), np.uint8))[pad:-pad, pad:-pad]
+    runs = without_specks(row_runs(coloured), min(_SMALLEST_PIECE_CELLS, coloured.size // 4))
+    return convex_hulls(runs, _WIDEST_SPLIT_CELLS, coloured.shape), colour
 
 
 @kernel
@@ -88,7 +71,7 @@ def _coloured_like(cells: Image, colour: Image) -> Image:
 
 @kernel
 def _eroded(coloured: Image) -> Image:
-    """Drops dust, and the cells in which wood and belt mix. cv2.erode takes longer to start than this to finish."""
+    """Drops dust, and the cells in which wood and belt mix."""
     height, width = coloured.shape
     eroded, columns = np.empty_like(coloured), np.ones(width + 2, np.uint8)
     for y in range(height):
