@@ -87,3 +87,9 @@ def test_teaching_imports_nothing_of_the_training_extra():
     script = "import json, sys, flawline_tools.teaching.teaching; print(json.dumps(list(sys.modules)))"
     modules = json.loads(subprocess.check_output([sys.executable, "-c", script]))
     assert not {"torch", "sklearn", "onnx", "pywt"} & set(modules)  # numba itself looks whether scipy is there
+
+
+def test_the_smallest_pictures_can_be_taught(tmp_path):
+    good = save_all(tmp_path / "good", [cloth(RANDOM, 32, 32) for _ in range(10)])
+    assert train(good, tmp_path / "model", pixels=3e6, steps=100).exit_code == 0
+    assert load_model(tmp_path / "model").inspect(np.full((32, 32, 3), (200, 20, 20), np.uint8)).findings

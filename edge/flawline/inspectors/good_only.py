@@ -20,7 +20,7 @@ ARRAYS_NAME = "surface.npz"
 MOST_HALVINGS = 4
 USUAL_SUSPICION = -2.5
 _STRANGENESS_GAIN = 8
-_LOGITS = 1.7  # at the highest sensitivity even a usual good piece is just rejected
+_LOGITS = 2.0  # the highest sensitivity then brings the limit close to a usual good piece
 
 
 class GoodOnlyParameters(BaseModel):

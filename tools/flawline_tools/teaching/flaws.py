@@ -38,7 +38,8 @@ KINDS = {
 def spoil(random: np.random.Generator, image: Image, kind: Kind) -> tuple[Image, Image]:
     """A copy with flaws, and for each pixel the number of its flaw, or 0."""
     spoilt, numbers = image.copy(), np.zeros(image.shape[:2], np.uint8)
-    for number in range(1, int(numbers.size / kind.pixels_per_flaw + random.random()) + 2):
+    count = int(numbers.size / kind.pixels_per_flaw + random.uniform(0.7, 1.7))  # a small picture may stay good
+    for number in range(1, count + 1):
         shape, place = _placed(random, kind.shape(random), numbers.shape)
         inside = (shape > 127).astype(np.uint8)
         if inside.sum() < 8 or numbers[place][shape > 0].any():

@@ -13,8 +13,9 @@ from flawline.vision.surface_cells import CELL_PX, cell_features
 from flawline_tools.teaching.flaws import KINDS, spoil, vary
 
 _PIXELS = 30_000_000  # for each head, over all pictures
-_GOOD_CELLS = 160_000
-_CUT_PX = 512
+_GOOD_CELLS = 230_000  # less those near a flaw
+_CUT_SIDES_PX = (384, 512)
+_LEAST_CUT_COST_PX = 128 * 128  # a smaller cut takes about as long
 _CELLS_PER_FLAW = 8
 _INSIDE_SHARE = 0.05  # deep inside a large flaw, a cell may look like any other
 
@@ -26,13 +27,15 @@ class Lessons:
     head: str
     good: list[tuple[int, Floats]] = field(default_factory=list)
     flawed: list[tuple[int, Floats]] = field(default_factory=list)
+    pixels_due: float = 0
 
     def add(self, random: np.random.Generator, picture: Image, fold: int, share: float) -> None:
-        """`share` is this picture's part of all the lessons."""
-        pixels_left = _PIXELS * share
-        while pixels_left > 0:
-            cut = vary(random, _cut(random, picture))
-            pixels_left -= max(cut.shape[0] * cut.shape[1], 128 * 128)
+        """`share` is this picture's part of all the lessons. Where it is less than one cut, later ones go short."""
+        self.pixels_due += _PIXELS * share
+        side_px = int(np.clip((_PIXELS * share) ** 0.5, *_CUT_SIDES_PX))
+        while self.pixels_due > 0:
+            cut = vary(random, _cut(random, picture, side_px))
+            self.pixels_due -= max(cut.shape[0] * cut.shape[1], _LEAST_CUT_COST_PX)
             spoilt, numbers = spoil(random, cut, KINDS[self.head])
             features = cell_features(spoilt)[VIEWS[self.head].planes]
             good, flawed = _choose_cells(random, numbers, features.shape[1:])
@@ -53,13 +56,13 @@ class Lessons:
         return good, flawed
 
 
-def _cut(random: np.random.Generator, picture: Image) -> Image:
+def _cut(random: np.random.Generator, picture: Image, side_px: int) -> Image:
     """A part of a large picture, which is at its rim as often as anywhere else; mirrored at random."""
     top, left = (
-        np.clip(random.integers(-_CUT_PX // 2, max(side - _CUT_PX // 2, 1)), 0, max(side - _CUT_PX, 0))
+        np.clip(random.integers(-side_px // 2, max(side - side_px // 2, 1)), 0, max(side - side_px, 0))
         for side in picture.shape[:2]
     )
-    cut = picture[top : top + _CUT_PX, left : left + _CUT_PX]
+    cut = picture[top : top + side_px, left : left + side_px]
     flip = int(random.integers(-1, 3))
     return cut if flip == 2 else cv2.flip(cut, flip)
 
@@ -72,7 +75,7 @@ def _choose_cells(random: np.random.Generator, numbers: Image, shape: tuple[int,
     cover = cv2.resize((numbers > 0).astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
     owners = cv2.dilate(numbers, np.ones((CELL_PX, CELL_PX), np.uint8), anchor=(0, 0))[::CELL_PX, ::CELL_PX].copy()
     clear = cv2.dilate(owners, np.ones((5, 5), np.uint8)) == 0
-    good = np.flatnonzero(clear & (random.random(shape) < _GOOD_CELLS * CELL_PX**2 / _PIXELS / 0.7))
+    good = np.flatnonzero(clear & (random.random(shape) < _GOOD_CELLS * CELL_PX**2 / _PIXELS))
     telling = (cv2.erode(owners, np.ones((3, 3), np.uint8)) == 0) | (random.random(shape) < _INSIDE_SHARE)
     flawed = [np.empty(0, int)]
     for number in np.unique(owners[owners > 0]):

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-_TAIL_SHARE = 0.3
+_WIDEST_TAIL = 0.3
+_TAIL_PIECES = 10
 _OUTLIER_MEDIANS = 4
 
 
@@ -14,11 +15,12 @@ def limit_for(peaks: np.ndarray, piece_count: int, false_reject_rate: float) -> 
     The tail's slope is itself an estimate, so the limit stands further out the fewer pieces there are. Outliers are
     capped, lest one flawed piece among the good ones blind the model.
     """
-    start = float(np.quantile(peaks, 1 - _TAIL_SHARE))
+    tail = min(max(_TAIL_PIECES / piece_count, 2 * false_reject_rate), _WIDEST_TAIL)
+    start = float(np.quantile(peaks, 1 - tail))
     excesses = peaks[peaks >= start] - start
     slope = float(np.minimum(excesses, _OUTLIER_MEDIANS * np.median(excesses)).mean())
-    witnesses = _TAIL_SHARE * piece_count
-    return start + slope * witnesses * ((_TAIL_SHARE / false_reject_rate) ** (1 / witnesses) - 1)
+    witnesses = tail * piece_count
+    return start + slope * witnesses * ((tail / false_reject_rate) ** (1 / witnesses) - 1)
 
 
 def highest_likely_rate(rejected: int, count: int, confidence: float = 0.95) -> float:

@@ -18,29 +18,20 @@ _WORKING_SIDES_PX = (192, 2048)  # the short side
 _SOFT_RATIO = 0.25  # of `fine_detail`; photos in focus have 0.4 or more
 _PICTURES_TO_CHOOSE_BY = 7
 _SAMPLE_PX = 768
-_KEPT_BYTES = 80_000_000
 
 
 class GoodPictures:
-    """Keeps as many as fit a fixed share of memory, and reads the others again when they are asked for."""
+    """Read one at a time, so that memory does not grow with their number."""
 
     def __init__(self, paths: Sequence[Path], halvings: int | None = None) -> None:
-        self.paths = paths
+        self._paths = paths
         if halvings is None:
             some = paths[:: max(len(paths) // _PICTURES_TO_CHOOSE_BY, 1)]
             halvings = int(np.median([halvings_for(_read(path)) for path in some]))
         self.halvings = halvings
-        self._kept: dict[int, Image] = {}
-        self._kept_bytes = 0
 
     def read(self, number: int) -> Image:
-        if number in self._kept:
-            return self._kept[number]
-        picture = halved(_read(self.paths[number]), self.halvings)
-        if self._kept_bytes + picture.nbytes <= _KEPT_BYTES:
-            self._kept[number] = picture
-            self._kept_bytes += picture.nbytes
-        return picture
+        return halved(_read(self._paths[number]), self.halvings)
 
 
 def halvings_for(picture: Image) -> int:

@@ -26,7 +26,8 @@ FEWEST_PICTURES, FEWEST_PIECES, MOST_PICTURES = 10, 5, 5000
 _FOLDS = 4
 _LOOKS = 60_000
 _STRANGENESS_MARGIN = 1.6
-_LEAST_STRANGENESS = 2.0
+_LEAST_STRANGENESS = 1.4  # good pieces of another lot reach about 1
+_SURE = 6  # in logits; on a very even surface a head is this sure even of faint flaws
 _LEAST_SPREAD = 0.3  # in logits; pieces that are all alike would make any difference enormous
 
 
@@ -57,10 +58,8 @@ def teach(samples: Sequence[Sample], aims: Aims, advance: Callable[[float], obje
     """`advance` is told each share of the work that is done."""
     piece_count = _count_pieces(samples)
     random = np.random.default_rng(aims.seed)
-    pictures, folds = (
-        GoodPictures([each.path for each in samples], aims.halvings),
-        folds_by_piece(samples, _FOLDS, aims.seed),
-    )
+    pictures = GoodPictures([each.path for each in samples], aims.halvings)
+    folds = folds_by_piece(samples, _FOLDS, aims.seed)
     heads, faint_levels = _fit_heads(random, pictures, folds, advance)
     examinations = []
     for number, fold in enumerate(folds):
@@ -150,7 +149,7 @@ def _scales(peaks: Floats, faint_levels: Floats, piece_count: int, false_reject_
     usual, poor = np.quantile(peaks, (0.5, 0.9), axis=0)
     spreads = np.maximum(poor - usual, _LEAST_SPREAD)
     margin = max(limit_for(((peaks - usual) / spreads).max(axis=1), piece_count, false_reject_rate), 1)
-    limits = np.maximum(usual + spreads * margin, faint_levels)
+    limits = np.maximum(usual + spreads * margin, np.minimum(faint_levels, _SURE))
     return limits, (usual - limits) / USUAL_SUSPICION
 
 
