@@ -38,7 +38,7 @@ def chromium():
 def browser(chromium):
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=240_000)  # teaching and comparing give way to all other work on the machine
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_CHROMIUM_FLAGS)
 

@@ -13,6 +13,7 @@ from tests.web.shop import boards
 
 def test_the_live_picture_is_encoded_once_for_all_and_only_for_a_viewer(open_shop, monkeypatch):
     encoded = []
+    monkeypatch.setattr(live, "FRESH_S", 60)
     monkeypatch.setattr(live, "inline_picture", lambda pixels: encoded.append(pixels) or "picture")
     shop = open_shop(boards(2))
     shop.run(1)
@@ -68,3 +69,17 @@ def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch
         time.sleep(0.02)
     assert "left waiting" in session["outcome"]["text"]
     assert shop.run(1)[0].verdict == "pass"
+
+
+def test_a_lesson_that_is_cancelled_or_fails_leaves_nothing_behind(open_shop):
+    shop = open_shop(boards(0))
+    state, lesson = shop.station.state_folder, {"name": "oak", "piece_ids": [f"gone {n}" for n in range(10)]}
+    shop.api.post("teach/lesson", json=lesson).raise_for_status()
+    assert "being taught already" in shop.api.post("teach/lesson", json=lesson).text
+    shop.api.post("teach/cancel")
+    assert shop.api.get("teach").json()["lesson"] is None
+    shop.api.post("teach/lesson", json=lesson).raise_for_status()
+    while (progress := shop.api.get("teach").json()["lesson"])["is_running"]:
+        time.sleep(0.2)
+    assert "Run good pieces again" in progress["error"]
+    assert not [*state.glob(".lesson*"), *state.glob("models/*")]

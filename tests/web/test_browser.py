@@ -14,6 +14,7 @@ from tests.web.shop import boards
 
 pytestmark = pytest.mark.browser
 
+ERRAND_MS = 300_000  # teaching and comparing give way to all other work on the machine
 MARKUP = '=1+1 <img src=x onerror="alert(1)">'
 
 
@@ -104,7 +105,7 @@ def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit)
 
 
 def test_set_up_leads_to_a_profile_that_the_station_uses(open_shop, visit):
-    shop = open_shop(boards(0, 0))
+    shop = open_shop(boards(0) * 500)  # the belt runs on meanwhile
     page = visit(shop, "set-up", "phone")
     page.get_by_label("Fastest belt speed").fill("20")
     press(page, "Start calibration")
@@ -116,7 +117,7 @@ def test_set_up_leads_to_a_profile_that_the_station_uses(open_shop, visit):
     page.get_by_label("Name of the profile").fill("../New lamp")
     press(page, "Save and use")
     expect(page.locator(".facts")).to_contain_text("new-lamp")
-    (record,) = shop.run(1)
+    record = shop.run(2)[-1]
     assert (record.profile, record.verdict, record.width_mm) == ("new-lamp", "pass", pytest.approx(100, abs=1))
 
 
@@ -130,10 +131,10 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
     expect(page.locator("main")).to_contain_text("12 good pieces chosen")
     page.get_by_label("Name of the surface").fill("Clear pine")
     press(page, "Teach")
-    expect(page.locator(".note")).to_be_visible()
-    expect(page.locator(".note")).to_contain_text("Model clear-pine is ready", timeout=1)
+    expect(page.locator(".note")).to_be_visible(timeout=ERRAND_MS)
+    expect(page.locator(".note")).to_contain_text("Model clear-pine is ready")
     press(page, "Compare it first")
-    expect(page.locator(".trial")).to_contain_text("The grading rules do not fit this model")
+    expect(page.locator(".trial")).to_contain_text("The grading rules do not fit this model", timeout=ERRAND_MS)
     expect(page.locator(".trial")).to_contain_text("taught from 12 of these pieces")
     assert_fits_the_screen(page)
     press(page, "Use clear-pine")
@@ -152,7 +153,7 @@ def test_sensitivity_is_tried_on_stored_pieces_before_it_is_used(open_shop, visi
     page = visit(shop, "teach")
     page.get_by_role("slider").fill("-1")
     use = page.get_by_role("button", name="Use sensitivity -1")
-    expect(use).to_be_visible()
+    expect(use).to_be_visible(timeout=ERRAND_MS)
     now, other = map(int, page.get_by_role("row", name="Defects found").locator("b").all_inner_texts())
     assert other < now == pytest.approx(sum(record.defect_count for record in records), abs=1)
     expect(page.get_by_role("row", name="Marked false alarms").locator("b").first).to_have_text("1 of 1")
@@ -194,3 +195,11 @@ def test_identify_enrols_compares_and_saves_behind_a_password(open_shop, visit):
         page.get_by_role("link", name="Report").click()
     expect(report.value.locator("body")).to_contain_text(MARKUP)
     assert shop.station.reporter.store.events("identification")[0]["species"] == "drawn oak"
+    report.value.close()
+
+    for name in ("Photos", "Remove the species"):
+        press(page, name)
+    page.get_by_role("dialog").last.get_by_role("button", name="Remove").click()
+    expect(page.locator(".defect")).to_have_count(2)
+    press(page, "Use the station's camera")
+    expect(page.locator(".headline")).to_have_text(re.compile("Unknown|No usable picture"))  # the empty belt

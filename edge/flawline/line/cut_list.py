@@ -19,6 +19,7 @@ from flawline.vision.compiled import kernel
 SEARCH_WIDTHS = (24, 400, 4000)
 """How many partial lists of each size the search keeps, in turn, until it has had to drop none."""
 
+_MOST_TRIES = 600_000  # of a part after a partial list, in one search: the belt does not wait
 _PRICE_ROUNDS = 40
 _ROUNDING = 1e-9
 
@@ -147,7 +148,8 @@ def _best_limited(board: _Board, worth: Floats) -> tuple[Integers, bool]:
     bounds = [(worth, np.zeros(len(board.values)))]
     order, _ = _search(board, bounds, SEARCH_WIDTHS[0], np.zeros(0, np.int64))
     bounds.append(_priced_bound(board, float(board.values[order].sum())))
-    for width in SEARCH_WIDTHS:
+    widest = max(_MOST_TRIES // (len(board.values) * max(len(order), 1)), 1)
+    for width in sorted({min(width, widest) for width in SEARCH_WIDTHS}):
         order, complete = _search(board, bounds, width, order)
         if complete:
             break

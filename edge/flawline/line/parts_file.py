@@ -130,7 +130,7 @@ def _table(path: Path) -> list[tuple[int, list[str]]]:
 def _columns(titles: Sequence[str], sets: Mapping[str, Sequence[str]], place: str) -> dict[str, _Column]:
     columns: dict[str, _Column] = {}
     for index, title in enumerate(titles):
-        key, unit = _key_and_unit(title)
+        key, unit = (_key(title), None) if _key(title) in sets else _key_and_unit(title)
         if not title.strip():
             continue
         if key not in (*_COLUMNS, *sets):

@@ -1,6 +1,7 @@
 """The errand that teaches a good-only model from stored pieces."""
 
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ from flawline.web.errand import serve
 from flawline.web.stretches import stretches
 
 LESSON_NAME = "lesson.json"
+_SCRATCH = ".lesson-"
 _PICTURE_ROWS = 16_384
 _FALSE_REJECTS_PERCENT = 3  # of pieces; the trainer counts pictures, and a long piece gives several
 
@@ -33,13 +35,15 @@ class Lesson(BaseModel):
 
 def teach(lesson: Lesson) -> Iterator[dict[str, Any]]:
     store, scales = Store(lesson.state), set()
-    with tempfile.TemporaryDirectory(prefix=".lesson-", dir=lesson.state) as scratch:
+    for left_by_a_power_cut in lesson.state.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(left_by_a_power_cut, ignore_errors=True)
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=lesson.state) as scratch:
         pictures, model = Path(scratch, "good"), Path(scratch, lesson.folder.name)
         pictures.mkdir()
         for done, stored in enumerate(filter(None, map(store.piece, lesson.piece_ids))):
             yield {"doing": f"Collecting piece {done + 1} of {len(lesson.piece_ids)}"}
             for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
-                picture = encode_image(stretch.pixels, quality=98)
+                picture = encode_image(stretch.pixels, quality=95)
                 write_durably(pictures / f"piece{stored.record.seq}_{number}.jpg", picture)
                 scales.add(stretch.mm_per_px)
         if not scales or max(scales) > 1.01 * min(scales):

@@ -35,20 +35,23 @@ def comparisons() -> Iterator[Comparison]:
     for length_mm in (4800, 48_000):
         elapsed_ms = race({"ours": partial(judge.preview, _board(chance, length_mm))})["ours"]
         yield Comparison(f"grade and cuts: {length_mm / 1000:g} m, {length_mm // 50} defects", elapsed_ms)
-    yield _scarce(chance, parts, 4800)
+    yield _scarce(chance, parts, 96, "the example's 15 parts, 96 defects")
+    lengths = [chance.randrange(100, 500) for _ in parts]
+    alike = [Part(str(length), length, length * chance.uniform(0.97, 1.03)) for length in lengths]
+    yield _scarce(chance, alike, 0, "15 short parts of like value, clear wood")
     many = [replace(part, length_mm=part.length_mm + 7 * step) for part in parts for step in range(10)]
-    yield _scarce(chance, many, 4800)
+    yield _scarce(chance, many, 96, "150 parts, 96 defects")
 
 
-def _scarce(chance: random.Random, parts: Sequence[Part], length_mm: int) -> Comparison:
+def _scarce(chance: random.Random, parts: Sequence[Part], defect_count: int, title: str) -> Comparison:
     """The hard case: the end of an order, when only one to three of each part are still wanted."""
     runs = {}
     for number in range(_BOARDS):
         wanted = [replace(part, quantity=chance.randint(1, 3)) for part in parts]
-        runs[str(number)] = partial(best_cuts, length_mm, _board(chance, length_mm).defects, wanted, _SAW)
+        runs[str(number)] = partial(best_cuts, 4800, _board(chance, 4800).defects[:defect_count], wanted, _SAW)
     times, proven = race(runs, rounds=1).values(), sum(run().proven_best for run in runs.values())
     remark = f"worst {max(times):.1f} ms; {proven} of {_BOARDS} proven best"
-    return Comparison(f"cuts: 1 to 3 each of {len(parts)} parts", statistics.median(times), remark=remark)
+    return Comparison(f"1 to 3 each of {title}", statistics.median(times), remark=remark)
 
 
 def _board(chance: random.Random, length_mm: int) -> Piece:

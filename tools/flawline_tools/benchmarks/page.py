@@ -52,7 +52,7 @@ def five_pages(state: Path) -> Iterator[Comparison]:
 def history(state: Path) -> Iterator[Comparison]:
     """The page's one request for all its totals, charts, menus and first pieces."""
     ragged = FIRST_DAY + timedelta(days=20, seconds=4321.5)
-    filters = {
+    filters: dict[str, dict] = {
         "no filter": {},
         "a shift": {"since": ragged, "until": ragged + timedelta(hours=8)},
         "300 days, a grade": {"since": ragged, "until": ragged + timedelta(days=300), "grade": "A"},

@@ -42,7 +42,8 @@ export async function refresh() {
   if (newest.is_calibrating) alarms.unshift(["Set-up", "Nothing is inspected until the calibration is saved or cancelled."]);
   else if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
   showHead(...CONDITIONS[state.state], alarms, false);
-  redraw(document.getElementById("station"), station, (name) => (document.title = `${name} · flawline`) && name);
+  redraw(document.getElementById("station"), station, (name) => name);
+  document.title = `${station} · flawline`;
   [...product.classes].reverse().forEach(colourOf);
   if (asking && picture) asking.seen = picture.number;
   for (const watcher of watchers) watcher.show(newest);
