@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-import cv2
-import numpy as np
-
 from flawline.types import Image
+from flawline.vision.compiled import kernel
 
 _DARK_LEVEL = 20
 _LEAST_LIT_SHARE = 0.005
@@ -20,15 +18,25 @@ class Visibility:
 
 
 def visibility(image: Image) -> Visibility:
-    sample = cv2.resize(image, (_SAMPLES_PER_SIDE, _SAMPLES_PER_SIDE), interpolation=cv2.INTER_NEAREST)
-    clipped = cv2.countNonZero(cv2.inRange(sample, (_CLIPPED_LEVEL,) * 3, (255,) * 3))
-    return Visibility(_blankness(image, sample), clipped / _SAMPLES_PER_SIDE**2)
-
-
-def _blankness(image: Image, sample: Image) -> str | None:
-    if np.count_nonzero(sample > _DARK_LEVEL) < _LEAST_LIT_SHARE * sample.size:
-        return "the picture is too dark; check the lamp, the lens cap and the bit depth"
+    lit_share, clipped_share, is_even = _survey(image)
+    if lit_share < _LEAST_LIT_SHARE:
+        return Visibility("the picture is too dark; check the lamp, the lens cap and the bit depth", clipped_share)
     # The sample can miss a speck on an even ground, so the whole picture has the last word.
-    if sample.tobytes() == sample[0, 0].tobytes() * _SAMPLES_PER_SIDE**2 and (image == sample[0, 0]).all():
-        return "the picture is blank; check the camera and the exposure"
-    return None
+    if is_even and (image == image[0, 0]).all():
+        return Visibility("the picture is blank; check the camera and the exposure", clipped_share)
+    return Visibility(None, clipped_share)
+
+
+@kernel
+def _survey(image: Image) -> tuple[float, float, bool]:
+    """Of a grid of pixels: the share of values that are lit, the share burnt out, and whether all are alike."""
+    lit = clipped = differing = 0
+    for row in range(_SAMPLES_PER_SIDE):
+        y = row * image.shape[0] // _SAMPLES_PER_SIDE
+        for column in range(_SAMPLES_PER_SIDE):
+            x = column * image.shape[1] // _SAMPLES_PER_SIDE
+            clipped += min(image[y, x, 0], image[y, x, 1], image[y, x, 2]) >= _CLIPPED_LEVEL
+            for band in range(3):
+                lit += image[y, x, band] > _DARK_LEVEL
+                differing += image[y, x, band] != image[0, 0, band]
+    return lit / (3 * _SAMPLES_PER_SIDE**2), clipped / _SAMPLES_PER_SIDE**2, differing == 0
