@@ -110,3 +110,8 @@ def test_look_alikes_are_not_accused(own_library):
     own_library.enrol(("twin", str(seed), photo("drawn meranti", seed)) for seed in (1, 2))
     for declared in "twin", "drawn meranti":
         assert own_library.identify([photo("drawn meranti")], declared).declaration != "disagrees"
+
+
+def test_photos_of_two_woods_do_not_make_a_specimen(library):
+    answer = library.identify([photo("drawn oak"), photo("drawn rosewood")])
+    assert answer.species is None and "different species" in answer.reason

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
+_MOST_SPECIMEN_MEGAPIXELS = 300  # all its photos are in memory at once
 
 Photos = list[tuple[str, "Image"]]
 
@@ -127,5 +128,7 @@ def _specimens(names: Sequence[str], together: bool, failed: list[str], as_json:
             except InputError as error:
                 failed.append(name)
                 tell_failure(name, error, as_json)
+            if sum(pixels.size for _, pixels in photos) > 3e6 * _MOST_SPECIMEN_MEGAPIXELS:
+                raise InputError(f"A specimen has at most {_MOST_SPECIMEN_MEGAPIXELS} megapixels. Give fewer photos.")
         if photos:
             yield photos

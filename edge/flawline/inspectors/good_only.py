@@ -47,8 +47,8 @@ class GoodOnlyInspector:
         fine, coarse = self._suspicions(small)
         limit = _suspicion_at(threshold)
         findings = [
-            Finding(self._label, _score(limit + peak), box, mask)
-            for peak, box, mask in outline_anomalies(fine - limit, coarse - limit, small)
+            Finding(self._label, _score(peak), box, mask)
+            for peak, box, mask in outline_anomalies(fine, coarse, limit, small)
         ]
         if small is not image:
             across, along = image.shape[1] / small.shape[1], image.shape[0] / small.shape[0]

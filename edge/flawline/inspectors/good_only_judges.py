@@ -26,7 +26,7 @@ class View:
         """From the cells that were judged to all of them."""
         if self.step_cells == 1:
             return values
-        shrink = np.float32([[1 / self.step_cells, 0, 0], [0, 1 / self.step_cells, 0]])
+        shrink = np.array([[1 / self.step_cells, 0, 0], [0, 1 / self.step_cells, 0]], np.float32)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(values, shrink, shape[::-1], flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
@@ -40,7 +40,7 @@ VIEWS = {
 }
 _SURFACE = View(np.r_[cells.GRAIN_AROUND, cells.COLOUR, cells.LIGHT], 4)
 LOOK_LENGTH = len(_SURFACE.planes)
-_SURFACE_WEIGHTS = np.float32([0.5] * 20 + [10] * 2 + [1])[:, None, None]
+_SURFACE_WEIGHTS = np.array([0.5] * 20 + [10] * 2 + [1], np.float32)[:, None, None]
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ Declaration = Literal["agrees", "disagrees", "cannot tell"]
 class Candidate:
     species: str
     score: float  # likeness from 0 to 1, not a probability
-    photo_id: str  # of the species' likest reference photo
+    photo_id: str  # of the species' closest reference photo
     photo_path: Path
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from flawline.inspectors.backbone import Backbone
 from flawline.types import Image
 
-VERSION = 2
+VERSION = 3
 """Rises whenever the numbers change, so that libraries describe their photos anew."""
 LENGTH = 1888
 QUARTERS = 4
@@ -61,7 +61,8 @@ def _quarters(height: int, width: int) -> Floats:
 def _turned(planes: Floats, degrees: float, border: int) -> Floats:
     height, width = planes.shape[:2]
     upright = abs(math.cos(math.radians(degrees))) > 0.5**0.5
-    size = [round(side / _STRIDE_PX) * _STRIDE_PX for side in ((width, height) if upright else (height, width))]
+    # The network's outermost cells see its padding. A margin keeps them off the wood, or small photos would differ.
+    size = [(math.ceil(side / _STRIDE_PX) + 2) * _STRIDE_PX for side in (width, height)[:: 1 if upright else -1]]
     matrix = cv2.getRotationMatrix2D(((width - 1) / 2, (height - 1) / 2), degrees, 1)
     matrix[:, 2] += np.subtract(size, (width, height)) / 2
     smoothly = cv2.INTER_CUBIC if border == cv2.BORDER_REFLECT else cv2.INTER_NEAREST

@@ -23,7 +23,6 @@ _SAME_SIZE = 0.1  # as a logarithm
 _PLAUSIBLE_SIDES_PX = (64, 800)
 _CLEAR_LOSS = 0.6  # of the best score
 _TIE = 0.03
-UNKNOWN = "unknown: not like enough to any species in the library"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +39,7 @@ class _Reading:
     """One photo against every species."""
 
     scores: Floats
-    likest_photos: list[int]
+    closest_photos: list[int]
     remoteness: list[float]
     fault: str | None
 
@@ -75,10 +74,7 @@ class Identifier:
         scores = np.mean([reading.scores for reading in counted], axis=0)
         order = np.argsort(-scores, kind="stable")
         best = order[0]
-        near = np.mean([reading.remoteness[best] for reading in counted]) <= 1
-        reason = (
-            (None if near and scores[best] >= self._matcher.threshold else UNKNOWN) if usable else readings[0].fault
-        )
+        reason = self._doubt(usable, int(best), scores[best]) if usable else readings[0].fault
         answer = Answer(
             species=None if reason else self._matcher.names[best],
             candidates=tuple(self._candidate(number, scores[number], counted) for number in order[:CANDIDATE_COUNT]),
@@ -91,6 +87,17 @@ class Identifier:
         declaration, why = _judge_declared(answer, declared, dict(zip(self._matcher.names, scores, strict=True)))
         return replace(answer, declared=printable(declared), declaration=declaration, declaration_reason=why)
 
+    def _doubt(self, readings: Sequence[_Reading], best: int, score: float) -> str | None:
+        threshold = self._matcher.threshold
+        dissent = [
+            each.scores.argmax() != best and each.scores.max() >= threshold > each.scores[best] for each in readings
+        ]
+        if np.mean(dissent) >= 0.5:
+            return "unknown: the photos look like different species; check that they show one specimen"
+        if score < threshold or np.mean([reading.remoteness[best] for reading in readings]) > 1:
+            return "unknown: not like enough to any species in the library"
+        return None
+
     def _read(self, sights: Sequence[Sight]) -> _Reading:
         """At the size that fits the library best. A blurred photo looks sharp if shrunk, so that size judges it too."""
         compared = [(sight, *self._matcher.compare(sight.description)) for sight in sights]
@@ -102,7 +109,7 @@ class Identifier:
         return _Reading(scores, photos, remoteness, TOO_SMALL if sight.too_small else fault_of(sight.quality, limits))
 
     def _candidate(self, number: int, score: float, readings: Sequence[_Reading]) -> Candidate:
-        reference = self._references[max(readings, key=lambda each: each.scores[number]).likest_photos[number]]
+        reference = self._references[max(readings, key=lambda each: each.scores[number]).closest_photos[number]]
         return Candidate(reference.photo.species, float(np.clip(score, 0, 1)), reference.photo.id, reference.path)
 
 

@@ -36,7 +36,7 @@ class Matcher:
         self._spread = float(np.sqrt(((within * self._scale) ** 2).sum(axis=1).mean()))
 
     def compare(self, description: Description) -> tuple[Floats, list[int]]:
-        """For each of `names`: its score, from -1 to 1, and the number of its likest photo."""
+        """For each of `names`: its score, from -1 to 1, and the number of its closest photo."""
         direction = self._directions(description.whole[None])
         likeness = direction[0] @ self._photos.T
         return self._scores(direction)[0], [int(members[likeness[members].argmax()]) for members in self._members]
@@ -51,16 +51,16 @@ class Matcher:
         return _unit(scaled - (scaled @ self._nuisance * self._damping) @ self._nuisance.T)
 
     def _scores(self, directions: Floats) -> Floats:
-        """Half from a species' likest photo, since woods vary; half from its mean, since photos do."""
-        likest = np.stack([(directions @ self._photos[members].T).max(axis=1) for members in self._members], axis=1)
-        return (likest + directions @ self._centroids.T) / 2
+        """Half from a species' closest photo, since woods vary; half from its mean, since photos do."""
+        closest = np.stack([(directions @ self._photos[members].T).max(axis=1) for members in self._members], axis=1)
+        return (closest + directions @ self._centroids.T) / 2
 
     def _threshold(self, labels: np.ndarray) -> float:
         """To the other species each photo is a stranger, so their scores show what a stranger can reach."""
         scores = self._scores(self._photos)
         scores[np.arange(len(labels)), labels] = -1
         # A few photos show that poorly, so it is never under what strangers reached in other libraries of this size.
-        least = min(0.22 + 0.065 * math.log(len(self.names)), 0.45)
+        least = min(0.22 + 0.075 * math.log(len(self.names)), 0.45)
         return float(np.clip(np.quantile(scores.max(axis=1), _STRANGERS_REFUSED), least, _HIGHEST_THRESHOLD))
 
 

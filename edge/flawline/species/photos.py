@@ -40,7 +40,7 @@ def working_view(image: Image, side_px: float) -> Image:
     black = (blocks < _SURROUND_SHARE * np.quantile(blocks, 0.75)).astype(np.uint8)
     # Pores are black too, but small.
     surround = cv2.dilate(cv2.erode(black, np.ones((5, 5), np.uint8)), np.ones((7, 7), np.uint8))
-    left, top, right, bottom = 0, 0, *surround.shape[::-1]
+    left, top, right, bottom = 0, 0, surround.shape[1], surround.shape[0]
     while min(right - left, bottom - top) * _BLOCK_PX >= _SMALLEST_VIEW_PX:
         part = surround[top:bottom, left:right]
         shares = [part[:, 0].mean(), part[0].mean(), part[:, -1].mean(), part[-1].mean()]

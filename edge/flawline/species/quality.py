@@ -56,9 +56,9 @@ def limits_from(qualities: Sequence[Quality]) -> Quality:
     )
 
 
-def eased_for(limits: Quality, likest: Quality) -> Quality:
-    """Some woods look soft even in focus, as the reference photo that is likest to this one then shows."""
-    return replace(limits, sharpness=min(limits.sharpness, 0.7 * likest.sharpness))
+def eased_for(limits: Quality, closest: Quality) -> Quality:
+    """Some woods look soft even in focus, as the reference photo that is closest to this one then shows."""
+    return replace(limits, sharpness=min(limits.sharpness, 0.7 * closest.sharpness))
 
 
 def fault_of(quality: Quality, limits: Quality) -> str | None:

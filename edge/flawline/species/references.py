@@ -59,7 +59,7 @@ def load_reference(folder: Path, photo: Photo) -> Reference:
         description, quality = describe(picture), measure_quality(picture)
         values = np.concatenate([description.whole, description.quarters.ravel(), astuple(quality)]).astype("<f4")
         with suppress(DeviceError):  # a library on a read-only card still works, only slower
-            write_durably(cache, hashlib.sha256(values).digest() + values.tobytes())
+            write_durably(cache, hashlib.sha256(values.tobytes()).digest() + values.tobytes())
     vectors, measures = np.split(values, [(1 + QUARTERS) * LENGTH])
     description = Description(vectors[:LENGTH], vectors[LENGTH:].reshape(QUARTERS, LENGTH))
     return Reference(photo, photo_path(folder, photo), description, Quality(*measures.tolist()))

@@ -7,10 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.types import Box, Image, Mask
+from flawline.vision.outlines import contours
 from flawline.vision.surface_cells import CELL_PX
 
 _MARGIN_CELLS = 2
-_EXTENT = -1.0  # an outline takes in what lies this far under the limit
+_FINE_EXTENT = -2.1  # in units of suspicion; a good piece is hardly anywhere above it
+_COARSE_EXTENT = -1.0  # but a piece of another lot can be, in the coarse map
 _ECHO = np.ones((9, 9), np.uint8)  # in cells: so far round a small flaw, the coarse map still answers to it
 _LEAST_CONTRAST = 3  # in robust deviations of the surroundings
 _LARGEST_SHARPENED_PX = 400_000
@@ -18,17 +20,20 @@ _LARGEST_SHARPENED_PX = 400_000
 Map = NDArray[np.float32]
 
 
-def outline_anomalies(fine: Map, coarse: Map, image: Image) -> Iterator[tuple[float, Box, Mask]]:
-    """The peak, box and mask of each flaw. The maps have one value a cell, which is 0 or more on a flaw.
+def outline_anomalies(fine: Map, coarse: Map, limit: float, image: Image) -> Iterator[tuple[float, Box, Mask]]:
+    """The peak, box and mask of each flaw. The maps have one value a cell. A flaw reaches `limit`
+    somewhere, and goes on as far as they stay suspect.
 
     The coarse map widens an outline only where it sees more than the echo of what the fine map has found.
     """
-    if max(fine.max(), coarse.max()) < 0:
+    if max(fine.max(), coarse.max()) < limit:
         return
-    marks = _grown(fine >= 0, fine >= _EXTENT)
+    marks = _grown(fine >= limit, fine >= min(limit, _FINE_EXTENT))
     unexplained = cv2.dilate(marks.astype(np.uint8), _ECHO) == 0
-    flawed = marks | _grown((coarse >= 0) & unexplained, coarse >= _EXTENT)
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(flawed.astype(np.uint8))
+    flawed = marks | _grown((coarse >= limit) & unexplained, coarse >= min(limit, _COARSE_EXTENT))
+    # A large stain may stand out only along its rim.
+    filled = cv2.drawContours(flawed.astype(np.uint8), contours(flawed), -1, 1, cv2.FILLED)
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(filled)
     for label in range(1, count):
         left, top = np.maximum(stats[label, :2] - _MARGIN_CELLS, 0).tolist()
         right, bottom = (stats[label, :2] + stats[label, 2:4] + _MARGIN_CELLS).tolist()

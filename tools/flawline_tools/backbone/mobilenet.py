@@ -43,7 +43,8 @@ class MobileNet:
 
     def _excited(self, maps: str, name: str) -> str:
         def dense(value: str, layer: str) -> str:
-            return self._graph.convolve(value, *(self._weights[f"{name}{layer}.{part}"] for part in ("weight", "bias")))
+            kernels, biases = (self._weights[f"{name}{layer}.{part}"] for part in ("weight", "bias"))
+            return self._graph.convolve(value, kernels, biases)
 
         squeezed = self._graph.add("Relu", dense(self._graph.add("GlobalAveragePool", maps), "conv_reduce"))
         return self._gated(maps, dense(squeezed, "conv_expand"))

@@ -46,7 +46,7 @@ def build_patchcore() -> bytes:
         layers.append(block(block(layers[-1], before, after), after, after))
     second, third = (graph.add("AveragePool", layer, **window) for layer in layers[2:])
     patches = graph.add(
-        "Concat", second, graph.add("Resize", third, "", graph.constant(np.float32([1, 1, 2, 2]))), axis=1
+        "Concat", second, graph.add("Resize", third, "", graph.constant(np.array([1, 1, 2, 2], np.float32))), axis=1
     )
     samples = random.random((_SAMPLES, 128 + 256, 1, 1))
     nearest = graph.add("ReduceMin", graph.convolve(patches, -2 * samples, (samples**2).sum(axis=(1, 2, 3))), axes=[1])

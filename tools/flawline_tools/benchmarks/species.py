@@ -4,7 +4,7 @@ import functools
 import itertools
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def comparisons() -> Iterator[Comparison]:
             replace(each, photo=each.photo.model_copy(update={"species": f"species {number // 3}"}))
             for number, each in zip(range(count), itertools.cycle(references))
         ]
-        runners = {
+        runners: dict[str, Callable[[], object]] = {
             f"get ready with {count} photos": functools.partial(Identifier, many),
             f"identify 512 x 512 among {count} photos": functools.partial(Identifier(many).identify, [query]),
         }

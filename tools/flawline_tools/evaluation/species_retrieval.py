@@ -49,4 +49,4 @@ def _hit_rates(
             ranking = species[learnt][np.argsort(-index.likeness(statistics[number]), kind="stable")].tolist()
             place = list(dict.fromkeys(ranking)).index(species[number])
             hits.append((species[number] in ranking[:NEAREST_COUNT], place < 1, place < 3))
-    return np.mean(hits or [(0, 0, 0)], axis=0).round(4).tolist()
+    return np.mean(hits or [(False,) * 3], axis=0).round(4).tolist()

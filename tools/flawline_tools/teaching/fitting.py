@@ -24,7 +24,7 @@ def fit_head(random: np.random.Generator, good: Floats, flawed: Floats) -> Head:
         cells -= mean
         cells /= deviation
     network, hard = _Network(random, good.shape[1]), np.arange(len(good))
-    targets = np.repeat(np.float32([0, 1]), (_ANY_GOOD + _HARD_GOOD, _FLAWED))
+    targets = np.repeat(np.array([0, 1], np.float32), (_ANY_GOOD + _HARD_GOOD, _FLAWED))
     for step in range(1, _STEPS + 1):
         chosen = np.concatenate(
             [random.integers(len(good), size=_ANY_GOOD), hard[random.integers(len(hard), size=_HARD_GOOD)]]

@@ -112,4 +112,4 @@ def _retextured(random: np.random.Generator, before: Field, ground: Field, image
             other = image[top : top + height, left : left + width].astype(np.float32)
             grain = (other - cv2.blur(other, (15, 15))) * log_uniform(random, 0.5, 2.5)
             grain += ground * (random.uniform(0.08, 0.25) * (1 if random.random() < 0.5 else -1))
-    return (ground + grain) * float(np.exp(random.normal(0, 0.12)))
+    return np.multiply(ground + grain, np.exp(random.normal(0, 0.12)), dtype=np.float32)

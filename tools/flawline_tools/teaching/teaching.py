@@ -118,7 +118,7 @@ def _fit_heads(
     for lessons in courses:
         heads[lessons.head] = [fit_head(random, *lessons.without(fold)) for fold in range(_FOLDS)]
         advance(0.2 / len(courses))
-    return heads, np.float32([lessons.faint_level(heads[lessons.head]) for lessons in courses])
+    return heads, np.array([lessons.faint_level(heads[lessons.head]) for lessons in courses], np.float32)
 
 
 def _examine(random: np.random.Generator, picture: Image, heads: Mapping[str, Head], look_count: int) -> _Examination:

@@ -52,7 +52,9 @@ def draw_end_grain(random: np.random.Generator, wood: Wood, side_px: int = 384) 
     matrix = cv2.getRotationMatrix2D((canvas_px / 2, canvas_px / 2), random.uniform(0, 360), random.uniform(0.96, 1.04))
     matrix[:, 2] -= (canvas_px - side_px) / 2
     turned = cv2.warpAffine(shade, matrix, (side_px, side_px), borderMode=cv2.BORDER_REFLECT)
-    return np.clip(turned[..., None] * np.float32(wood.colour) * random.uniform(0.85, 0.95), 0, 255).astype(np.uint8)
+    return np.clip(turned[..., None] * np.array(wood.colour, np.float32) * random.uniform(0.85, 0.95), 0, 255).astype(
+        np.uint8
+    )
 
 
 def _rays(random: np.random.Generator, wood: Wood, canvas_px: int) -> Field:
@@ -67,10 +69,10 @@ def _rays(random: np.random.Generator, wood: Wood, canvas_px: int) -> Field:
             wood.ray_width_px,
             cv2.LINE_AA,
         )
-    return rays / np.float32(255)
+    return np.divide(rays, 255, dtype=np.float32)
 
 
-def _pores(random: np.random.Generator, wood: Wood, season: Field) -> tuple[Field, Field]:
+def _pores(random: np.random.Generator, wood: Wood, season: np.ndarray) -> tuple[Field, Field]:
     halos, pores = np.zeros((2, *season.shape), np.uint8)
     steps = np.arange(0, len(season), wood.pore_spacing_px)
     places = np.stack(np.meshgrid(steps, steps), axis=2).reshape(-1, 2)
