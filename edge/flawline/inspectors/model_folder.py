@@ -16,6 +16,7 @@ from flawline.inspectors.methods import INSPECTORS, Inspector, build_inspector
 from flawline.inspectors.model import Model
 from flawline.inspectors.payloads import pack_arrays, unpack_arrays
 from flawline.types import Image
+from flawline.vision.visibility import visibility
 
 _SELF_TEST_NAME = "self_test.npz"
 _SELF_TEST_TOLERANCE = 0.02  # mean error over the output's range; int8 rounds differently between processors
@@ -60,6 +61,7 @@ def load_model(name: str | Path) -> Model:
             f"{name}: the model fails its self-test: this machine computes other results than the one that saved it, "
             f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
         )
+    visibility(_self_test_images()[0])  # compiles now, not on the first picture
     digest = hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:12]
     return Model(find_model(name).resolve().name, digest, card, inspector, card.threshold)
 

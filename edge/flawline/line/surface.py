@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -38,9 +39,11 @@ class Surface:
 
     def __init__(self, inspecting: Inspecting) -> None:
         self._inspecting = inspecting
-        self.scan = inspecting.model.start_scan(inspecting.mm_per_px, inspecting.pool, self._keep_picture)
         self._stretches: list[_Stretch] = []
         self._pictures: list[tuple[Window, bytes]] = []
+        # Not a method: that cycle would leave each board's pixels to the garbage collector, which seldom comes.
+        keep_picture = partial(_keep_picture, inspecting, self._pictures)
+        self.scan = inspecting.model.start_scan(inspecting.mm_per_px, inspecting.pool, keep_picture)
 
     def add(self, rows: Image, edges: np.ndarray | None = None, unseen: str | None = None) -> None:
         """`edges` holds each row's columns from and to; None stands for the whole width."""
@@ -84,11 +87,6 @@ class Surface:
         self._forget_above(bottom_px)
         return piece
 
-    def _keep_picture(self, window: Window, pixels: Image, result: Inspection) -> None:
-        left, top, right, bottom = np.subtract(window.core, window.box[:2] * 2)
-        self._pictures.append((window, encode_image(pixels[top:bottom, left:right])))
-        self._inspecting.show(pixels, result)
-
     def _inspected_px(self, top_px: int, bottom_px: int, width_px: float) -> float:
         bands = {(window.core[1], window.core[3]) for window, _ in self._pictures}
         return width_px * sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
@@ -111,8 +109,16 @@ class Surface:
     def _forget_above(self, row_px: int) -> None:
         self.scan.forget_above(row_px)
         self._stretches = [stretch for stretch in self._stretches if stretch.bottom_px > row_px]
-        self._pictures = [(window, jpeg) for window, jpeg in self._pictures if window.core[3] > row_px]
+        self._pictures[:] = [(window, jpeg) for window, jpeg in self._pictures if window.core[3] > row_px]
 
 
 def _usual(values: list[float], row_counts: list[int]) -> float:
     return float(np.median(np.repeat(values, row_counts))) if values else 0.0
+
+
+def _keep_picture(
+    inspecting: Inspecting, pictures: list[tuple[Window, bytes]], window: Window, pixels: Image, result: Inspection
+) -> None:
+    left, top, right, bottom = np.subtract(window.core, window.box[:2] * 2)
+    pictures.append((window, encode_image(pixels[top:bottom, left:right])))
+    inspecting.show(pixels, result)
