@@ -60,7 +60,7 @@ def test_a_subscriber_gets_one_message_for_each_piece_of_the_demo(mosquitto):
     wait_until(lambda: b"offline" in listener.payloads("availability"))
     assert [piece["seq"] for piece in listener.json("piece")] == [1, 2]
     last = listener.json("state")[-1]
-    assert (last["last_seq"], last["passed"] + last["rejected"], last["backlog"]) == (2, 2, 0)
+    assert (last["last_seq"], last["passed"] + last["rejected"] + last["uninspected"], last["backlog"]) == (2, 2, 0)
 
 
 def test_a_damaged_model_stops_the_start_and_nothing_is_reported(mosquitto, tmp_path):
