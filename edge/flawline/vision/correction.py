@@ -68,7 +68,9 @@ class Correction:
                 else np.ascontiguousarray(raw[rows, self.columns])
             )
         corrected = np.empty_like(picked)
-        _level(picked.ravel(), self.dark[rows].ravel(), self.gain[rows].ravel(), round(boost * 256), corrected.ravel())
+        _level(
+            picked.ravel(), self.dark[rows].ravel(), self.gain[rows].ravel(), boost / 2**_GAIN_BITS, corrected.ravel()
+        )
         return corrected
 
 
@@ -88,11 +90,9 @@ def _pick_columns(raw: Image, start: int, stop: int, step: int) -> Image:
 
 
 @kernel
-def _level(raw: np.ndarray, dark: np.ndarray, gain: np.ndarray, boost_256ths: int, out: np.ndarray) -> None:
-    boost = np.int32(boost_256ths)
+def _level(raw: np.ndarray, dark: np.ndarray, gain: np.ndarray, scale: float, out: np.ndarray) -> None:
+    factor, half, white = np.float32(scale), np.float32(0.5), np.float32(255)
     for index in range(raw.size):
-        signal = max(np.int32(np.int32(raw[index]) - np.int32(dark[index])), np.int32(0))
-        factor = np.int32(np.int32(gain[index]) * boost) >> 8
-        level = np.int32(signal * factor + (1 << (_GAIN_BITS - 1))) >> _GAIN_BITS
+        level = (np.float32(raw[index]) - np.float32(dark[index])) * np.float32(gain[index]) * factor + half
         # What the sensor clipped stays white, so that glare is still known for what it is.
-        out[index] = 255 if raw[index] == 255 else min(level, 255)
+        out[index] = np.uint8(255) if raw[index] == 255 else np.uint8(min(max(level, np.float32(0)), white))

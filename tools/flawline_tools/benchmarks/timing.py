@@ -21,9 +21,9 @@ class Comparison:
     remark: str = ""
 
 
-def peak_mb() -> float:
-    """The most memory that this process has held. `getrusage` would count its parent's as well."""
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
+def peak_mb(status_file: Path = Path("/proc/self/status")) -> float:
+    """The most memory that a process has held. `getrusage` would count its parent's as well."""
+    status = dict(line.split(":", 1) for line in status_file.read_text().splitlines())
     return int(status["VmHWM"].split()[0]) * 1024 / 1e6
 
 
