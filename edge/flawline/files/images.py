@@ -20,6 +20,7 @@ IMAGE_SUFFIXES = frozenset(
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF", "PPM")
 _EXIF_ORIENTATION = 0x0112
+_STRIP_PIXELS = 100_000
 
 pillow_heif.register_heif_opener()
 PIL.Image.MAX_IMAGE_PIXELS = None  # our own limit is checked on the header, with a clearer message
@@ -80,7 +81,13 @@ def _pixels(picture: PIL.Image.Image, name: str) -> Image:
     PIL.ImageOps.exif_transpose(picture, in_place=True)
     if picture.mode.startswith(("I", "F")):
         return cv2.cvtColor(_to_8_bits(np.asarray(picture), name), cv2.COLOR_GRAY2BGR)
-    return cv2.cvtColor(np.asarray(picture if picture.mode == "RGB" else picture.convert("RGB")), cv2.COLOR_RGB2BGR)
+    # In strips, since each step makes a copy, and a phone's picture is 150 MB.
+    pixels = np.empty((picture.height, picture.width, 3), np.uint8)
+    rows = max(_STRIP_PIXELS // picture.width, 1)
+    for top in range(0, picture.height, rows):
+        strip = picture.crop((0, top, picture.width, min(top + rows, picture.height)))
+        cv2.cvtColor(np.asarray(strip.convert("RGB")), cv2.COLOR_RGB2BGR, pixels[top : top + rows])
+    return pixels
 
 
 def _to_8_bits(grey: np.ndarray, name: str) -> Image:
