@@ -1,7 +1,6 @@
 """What open pages cost the inspection loop, and how quickly History answers with a million pieces."""
 
 import http.client
-import statistics
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,6 +9,8 @@ from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode, urlsplit
+
+import numpy as np
 
 from flawline.cli.capacity import Trial, trial_feed, trial_products
 from flawline.cli.simulated import simulated_station
@@ -36,17 +37,20 @@ def comparisons() -> Iterator[Comparison]:
 
 def five_pages(state: Path) -> Iterator[Comparison]:
     """The loop runs flat out on this thread, so all other processor time of the process is the page's."""
-    turns: dict[int, list[tuple[float, float]]] = {0: [], 5: []}
+    turns: dict[int, list[tuple[float, float, float]]] = {0: [], 5: []}
     with _served(state) as (station, url):
         for _ in range(_TURNS):
             for count, results in turns.items():
                 with open_pages(url, count) if count else nullcontext():
                     results.append(_run_flat_out(station))
-    frame_ms = {count: statistics.median(ms for ms, _ in results) for count, results in turns.items()}
-    yield Comparison("a frame, by the clock, with five pages open", frame_ms[5], "with none", frame_ms[0], 0.9)
-    for count, results in turns.items():
-        share = statistics.median(share for _, share in results)
-        yield Comparison(f"the server, a second with {count} pages open", 1000 * share, remark=f"{share:.1%} of a core")
+    (clock_ms, idle_clock_ms), (own_ms, idle_own_ms), (share, idle_share) = np.median(
+        [turns[5], turns[0]], axis=1
+    ).T.tolist()
+    yield Comparison("a frame with five pages open, by the clock", clock_ms, "with none", idle_clock_ms, 0.9)
+    # As if loop and server shared one core. Unlike the clock, this holds on a busy machine.
+    shared_ms, idle_shared_ms = own_ms / (1 - share), idle_own_ms / (1 - idle_share)
+    remark = f"other threads take {share:.1%} of a core, and {idle_share:.1%} with no page"
+    yield Comparison("the same, by processor time", shared_ms, "with none", idle_shared_ms, 0.9, remark)
 
 
 def history(state: Path) -> Iterator[Comparison]:
@@ -83,10 +87,11 @@ def _served(state: Path) -> Iterator[tuple[Station, str]]:
         yield station, url
 
 
-def _run_flat_out(station: Station) -> tuple[float, float]:
-    """The time of a frame in ms, and the share of a core that other threads took meanwhile."""
-    frames, started_s, others_s = 0, time.perf_counter(), time.process_time() - time.thread_time()
+def _run_flat_out(station: Station) -> tuple[float, float, float]:
+    """A frame's ms by the clock and by this thread's processor time, and other threads' share of a core."""
+    frames, started_s, all_s, own_s = 0, time.perf_counter(), time.process_time(), time.thread_time()
     while (elapsed_s := time.perf_counter() - started_s) < _TURN_S:
         station.step()
         frames += 1
-    return 1000 * elapsed_s / frames, max(time.process_time() - time.thread_time() - others_s, 0) / elapsed_s
+    own_s, all_s = time.thread_time() - own_s, time.process_time() - all_s
+    return 1000 * elapsed_s / frames, 1000 * own_s / frames, (all_s - own_s) / elapsed_s
