@@ -135,3 +135,23 @@ def test_a_jump_that_a_rolling_shutter_splits_is_caught_on_the_next_frame():
     observe(before, frames=3)
     observe(np.vstack([before[:48], after[48:]]))
     assert observe(after).boost == pytest.approx(1.25, abs=0.02)
+
+
+@pytest.mark.parametrize("rows_a_frame", [30, 48, 64, 85, 96])
+@pytest.mark.parametrize(
+    ("belt", "piece", "known"), [(20, 155, True), (20, 155, False), (0, 90, False), (200, 120, True)]
+)
+def test_a_wide_piece_on_a_fast_belt_is_no_change_of_light(rows_a_frame, belt, piece, known):
+    observe = watch_of(**{"belt_rgb": (belt,) * 3} if known else {})
+    strip = np.full((1500, 128, 3), belt, np.uint8)
+    strip[:96, 40:90] = strip[400:900, 6:-6] = piece
+    lights = [observe(strip[top : top + 96]) for top in range(0, 1400, rows_a_frame)]
+    assert {(round(light.boost, 1), light.problem) for light in lights} == {(1, None)}
+
+
+def test_a_lamp_that_dims_until_a_piece_looks_like_belt_is_noticed():
+    observe = watch_of(belt_rgb=(20, 20, 20))
+    lit = np.full((96, 128, 3), 20, np.uint8)
+    lit[:, 12:-12] = 155
+    observe(lit, frames=3)
+    assert "darker" in observe(lit // 7).problem

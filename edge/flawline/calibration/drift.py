@@ -15,6 +15,7 @@ import numpy as np
 from flawline.calibration.profile import Profile
 from flawline.calibration.sharpness import edge_sharpness
 from flawline.types import Frame, Image
+from flawline.vision.presence import CONTRAST
 
 LIGHT_LIMITS = (0.7, 1.4)  # as shares of the calibrated brightness
 LEAST_BELT_LEVEL = 8.0  # a darker belt looks the same with the lamp off
@@ -132,10 +133,25 @@ class DriftWatch:
             changes = logs - earlier
             if self._record.scene == "backlit":  # a sheet that comes or goes
                 changes[np.maximum(logs, earlier) > math.log(_CLIPPED_LEVEL)] = 0
-            if time_s - earlier_s < _JUMP_WITHIN_S and (factor := _jump(changes)) != 1:
+            factor = _jump(changes) if time_s - earlier_s < _JUMP_WITHIN_S else 1.0
+            if factor != 1 and not self._is_piece_coming_or_going(np.exp(earlier), np.exp(logs)):
                 self._light *= factor
                 self._before.clear()
                 return
+
+    def _is_piece_coming_or_going(self, before: np.ndarray, after: np.ndarray) -> bool:
+        """On a fast belt a piece can fill the view, or leave it, as suddenly as the light changes."""
+        belt = self._belt_level * self._light
+        lowest, highest = (0.6 * belt, 1.5 * belt) if self._reference == "belt" else (0, _DARK_BELT_LEVEL)
+        if belt >= _DARK_BELT_LEVEL:
+            lowest, highest = 0.85 * belt, 1.15 * belt
+
+        def is_mostly_belt(cells: np.ndarray) -> bool:
+            is_lit = belt >= _DARK_BELT_LEVEL or cells.min() >= lowest  # else a piece under a failing lamp
+            return bool(is_lit and ((cells >= lowest) & (cells <= highest)).mean() >= _JUMP_AGREEMENT)
+
+        differs_like_a_piece = abs(np.median(after) - np.median(before)) > CONTRAST + self._belt_level / 8
+        return self._record.scene == "belt" and differs_like_a_piece and any(map(is_mostly_belt, (before, after)))
 
     def _judge(self, time_s: float) -> None:
         lowest, highest = _RECOVERED_LIMITS if self._problem else LIGHT_LIMITS
