@@ -95,7 +95,7 @@ def outlined(half, box, around):
 @pytest.mark.parametrize("box", [(0, 0, 64, 64), (3, 8, 41, 63), (16, 5, 24, 30)])
 def test_the_outline_is_that_of_opencvs_bilinear_enlargement(box):
     half = np.random.default_rng(0).normal(0, 3, (32, 32)).astype(np.float32)
-    expected = cv2.resize(half, (64, 64), interpolation=cv2.INTER_LINEAR) > 0
+    expected = cv2.resize(half, (64, 64), interpolation=cv2.INTER_LINEAR) > -0.5
     assert (outlined(half, box, box)[1] == expected[box[1] : box[3], box[0] : box[2]]).all()
 
 

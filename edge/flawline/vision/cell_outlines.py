@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from flawline.types import Box, Mask
 from flawline.vision.compiled import kernel
 
+_EDGE_LOGIT = -0.5  # at 0, soft-edged knots measure nearly a millimetre short, and would get too good a grade
 _FAINT_LOGIT = 1.0
 
 
@@ -19,7 +20,7 @@ def outline(logits: NDArray[np.float32], parts: int, box: Box, around: Box) -> t
     left, top, right, bottom = box[0] - x, box[1] - y, box[2] - x, box[3] - y
     pixels = _enlarged(logits, parts, around)
     # A defect too faint or thin for any pixel to be sure is outlined by its likeliest pixels.
-    level = min(float(pixels[top:bottom, left:right].max()) - _FAINT_LOGIT, 0.0)
+    level = min(float(pixels[top:bottom, left:right].max()) - _FAINT_LOGIT, _EDGE_LOGIT)
     mask = _shapes_of_box(pixels > level, (left, top, right, bottom))
     first_x, first_y, width, height = cv2.boundingRect(mask.view(np.uint8))
     left, top = min(left, first_x), min(top, first_y)
