@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from flawline.calibration.drift import DriftWatch
 from flawline.calibration.profile import Profile
@@ -155,3 +157,21 @@ def test_a_lamp_that_dims_until_a_piece_looks_like_belt_is_noticed():
     lit[:, 12:-12] = 155
     observe(lit, frames=3)
     assert "darker" in observe(lit // 7).problem
+
+
+@settings(max_examples=150)
+@given(
+    st.integers(10, 96),
+    st.lists(
+        st.tuples(st.integers(10, 400), st.integers(5, 150), st.integers(60, 230), st.integers(6, 50)), max_size=8
+    ),
+)
+def test_no_train_of_pieces_at_any_speed_passes_for_a_change_of_light(rows_a_frame, pieces):
+    strip = [np.full((96, 128, 3), 20, np.uint8)]
+    for length, gap, level, beside in pieces:
+        strip.append(np.full((length + gap, 128, 3), 20, np.uint8))
+        strip[-1][:length, beside:-beside] = level
+    belt, observe = np.vstack(strip), watch_of(belt_rgb=(20, 20, 20))
+    for top in range(0, len(belt) - 96, rows_a_frame):
+        light = observe(belt[top : top + 96])
+        assert (light.boost, light.problem) == (pytest.approx(1, abs=0.02), None)

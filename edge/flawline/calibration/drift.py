@@ -40,6 +40,15 @@ class Light:
     problem: str | None = None
 
 
+@dataclass(frozen=True, eq=False)
+class _Look:
+    """A frame's brightness in a few cells, and along each of some columns."""
+
+    cells: np.ndarray
+    columns: np.ndarray
+    time_s: float
+
+
 class DriftWatch:
     def __init__(self, profile: Profile) -> None:
         self._record, view = profile.record, profile.view()
@@ -55,7 +64,7 @@ class DriftWatch:
             self._patch = view.frame_correction.of_columns(slice(left, right, max((right - left) // 32, 1)))
         self._focus = _FocusWatch(profile)
         self._light = 1.0
-        self._before: deque[tuple[np.ndarray, float]] = deque(maxlen=2)
+        self._before: deque[_Look] = deque(maxlen=2)
         self._problem: str | None = None
         self._troubled_s = -math.inf
         self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
@@ -67,7 +76,7 @@ class DriftWatch:
             self._before.clear()
             self._problem, self._troubled_s = self._problem or _NO_LIGHT, frame.time_s
             return Light(1.0, self._problem)
-        self._follow(cells, self._measure(grey, frame.pixels), frame.time_s)
+        self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(grey, frame.pixels))
         self._judge(frame.time_s)
         boost = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
         return Light(boost, self._problem or self._focus.observe(frame.pixels))
@@ -116,25 +125,29 @@ class DriftWatch:
         _, top, _, bottom = self._record.patch_px
         return float(self._patch.apply(raw, _spread_rows(top, bottom, 16)).mean())
 
-    def _follow(self, cells: np.ndarray, measured: float | None, time_s: float) -> None:
-        logs = np.log(np.maximum(cells, 1))
+    def _follow(self, look: _Look, measured: float | None) -> None:
         if not self._before or self._reference == "patch":
             self._light = measured or self._light
         else:
-            elapsed_s = max(time_s - self._before[-1][1], 0)
-            self._follow_jump(logs, time_s)
+            elapsed_s = max(look.time_s - self._before[-1].time_s, 0)
+            self._follow_jump(look)
             if measured is not None:
                 self._light += (measured - self._light) * (1 - math.exp(-elapsed_s / _FOLLOW_S[self._reference]))
-        self._before.append((logs, time_s))
+        self._before.append(look)
 
-    def _follow_jump(self, logs: np.ndarray, time_s: float) -> None:
+    def _follow_jump(self, look: _Look) -> None:
         """Also against the last frame but one, since a rolling shutter can split a jump across the frame between."""
-        for earlier, earlier_s in reversed(self._before):
-            changes = logs - earlier
+        for earlier in reversed(self._before):
+            changes = np.log(np.maximum(look.cells, 1) / np.maximum(earlier.cells, 1))
             if self._record.scene == "backlit":  # a sheet that comes or goes
-                changes[np.maximum(logs, earlier) > math.log(_CLIPPED_LEVEL)] = 0
-            factor = _jump(changes) if time_s - earlier_s < _JUMP_WITHIN_S else 1.0
-            if factor != 1 and not self._is_piece_coming_or_going(np.exp(earlier), np.exp(logs)):
+                changes[np.maximum(look.cells, earlier.cells) > _CLIPPED_LEVEL] = 0
+            factor = _jump(changes) if look.time_s - earlier.time_s < _JUMP_WITHIN_S else 1.0
+            if (
+                factor != 1
+                and _lies_between(self._before[-1].cells, earlier.cells, look.cells)
+                and not _has_unchanged_columns(earlier.columns, look.columns, factor)
+                and not self._is_piece_coming_or_going(earlier.cells, look.cells)
+            ):
                 self._light *= factor
                 self._before.clear()
                 return
@@ -212,6 +225,18 @@ def _jump(changes: np.ndarray) -> float:
         return 1.0
     alike = changes[np.abs(changes - usual) < _JUMP_SPREAD + abs(usual) / 5]
     return math.exp(alike.mean()) if len(alike) >= _JUMP_AGREEMENT * len(changes) else 1.0
+
+
+def _lies_between(cells: np.ndarray, before: np.ndarray, after: np.ndarray) -> bool:
+    """Not so for a frame that showed the gap between two pieces."""
+    return bool(((cells > 0.8 * np.minimum(before, after)) & (cells < 1.25 * np.maximum(before, after))).mean() > 0.95)
+
+
+def _has_unchanged_columns(before: np.ndarray, after: np.ndarray, factor: float) -> bool:
+    """Even a narrow strip of belt beside the pieces tells a paler piece from more light."""
+    can_change = (before > LEAST_BELT_LEVEL) & (before < _CLIPPED_LEVEL)
+    changes = np.log(np.maximum(after[can_change], 1) / before[can_change])
+    return bool((np.abs(changes) < abs(math.log(factor)) / 4).sum() >= max(0.04 * len(before), 2))
 
 
 def _spread_rows(top: int, bottom: int, count: int) -> slice:
