@@ -1,4 +1,4 @@
-// Identify: photos of one specimen's end grain, the likest species beside them, and the library behind it.
+// Identify: photos of one specimen's end grain, the closest species beside them, and the library behind it.
 
 import { get, post, upload, withQuery } from "./api.js";
 import { ask, busy, button, card, dialog, empty, faint, field, fill, h, options, table, toast } from "./dom.js";
