@@ -94,7 +94,7 @@ class _Flattener:
             return [self.value(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return dict(self._entries(node, place))
-        return None if not node.style and node.value in ("", "~", "null") else node.value
+        return None if not getattr(node, "style", None) and node.value in ("", "~", "null") else node.value
 
     def _entries(self, node: MappingNode, place: Place) -> Iterator[tuple[str, Any]]:
         for key, value in node.value:

@@ -61,7 +61,7 @@ def _mirrored(place: int, first: int, end: int) -> int:
 @kernel
 def _mirror_outward(pixels: Image, inner: Edges) -> None:
     height, width = pixels.shape[:2]
-    rows = np.flatnonzero(inner[:, 0] < inner[:, 1])
+    rows: np.ndarray = np.flatnonzero(inner[:, 0] < inner[:, 1])
     if rows.size == 0:
         return
     tops, bottoms = np.full(width, height, np.int32), np.zeros(width, np.int32)
