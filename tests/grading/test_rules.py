@@ -33,7 +33,12 @@ LIMITS = [  # the rule just met, the same just missed, the defects, the reason
     ("largest_mm2: 100", "largest_mm2: 99", ROW, "100 mm²; grade A allows 99 mm²"),
     ("mm2_per_m2: 1334", "mm2_per_m2: 1333", ROW, "1333.3 mm²/m²"),
     ("count_per_m2: 14", "count_per_m2: 13", ROW, "13.3 per m²"),
-    ("{defects: crack, count: 0}", "{defects: 'crack, dead_knot', count: 0}", ROW, "crack or dead knot: 4"),
+    (
+        "{defects: crack, count: 0}",
+        "{defects: 'crack, dead_knot', count: 0}",
+        ROW,
+        "dead knot of 10 mm; grade A allows none",
+    ),
 ]
 
 

@@ -108,8 +108,10 @@ def _count(case: _Case) -> _Breach | None:
     crowd, where = _worst_stretch(case, lambda _: 1)
     if len(crowd) <= case.rule.limit:
         return None
-    found = case.describe(crowd[0]) if len(crowd) == 1 else f"{case.subject}: {len(crowd)}{where}"
-    return _Breach(found, f"allows {case.rule.count or 'none'}", _longest(crowd))
+    worst = _longest(crowd)
+    if case.rule.count == 0 and not case.rule.over:
+        return _Breach(case.describe(worst), "allows none", worst)
+    return _Breach(f"{case.subject}: {len(crowd)}{where}", f"allows {case.rule.count or 'none'}", worst)
 
 
 def _sum(case: _Case) -> _Breach | None:
