@@ -88,11 +88,9 @@ class ClassifierNetwork(nn.Module):
 
     def __init__(self, side_px: int, class_count: int) -> None:
         super().__init__()
-        first = Layer(3, 32, 5, stride=2) if side_px > 64 else Layer(3, 32, stride=2)
-        middle = [Layer(32, 32, stride=2)] if side_px > 64 else []
+        self.in_blocks = side_px > 64
         self.body = nn.Sequential(
-            first,
-            *middle,
+            Layer(3 * STEM_PX**2, 32, 1) if self.in_blocks else Layer(3, 32, stride=2),
             Layer(32, 48, stride=2),
             Layer(48, 48),
             Layer(48, 96, stride=2),
@@ -104,4 +102,4 @@ class ClassifierNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.head(self.body(scaled(pictures))).float().mean((2, 3))
+        return self.head(self.body(scaled(_blocks(pictures) if self.in_blocks else pictures))).float().mean((2, 3))

@@ -20,6 +20,7 @@ from flawline_tools.evaluation.matching import Outcome, choose_threshold, figure
 from flawline_tools.networks.architecture import DetectorNetwork
 from flawline_tools.networks.export import check_agreement, export_detector
 from flawline_tools.networks.fitting import Schedule, fit
+from flawline_tools.networks.hard_negatives import false_alarms
 from flawline_tools.networks.patches import Patches
 from flawline_tools.networks.recipe import Recipe
 from flawline_tools.networks.scenes import scene_of_crop, scene_of_drawing, scene_of_sample
@@ -69,12 +70,14 @@ def train_detector(lesson: Lesson, recipe: Recipe, output: Path) -> Model:
         data=lesson.credit,
     )
     last_steps = int(recipe.steps * recipe.all_pieces_share)
-    first = replace(recipe, steps=recipe.steps - last_steps)
+    first = replace(recipe, steps=recipe.steps - last_steps, joint_share=0)
     _learn(network, Patches([scenes[sample] for sample in training], crops, drawings, first), first, "Training")
-    card = _measured(unsaved_model(card, {NETWORK_NAME: export_detector(network)}), held_out)
+    model = unsaved_model(card, {NETWORK_NAME: export_detector(network)})
+    card = _measured(model, held_out)
     if last_steps:
         last = replace(recipe, steps=last_steps, learning_rate=recipe.learning_rate / 2, seed=recipe.seed + 1)
-        _learn(network, Patches(list(scenes.values()), crops, drawings, last), last, "Adding the held-out pieces")
+        alarms = [(scene, points) for sample, scene in scenes.items() for points in false_alarms(model, sample, zoom)]
+        _learn(network, Patches(list(scenes.values()), crops, drawings, last, alarms), last, "Refining on all pieces")
         card.scores["measured"] = "on held-out pieces, before the last steps learnt from those too"
     payloads = {NETWORK_NAME: export_detector(network), WEIGHTS_NAME: pack_weights(network)}
     card.scores.update(_check_export(network, unsaved_model(card, payloads), held_out))

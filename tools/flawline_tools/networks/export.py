@@ -44,7 +44,10 @@ def export_detector(network: DetectorNetwork) -> bytes:
 
 def export_classifier(network: ClassifierNetwork) -> bytes:
     graph = Graph()
-    features = graph.layers(network.body, graph.turn("pictures", 0, 3, 1, 2), PIXELS)
+    if network.in_blocks:
+        features = graph.layers(network.body[1:], _stem(graph, network.body[0]))
+    else:
+        features = graph.layers(network.body, graph.turn("pictures", 0, 3, 1, 2), PIXELS)
     # The mean is taken first, so that the logits need not fit into a byte.
     pooled = graph.add("GlobalAveragePool", [graph.add("DequantizeLinear", [features, *graph.coding(ACTIVATIONS)])])
     weights, steps, bias = integer_weights(network.head)

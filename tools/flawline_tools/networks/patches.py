@@ -9,6 +9,7 @@ import torch
 
 from flawline.types import Image
 from flawline.vision.cells import CELL_PX, PARTS
+from flawline_tools.networks.hard_negatives import draw_glue_joint
 from flawline_tools.networks.lighting import factor, relit
 from flawline_tools.networks.pasting import LIT_LEVEL, paste
 from flawline_tools.networks.recipe import Recipe, Variation
@@ -16,6 +17,8 @@ from flawline_tools.networks.scenes import Defects, Scene
 from flawline_tools.networks.targets import TARGET_CHANNELS, Batch, paint_targets
 
 _RARE_CLASS_BOOST = 0.3  # 0 shows classes as often as they occur, 1 shows all equally often
+_STREAK_WEIGHT_AMONG_JOINTS = 5.0  # or the network learns to pass cracks along with the joints
+_MOST_FOR_ONE_FALSE_ALARM = 0.005  # of patches; it may be a defect that nobody labelled
 
 
 class _Pool:
@@ -37,8 +40,15 @@ class _Pool:
 
 class Patches:
     def __init__(
-        self, scenes: Sequence[Scene], crops: Sequence[Scene], drawings: Sequence[Scene], recipe: Recipe
+        self,
+        scenes: Sequence[Scene],
+        crops: Sequence[Scene],
+        drawings: Sequence[Scene],
+        recipe: Recipe,
+        false_alarms: Sequence[tuple[Scene, np.ndarray]] = (),
     ) -> None:
+        self._false_alarms = false_alarms
+        self._false_alarm_share = min(recipe.false_alarm_share, _MOST_FOR_ONE_FALSE_ALARM * len(false_alarms))
         self._scenes, self._crops, self._drawings = _Pool(scenes), _Pool(crops), _Pool(drawings)
         self._recipe, self._size_px = recipe, recipe.patch_px
         self._random = np.random.default_rng(recipe.seed)
@@ -52,7 +62,7 @@ class Patches:
             patch, defects = self._patch()
             pictures[index] = relit(patch, self._recipe.variation, self._random)
             outlines[index] = cv2.resize(cv2.extractChannel(patch, 3), outlines.shape[1:], interpolation=cv2.INTER_AREA)
-            paint_targets(defects, targets[index])
+            paint_targets(defects, targets[index], _STREAK_WEIGHT_AMONG_JOINTS if self._recipe.joint_share else 1.0)
         return Batch(*map(torch.from_numpy, (pictures, targets, outlines)))
 
     def _patch(self) -> tuple[Image, Defects]:
@@ -68,18 +78,26 @@ class Patches:
         defects[:, :2] += shift
         if self._crops.scenes and not (drawn or other_belt):
             defects = self._paste_crops(patch, defects, turn)
+        if self._recipe.joint_share and not drawn and random.random() < self._recipe.joint_share:
+            draw_glue_joint(patch, turn[:, 1], defects, random)
         return patch, defects
 
     def _place(self, pool: _Pool, turn: np.ndarray) -> tuple[Scene, np.ndarray]:
         random = self._random
+        if self._false_alarms and pool is self._scenes and random.random() < self._false_alarm_share:
+            scene, points = self._false_alarms[random.integers(len(self._false_alarms))]
+            return scene, self._near(random.choice(points), turn)
         if pool.defects and random.random() < self._recipe.defect_share:
             scene, defect = pool.defect(random)
             within = random.uniform(-0.8, 0.8, 2) @ defect[2:6].reshape(2, 2)
-            return scene, defect[:2] + within + random.uniform(-0.4, 0.4, 2) * self._size_px / _scale(turn)
+            return scene, self._near(defect[:2] + within, turn)
         scene = pool.scene(random)
         if len(scene.marks) and random.random() < self._recipe.mark_share:
-            return scene, random.choice(scene.marks) + random.uniform(-0.4, 0.4, 2) * self._size_px / _scale(turn)
+            return scene, self._near(random.choice(scene.marks), turn)
         return scene, random.random(2) * scene.pixels.shape[1::-1]
+
+    def _near(self, point: np.ndarray, turn: np.ndarray) -> np.ndarray:
+        return point + self._random.uniform(-0.4, 0.4, 2) * self._size_px / _scale(turn)
 
     def _cut(self, scene: Scene, turn: np.ndarray, shift: np.ndarray, other_belt: bool) -> Image:
         # OpenCV counts from the middle of the first pixel, labels from its corner.

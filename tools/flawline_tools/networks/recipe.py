@@ -51,6 +51,8 @@ class Recipe:
     class_weight: float = 1.5
     held_out_share: float = 0.15
     all_pieces_share: float = 0.25  # of the steps, taken after measuring, with the held-out pieces too
+    false_alarm_share: float = 0.15  # of patches in those steps, placed where the network raised a false alarm
+    joint_share: float = 0.0  # of patches in those steps, crossed by a drawn glue joint, which is no crack
     seed: int = 0
 
 

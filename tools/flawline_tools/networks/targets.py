@@ -18,6 +18,7 @@ TARGET_CHANNELS = _SIDES + 4
 # Radii, with 1 on the edge of the box. The heat between core and rim is left to the network.
 _CORE_RADIUS, _BODY_RADIUS, _RIM_RADIUS = 0.5, 0.75, 0.9
 _NEAR_PX = 14
+_WIDEST_STREAK_PX = 28
 _SMALLEST_RADIUS_PX = 12.0  # so that every core holds a cell
 
 
@@ -38,16 +39,18 @@ def half_extents(defect: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def paint_targets(defects: Defects, target: np.ndarray) -> None:
+def paint_targets(defects: Defects, target: np.ndarray, streak_weight: float) -> None:
     """Fills a target of zeros. Smaller defects are painted last, so that they win the cells that they share."""
     target[..., _CLEAR] = 1
     areas = np.abs(defects[:, 2] * defects[:, 5] - defects[:, 3] * defects[:, 4])
     for index in np.argsort(-areas):
-        _paint_defect(defects[index], target)
+        first, second = np.hypot(defects[index, 2], defects[index, 3]), np.hypot(defects[index, 4], defects[index, 5])
+        streak = min(first, second) < min(_WIDEST_STREAK_PX / 2, max(first, second) / 5)
+        _paint_defect(defects[index], target, streak_weight if streak else 1.0)
 
 
 @kernel
-def _paint_defect(defect: np.ndarray, target: np.ndarray) -> None:
+def _paint_defect(defect: np.ndarray, target: np.ndarray, weight: float) -> None:
     size_px = len(target) * CELL_PX
     across, along = half_extents(defect)
     left, top = max(defect[0] - across, 0.0), max(defect[1] - along, 0.0)
@@ -66,6 +69,7 @@ def _paint_defect(defect: np.ndarray, target: np.ndarray) -> None:
     core = max(_CORE_RADIUS, min(radii.min(), _BODY_RADIUS))
     # Large defects count for more than small ones, but not by their area.
     core_weight, body_weight = max((radii <= core).sum(), 1) ** -0.6, max((radii <= _BODY_RADIUS).sum(), 1) ** -0.8
+    core_weight *= weight
     near_weight = max(near.sum(), 1) ** -0.7
     for y in range(len(target)):
         for x in range(len(target)):

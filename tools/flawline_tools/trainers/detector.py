@@ -10,6 +10,7 @@ from flawline_tools.networks.recipe import FINE_TUNING, Recipe
 from flawline_tools.trainers.options import trainer_options
 
 _DRAWN_BOARDS = 150
+_JOINT_SHARE = 0.1
 
 
 @click.command()
@@ -25,7 +26,7 @@ _DRAWN_BOARDS = 150
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Class folders of tightly cropped defects at the same scale, to paste into the pictures.",
 )
-@click.option("--drawn-boards", is_flag=True, help="Also learn from the demo's drawn boards, whose outlines are exact.")
+@click.option("--drawn-boards", is_flag=True, help="Also learn from the demo's drawn boards, and drawn glue joints.")
 @click.option(
     "--zoom",
     type=Positive(0.02, 8),
@@ -75,7 +76,7 @@ def command(
     recipe = FINE_TUNING if start_from else Recipe()
     model = train_detector(
         replace(lesson, credit=DataCredit(source=", with ".join(sources), credit=credit)),
-        replace(recipe, steps=steps or recipe.steps, zoom=zoom, seed=seed),
+        replace(recipe, steps=steps or recipe.steps, zoom=zoom, seed=seed, joint_share=_JOINT_SHARE * drawn_boards),
         output,
     )
     scores = model.card.scores
