@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.types import Box, Image, Mask
-from flawline.vision.outlines import contours
+from flawline.vision.outlines import contours, cropped
 from flawline.vision.surface_cells import CELL_PX
 
 _MARGIN_CELLS = 2
@@ -40,10 +40,8 @@ def outline_anomalies(fine: Map, coarse: Map, limit: float, image: Image) -> Ite
         cells = np.s_[top:bottom, left:right]
         own = labels[cells] == label
         mask = _in_pixels(own, image[top * CELL_PX : bottom * CELL_PX, left * CELL_PX : right * CELL_PX])
-        x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-        left, top = left * CELL_PX + x, top * CELL_PX + y
         peak = max(fine[cells][own].max(), coarse[cells][own].max())
-        yield float(peak), (left, top, left + width, top + height), mask[y : y + height, x : x + width]
+        yield float(peak), *cropped(mask, left * CELL_PX, top * CELL_PX)
 
 
 def _grown(seeds: Mask, room: Mask) -> Mask:

@@ -7,6 +7,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.images import IMAGE_SUFFIXES, image_size
+from flawline.vision.outlines import cropped
 from flawline_tools.datasets.label_files import MASK_FOLDERS, Neighbours
 from flawline_tools.datasets.samples import Label, read_mask
 
@@ -35,6 +36,6 @@ def labels_of_mask(path: Path, name: str) -> list[Label]:
     labels = []
     for index, (left, top, width, height, _) in enumerate(extents[1:].tolist(), 1):
         area = np.s_[top : top + height, left : left + width]
-        x, y, width, height = cv2.boundingRect(((shapes[area] == index) & mask[area]).view(np.uint8))
-        labels.append(Label(name, (left + x, top + y, left + x + width, top + y + height)))
+        box_px, _ = cropped((shapes[area] == index) & mask[area], left, top)
+        labels.append(Label(name, box_px))
     return labels

@@ -8,6 +8,7 @@ import numpy as np
 
 from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Finding, Image, Mask
+from flawline.vision.outlines import cropped
 
 MM_PER_PX = 0.24
 KNOTS = ("live_knot", "dead_knot", "missing_knot")
@@ -64,15 +65,14 @@ def paint(random: np.random.Generator, pixels: Image, flaw: Flaw) -> Finding:
     """Draw the flaw into `pixels`, and return the truth about it."""
     left, top = max(int(flaw.x - flaw.width_px * 0.8 - 4), 0), max(int(flaw.y - flaw.length_px * 0.8 - 4), 0)
     patch = pixels[top : int(flaw.y + flaw.length_px * 0.8 + 4), left : int(flaw.x + flaw.width_px * 0.8 + 4)]
-    dy, dx = np.indices(patch.shape[:2], np.float32)
+    dy, dx = np.indices((len(patch), patch.shape[1]), np.float32)
     stains, mask = _LOOKS[flaw.label](random, flaw, dx + (left - flaw.x), dy + (top - flaw.y))
     colours = patch.astype(np.float32)
     for stain in stains:
         cover = cv2.GaussianBlur(stain.cover.astype(np.float32), (3, 3), 0.7)
         colours *= cv2.merge([1 - cover * (1 - share) for share in stain.tint])
     patch[:] = colours.clip(0, 255)
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    return Finding(flaw.label, 1.0, (x, y, x + width, y + height), mask[y : y + height, x : x + width]).moved(left, top)
+    return Finding(flaw.label, 1.0, *cropped(mask, left, top))
 
 
 def _size_mm(random: np.random.Generator, label: str) -> tuple[float, float]:
@@ -144,7 +144,7 @@ def _resin(random: np.random.Generator, flaw: Flaw, dx: Field, dy: Field) -> _Lo
     return [_Stain(amber, (0.58, 0.74, 0.87)), _Stain(seam * random.uniform(0.5, 1), (0.6, 0.58, 0.68))], radius < 1
 
 
-def _inside(radius: Field, softness: float) -> Field:
+def _inside(radius: np.ndarray, softness: float) -> Field:
     return ((1 - radius) / softness + 0.5).clip(0, 1)
 
 

@@ -10,6 +10,7 @@ from flawline.line.dirt import DEFAULT_SIZE_CLASSES
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Finding
+from flawline.vision.outlines import cropped
 
 MM_PER_PX = 1 / 15
 
@@ -161,5 +162,4 @@ def _speck_cover(random: np.random.Generator, area_px: float) -> Field:
 def _truth(cover: Field) -> Finding:
     area_px, mask = float(cover.sum()), cover >= 0.5
     label = [size.name for size in DEFAULT_SIZE_CLASSES if size.from_mm2 <= area_px * MM_PER_PX**2][-1]
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    return Finding(label, 1.0, (x, y, x + width, y + height), mask[y : y + height, x : x + width], area_px)
+    return Finding(label, 1.0, *cropped(mask), area_px)

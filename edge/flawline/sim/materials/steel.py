@@ -7,6 +7,7 @@ from flawline.sim.materials.drawing import Drawing
 from flawline.sim.materials.noise import Field, smooth_noise
 from flawline.sim.materials.steel_defects import KINDS
 from flawline.types import Box, Finding
+from flawline.vision.outlines import cropped
 
 MM_PER_PX = 0.24
 _GREY = 118
@@ -33,9 +34,7 @@ def draw(
         if box := _free_place(random, shape, mask.shape, taken):
             left, top, right, bottom = box
             grey[top:bottom, left:right] *= 1 + shade
-            x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-            defect = Finding(label, 1.0, (x, y, x + width, y + height), mask[y : y + height, x : x + width])
-            defects.append(defect.moved(left, top))
+            defects.append(Finding(label, 1.0, *cropped(mask, left, top)))
             taken.append(box)
     pixels = cv2.cvtColor(cv2.convertScaleAbs(grey), cv2.COLOR_GRAY2BGR)
     return Drawing(pixels, MM_PER_PX, tuple(sorted(defects, key=lambda defect: defect.box_px[1])))
