@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from flawline.types import Finding
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.intervals import count_interval, share_interval
-from flawline_tools.evaluation.matching import Outcome, auroc, box_overlaps, choose_threshold, figures, match_boxes
+from flawline_tools.evaluation.matching import Outcome, auroc, box_overlaps, choose_threshold, figures
 
 BOX = (0, 0, 10, 10)
 BOXES = st.lists(st.tuples(*[st.integers(0, 9)] * 4).map(lambda n: (n[0], n[1], n[0] + n[2] + 1, n[1] + n[3] + 1)))
@@ -14,6 +14,10 @@ BOXES = st.lists(st.tuples(*[st.integers(0, 9)] * 4).map(lambda n: (n[0], n[1], 
 
 def found(score, box=BOX, label="knot"):
     return Finding(label, score, box, np.ones((1, 1), bool))
+
+
+def match_boxes(truth, boxes):
+    return Outcome([Label("knot", box) for box in truth], [found(1, box) for box in boxes]).pairs(0)
 
 
 def test_boxes_match_from_three_tenths_and_the_best_wins():

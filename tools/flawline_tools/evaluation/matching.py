@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from flawline.types import Finding
+from flawline.types import Finding, Inspection
 from flawline_tools.datasets.samples import Label, LabelBox
 
 MATCH_IOU = 0.3
@@ -23,6 +23,10 @@ class Outcome:
     findings: Sequence[Finding]
     score: float = 0.0
     unseen: bool = False  # counts as nothing found, and as a false alarm if the picture is clear
+
+    @classmethod
+    def of(cls, labels: Sequence[Label], result: Inspection) -> "Outcome":
+        return cls(labels, result.findings, result.score, bool(result.unseen))
 
     def reported(self, threshold: float) -> list[int]:
         return [] if self.unseen else [i for i, finding in enumerate(self.findings) if finding.score >= threshold]
@@ -107,11 +111,6 @@ def overlaps_in_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
     both = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
     return shared / np.maximum(both - shared, 1e-12)
-
-
-def match_boxes(truth: Sequence[LabelBox], found: Sequence[LabelBox]) -> list[tuple[int, int]]:
-    """Pairs of indices, one to one, best overlap first."""
-    return _one_to_one(_best_first(box_overlaps(truth, found)))
 
 
 def figures(outcomes: Sequence[Outcome], threshold: float = 0.0) -> Figures:

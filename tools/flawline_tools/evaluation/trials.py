@@ -106,8 +106,8 @@ def _trial(model: Model, sample: Sample, mm_per_px: float | None, thresholds: Se
 
 
 def _outcome(sample: Sample, result: Inspection) -> Outcome:
-    findings = [replace(finding, mask=_NO_MASK, exact_area_px=finding.area_px) for finding in result.findings]
-    return Outcome(sample.labels, findings, result.score, bool(result.unseen))
+    findings = tuple(replace(finding, mask=_NO_MASK, exact_area_px=finding.area_px) for finding in result.findings)
+    return Outcome.of(sample.labels, replace(result, findings=findings))
 
 
 def _mask_iou(sample: Sample, result: Inspection) -> float | None:

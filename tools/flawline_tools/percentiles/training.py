@@ -138,7 +138,7 @@ def _held_out_outcomes(
     models = {fold: unsaved_model(card, payloads[fold]) for fold in set(folds)}
     for sample, fold in zip(progress.track(samples, description="Choosing the threshold"), folds, strict=True):
         result = models[fold].inspect(sample.read())
-        yield Outcome(sample.labels, result.findings, result.score, bool(result.unseen))
+        yield Outcome.of(sample.labels, result)
 
 
 def _scores(held_out: Figures, chosen: Variant, variants: Sequence[Variant]) -> dict[str, Any]:

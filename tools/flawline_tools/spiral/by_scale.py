@@ -36,7 +36,7 @@ def _outcome(model: Model, sheet: Drawing, mm_per_px: float) -> Outcome:
         Label(speck.label, tuple(np.multiply(speck.box_px, zoom)), area_mm2=speck.area_px * sheet.mm_per_px**2)
         for speck in sheet.defects
     ]
-    return Outcome(labels, result.findings, result.score, bool(result.unseen))
+    return Outcome.of(labels, result)
 
 
 if __name__ == "__main__":

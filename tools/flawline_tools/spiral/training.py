@@ -179,7 +179,7 @@ def _held_out_scores(model: Model, samples: Sequence[Sample], mm_per_px: float |
         ]
         return {"accuracy": round(float(np.mean(right)), 4), "patches": len(right)}
     outcomes = [
-        Outcome([replace(label, name=type_of(label.name)) for label in s.labels], r.findings, r.score, bool(r.unseen))
+        Outcome.of([replace(label, name=type_of(label.name)) for label in s.labels], r)
         for s, r in zip(samples, results, strict=True)
     ]
     error = mean_area_error(outcomes, mm_per_px) if mm_per_px else None
