@@ -4,7 +4,6 @@ A sudden change shows as the whole view changing alike between two frames, which
 A slow one shows only against a reference: a fixed patch, else the gaps between pieces, else the material itself.
 """
 
-import itertools
 import math
 from collections import deque
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from flawline.calibration.focus import FocusWatch, spread_rows
 from flawline.calibration.profile import Profile
-from flawline.calibration.sharpness import edge_sharpness
 from flawline.types import Frame, Image
 from flawline.vision.presence import CONTRAST
 
@@ -25,13 +24,11 @@ _FOLLOW_S = {"belt": 0.3, "material": 0.5, "none": 10.0}
 _LEAST_JUMP, _JUMP_SPREAD, _JUMP_AGREEMENT, _JUMP_WITHIN_S = 0.06, 0.05, 0.7, 0.25
 _JUMP_BYSTANDERS = 0.15
 _CELLS = (8, 8)  # across and along
-_SAMPLED_ROWS, _EDGE_ROWS = 32, 6
+_SAMPLED_ROWS = 32
 _DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
-_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_LOOKS = 0.36, 0.45, 10
 _GREY = np.full(3, 1 / 3, np.float32)
 
 _NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the lens"
-_BLURRED = "the picture is out of focus; clean the lens, and check its focus ring and the camera's height"
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class DriftWatch:
     def __init__(self, profile: Profile) -> None:
         self._record, view = profile.record, profile.view()
         self._overview, belt = view.overview
-        self._rows = _spread_rows(0, view.height_px, _SAMPLED_ROWS)
+        self._rows = spread_rows(0, view.height_px, _SAMPLED_ROWS)
         self._belt_levels = np.maximum(belt @ _GREY, 1)
         self._belt_level = float(np.median(self._belt_levels))
         self._belt_is_known = "belt" in profile.fields or self._record.belt_rgb is not None
@@ -62,7 +59,7 @@ class DriftWatch:
         if self._record.patch_px:
             left, _, right, _ = self._record.patch_px
             self._patch = view.frame_correction.of_columns(slice(left, right, max((right - left) // 32, 1)))
-        self._focus = _FocusWatch(profile)
+        self._focus = FocusWatch(profile)
         self._light = 1.0
         self._before: deque[_Look] = deque(maxlen=2)
         self._problem: str | None = None
@@ -123,7 +120,7 @@ class DriftWatch:
     def _patch_level(self, raw: Image) -> float:
         assert self._record.patch_px
         _, top, _, bottom = self._record.patch_px
-        return float(self._patch.apply(raw, _spread_rows(top, bottom, 16)).mean())
+        return float(self._patch.apply(raw, spread_rows(top, bottom, 16)).mean())
 
     def _follow(self, look: _Look, measured: float | None) -> None:
         if not self._before or self._reference == "patch":
@@ -178,37 +175,6 @@ class DriftWatch:
             self._problem = None
 
 
-class _FocusWatch:
-    """Looks at the edges of the patch or, without one, of the pieces. A web has no edges to go by."""
-
-    def __init__(self, profile: Profile) -> None:
-        record, (width, height) = profile.record, profile.size_px
-        lane = profile.view().lane_px
-        left, top, right, bottom = record.patch_px or (lane[0], 0, lane[1], height)
-        rim_px = 24 if record.patch_px else 0
-        self._correction = profile.view().frame_correction.of_columns(
-            slice(max(left - rim_px, 0), min(right + rim_px, width))
-        )
-        self._rows = _spread_rows(top, bottom, _EDGE_ROWS)
-        self._calibrated = record.edge_sharpness if record.patch_px or record.scene == "belt" else None
-        self._blurred_looks = 0
-        self._is_due = itertools.cycle((True, False))  # every other frame is enough, and halves the cost
-
-    def sharpness(self, raw: Image) -> float:
-        return edge_sharpness(self._correction.apply(raw, self._rows))
-
-    def observe(self, raw: Image) -> str | None:
-        if self._calibrated and next(self._is_due) and (sharpness := self.sharpness(raw)):
-            limit = _REFOCUSED_SHARE if self._blurred_looks >= _BLURRED_LOOKS else _BLURRED_SHARE
-            self._blurred_looks = self._blurred_looks + 1 if sharpness < limit * self._calibrated else 0
-        return _BLURRED if self._blurred_looks >= _BLURRED_LOOKS else None
-
-
-def patch_sharpness(profile: Profile, raw: Image) -> float:
-    """As the watch will measure it."""
-    return _FocusWatch(profile).sharpness(raw)
-
-
 def material_level(grey: np.ndarray, scene: str) -> float | None:
     """The usual brightness of a web or a backlit sheet, or None where the bare backlight fills most of the view."""
     levels = grey[grey < _CLIPPED_LEVEL] if scene == "backlit" else grey.ravel()
@@ -237,8 +203,3 @@ def _has_unchanged_columns(before: np.ndarray, after: np.ndarray, factor: float)
     can_change = (before > LEAST_BELT_LEVEL) & (before < _CLIPPED_LEVEL)
     changes = np.log(np.maximum(after[can_change], 1) / before[can_change])
     return bool((np.abs(changes) < abs(math.log(factor)) / 4).sum() >= max(0.04 * len(before), 2))
-
-
-def _spread_rows(top: int, bottom: int, count: int) -> slice:
-    step = max((bottom - top) // count, 1)
-    return slice(top + step // 2, bottom, step)

@@ -18,6 +18,7 @@ from flawline.files.durable import write_durably
 from flawline.files.settings import read_settings, suggestion
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices
+from flawline.inspectors.payloads import pack_arrays, unpack_arrays
 from flawline.line.view import View
 from flawline.types import Image
 from flawline.vision.correction import Correction
@@ -112,13 +113,12 @@ def load_profile(name_or_folder: str | Path) -> Profile:
 
 def save_profile(profile: Profile, folder: Path) -> Profile:
     """The record is written last and names its fields, so a power cut leaves the old profile or the new one."""
-    packed = io.BytesIO()
-    np.savez_compressed(packed, **profile.fields)  # type: ignore[arg-type]
-    record = profile.record.model_copy(update={"fields_sha256": hashlib.sha256(packed.getvalue()).hexdigest()})
+    packed = pack_arrays(profile.fields)
+    record = profile.record.model_copy(update={"fields_sha256": hashlib.sha256(packed).hexdigest()})
     text, yaml = io.BytesIO(), YAML(typ="safe", pure=True)
     yaml.representer.sort_base_mapping_type_on_output = False
     yaml.dump(record.model_dump(mode="json", exclude_none=True, exclude={"example"}), text)
-    write_durably(_fields_path(folder, record), packed.getvalue())
+    write_durably(_fields_path(folder, record), packed)
     write_durably(folder / RECORD_NAME, text.getvalue())
     for old in set(folder.glob("fields-*.npz")) - {_fields_path(folder, record)}:
         old.unlink()
@@ -164,7 +164,7 @@ def _read_fields(folder: Path, record: ProfileRecord) -> dict[str, np.ndarray]:
     content = path.read_bytes() if path.is_file() else b""
     if hashlib.sha256(content).hexdigest() != record.fields_sha256:
         raise SettingsError(f"{path}: missing or damaged. Copy the profile's whole folder again, or calibrate again.")
-    fields = dict(np.load(io.BytesIO(content), allow_pickle=False))
+    fields = unpack_arrays(content)
     if "belt" in fields and len(fields["belt"]) != record.size_px[0]:
         raise SettingsError(f"{folder / RECORD_NAME}: size_px was changed after calibration. Calibrate again.")
     return fields

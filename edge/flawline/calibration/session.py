@@ -11,7 +11,8 @@ from pydantic import ValidationError
 
 from flawline.calibration import background, fields
 from flawline.calibration.dots import LEAST_DOTS, find_dots
-from flawline.calibration.drift import LEAST_BELT_LEVEL, material_level, patch_sharpness
+from flawline.calibration.drift import LEAST_BELT_LEVEL, material_level
+from flawline.calibration.focus import FocusWatch
 from flawline.calibration.lens import fit_geometry
 from flawline.calibration.lighting import Lighting
 from flawline.calibration.profile import Profile, save_profile
@@ -214,7 +215,7 @@ class Calibration:
             left, top, right, bottom = patch
             if not 30 <= (level := float(seen[top:bottom, left:right].mean())) <= 240:
                 raise Unfit(f"The patch reads {level:.0f} of 255. Use a grey one, that reads between 30 and 240.")
-            sharpness = patch_sharpness(self._profile(), self._shots.one())
+            sharpness = FocusWatch(self._profile()).sharpness(self._shots.one())
             self._found |= {"reference_level": round(level, 1), "edge_sharpness": round(sharpness, 2) or None}
             return f"{text} The light is watched on the patch at {list(patch)}."
         return (
