@@ -58,7 +58,7 @@ def find_dark_regions(
     grey: Image, lighting: Lighting, least_depth: float, least_area_px: float, mm_per_px: float
 ) -> list[Region]:
     """The regions that may be dirt, darkest first. Long thin lines are left out, but not the specks on them."""
-    gain = np.float32(1) / lighting.sheet
+    gain = np.divide(1, lighting.sheet, dtype=np.float32)
     shares = (lighting.darkest * gain).ravel()
     cells = np.flatnonzero(shares <= 1 - least_depth)
     cells = cells[np.argsort(shares[cells], kind="stable")]

@@ -43,9 +43,9 @@ class FilterBank:
         for index, taps in enumerate(filters):
             for place, shift in enumerate(SHIFTS):
                 weights[(*placed(len(taps), *shift), index, place)] = taps
-        weights = weights.reshape(PATCH_PX**2, -1)
+        columns = weights.reshape(PATCH_PX**2, -1)
         # Whole vector registers are several times quicker than a ragged end.
-        self._weights = np.pad(weights, ((0, 0), (0, -weights.shape[1] % 32)))
+        self._weights = np.pad(columns, ((0, 0), (0, -columns.shape[1] % 32)))
         self._biases = biases
 
     def responses(self, patches: Floats) -> Floats:
@@ -76,7 +76,7 @@ def network_chances(inputs: Floats, layers: Sequence[Floats]) -> Floats:
 
 @kernel
 def _product(rows: Floats, weights: Floats) -> Floats:
-    """The matrix product on this thread; numpy's may start others."""
+    """The matrix product on this thread; numpy's may start others, and `dense` is slow on rows this short."""
     result = np.zeros((rows.shape[0], weights.shape[1]), np.float32)
     for row in range(rows.shape[0]):
         for inner in range(rows.shape[1]):

@@ -20,6 +20,7 @@ _CORE_FROM = 0.6  # of the way from the outline to the middle
 _EDGE_PER_BLUR = 0.205  # what a Gaussian edge adds to the sum of cover x (1 - cover), per pixel side and deviation
 
 Steps = NDArray[np.int16]
+_Measures = tuple[float, float, float, float, float, float, float, float, float]  # of a Speck, from x on
 
 
 class Speck(NamedTuple):
@@ -49,7 +50,7 @@ def measure_speck(grey: Image, region: Region) -> Speck:
 
 
 @kernel
-def _measure(grey: Image, left: int, top: int, region: Mask, mask: Mask) -> tuple[Box, tuple]:
+def _measure(grey: Image, left: int, top: int, region: Mask, mask: Mask) -> tuple[Box, _Measures]:
     height, width = region.shape
     pixels, steps = grey[top : top + height, left : left + width], _signed_distances(region)
     thickness = -steps.min()
@@ -163,7 +164,8 @@ def _chamfer(far: Steps) -> None:
     for y in range(height - 1, -1, -1):
         last = far[y + 1, width + 1]
         for done in range(width):
-            x = np.uint32(width - 1 - done)  # unsigned, which spares a test for a negative index
+            # Unsigned, which spares a test for a negative index.
+            x = np.uint32(width - 1 - done)  # type: ignore[assignment]
             below = min(far[y + 1, x + 1], far[y + 2, x + 1] + _SIDE, min(far[y + 2, x], far[y + 2, x + 2]) + _CORNER)
             far[y + 1, x + 1] = last = min(below, last + _SIDE)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
+import numpy as np
 
 from flawline.inspectors.filters import COARSEST_MM_PER_PX, working_picture
 from flawline.types import Image
@@ -75,9 +76,9 @@ def _middle_speck(specks: list[Speck], shape: tuple[int, ...], name: str) -> lis
 
 def _named_specks(specks: list[Speck], labels: Sequence[Label], shrink: float) -> list[tuple[Speck, str | None]]:
     """People draw loose boxes, so the darkest speck under a box takes its name; others under it are left out."""
-    boxes = [tuple(side * shrink for side in speck.box_px) for speck in specks]
-    overlaps = box_overlaps([label.box_px for label in labels], boxes)  # type: ignore[arg-type]
+    boxes = np.array([speck.box_px for speck in specks]) * shrink
+    overlaps = box_overlaps([label.box_px for label in labels], boxes)
     merit = overlaps * [speck.depth for speck in specks]
     names = {int(row.argmax()): label.name for row, label in zip(merit, labels, strict=True) if row.any()}
-    is_clear = ~overlaps.any(axis=0)
+    is_clear = overlaps.sum(axis=0) == 0
     return [(speck, names.get(index)) for index, speck in enumerate(specks) if index in names or is_clear[index]]
