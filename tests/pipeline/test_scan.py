@@ -1,5 +1,6 @@
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -26,7 +27,8 @@ def test_a_defect_near_the_corner_of_four_windows_is_found_once_and_whole(spot_m
     model = load_model(spot_model)
     image = np.full((1500, 2200, 3), 160, np.uint8)
     cv2.circle(image, (1120 + dx, 1024 + dy), radius, SPOT, -1)
-    assert shapes(model.inspect(image)) == shapes(model.inspector.inspect(image, 0.5, None))
+    with mock.patch("flawline.inspectors.scan._WIDEST_PX", 2048):  # keeps the picture small
+        assert shapes(model.inspect(image)) == shapes(model.inspector.inspect(image, 0.5, None))
 
 
 def test_a_crack_through_many_windows_is_one_defect_and_its_neighbour_another(spot_model):

@@ -54,6 +54,7 @@ def test_a_piece_that_went_by_wholly_unseen_is_diverted(spot_model, tmp_path):
 
 def test_while_paused_all_is_diverted_but_the_gate_rests_after_its_longest_time(spot_model, tmp_path):
     rig = rig_for(piece(RANDOM, 200) for _ in range(50))
+    rig.camera.live = True
     gate = GATE.model_copy(update={"longest_on_s": 2})
     station, _ = run_gate(rig, tmp_path, spot_model, gate, 5, lambda station: station.pause())
     (on_s, _), (off_s, _) = rig.gate.changes

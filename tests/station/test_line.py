@@ -180,7 +180,7 @@ def test_an_encoder_that_stands_while_the_belt_moves_raises_an_alarm(spot_model,
     rig.devices = replace(rig.devices, encoder=stuck)
     with station_on(rig, tmp_path, spot_model) as station:
         run_for(station, rig.clock, 2.5)
-        assert "its encoder does not" in station.state().alarms["travel"]
+        assert "than its encoder says" in station.state().alarms["travel"]
 
 
 def test_a_piece_wider_than_the_view_does_not_pass(spot_model, tmp_path):

@@ -16,7 +16,7 @@ from flawline.vision.visibility import visibility
 
 _GRID_PX = 32  # windows start on this grid, so that a method's blocks fall alike in each
 _BAND_PX = 1024
-_WIDEST_PX = 2048
+_WIDEST_PX = 9216  # whole rows need no copy and no margin at the sides
 _MOST_IN_FLIGHT = 8
 
 WindowListener = Callable[[Window, Image, Inspection], None]
@@ -120,7 +120,7 @@ class Scan:
         edge_parts = [edges[span] for span, _, edges in spans if edges is not None]
         if not edge_parts:
             return (parts[0] if len(parts) == 1 else np.concatenate(parts)), 0, None
-        outline = outline_of(np.concatenate(edge_parts))
+        outline = outline_of(np.concatenate(edge_parts), parts)
         left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
         band = np.concatenate([part[:, left:right] for part in parts])
         hide_belt(band, outline - left)

@@ -1,5 +1,6 @@
 """Cuts an endless web into pieces of a set length."""
 
+import math
 from collections import deque
 
 from flawline.line.events import Arrival, Event
@@ -7,17 +8,23 @@ from flawline.line.settings import PieceSettings
 from flawline.line.surface import Inspecting, Surface
 from flawline.types import Image
 
+_MOST_UNSEEN_PIECES = 20
 _OVERRUN_PX = 256  # a piece waits until this much of the next is inspected, to know a defect on the cut whole
 
 
 class ContinuousWeb:
     between_pieces = True  # a web can be cut anywhere
+    just_blind = False
 
     def __init__(self, settings: PieceSettings, inspecting: Inspecting) -> None:
         self._mm_per_px = inspecting.mm_per_px
         self._length_px = max(round(settings.length_mm / inspecting.mm_per_px), 1)
         self._surface = Surface(inspecting)
         self._waiting: deque[tuple[Arrival, int]] = deque()
+
+    def bare_until_px(self, frontier_px: int) -> float:
+        """A web that runs back is still the same web."""
+        return -math.inf
 
     def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
         events: list[Event] = []
@@ -32,6 +39,8 @@ class ContinuousWeb:
         return events + self._take_pieces(scan.cut_px - (0 if scan.needs_whole else _OVERRUN_PX))
 
     def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+        if row_count > _MOST_UNSEEN_PIECES * self._length_px:  # the gap's own record tells of the rest
+            row_count = -self._surface.scan.fed_px % self._length_px + self._length_px
         if row_count == 0:
             return []
         events = self._announce(top_px, row_count, time_s)

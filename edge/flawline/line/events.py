@@ -32,4 +32,11 @@ class Gap:
     announced: bool = False  # its cause has an alarm of its own
 
 
-Event = Arrival | Piece | Seen | Gap
+@dataclass(frozen=True)
+class RanBack:
+    """The belt ran back so far that anything may now lie on it from here on."""
+
+    belt_mm: float
+
+
+Event = Arrival | Piece | Seen | Gap | RanBack

@@ -40,6 +40,9 @@ class GateSchedule:
             self._bookings.append(_Booking(self._seen_until_mm, start_mm))
         self._seen_until_mm = max(self._seen_until_mm, end_mm)
 
+    def mark_unseen_from(self, start_mm: float) -> None:
+        self._seen_until_mm = min(self._seen_until_mm, start_mm)
+
     def book(self, piece_id: str, start_mm: float) -> None:
         self._bookings.append(_Booking(start_mm, piece_id=piece_id))
 

@@ -14,7 +14,7 @@ from flawline.vision.shift import Signature, shift_px
 _TEXTURE_LIMIT = 10
 _RUN_COLUMNS = 3
 _LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
-_DOUBT = "the belt's travel could not be told from the pictures"
+_DOUBT = "the belt's travel could not be told from the pictures; draw marks across the belt, or fit an encoder"
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +53,9 @@ class _Fix:
 class PictureTravel:
     """Where the pictures cannot tell, the belt is taken to keep its last speed."""
 
-    def __init__(self) -> None:
+    def __init__(self, doubt_empty_belt: bool = False) -> None:
+        """A gate needs the travel of the empty belt too, which no piece's length depends on."""
+        self._doubt_empty_belt = doubt_empty_belt
         self._fix = _Fix(0.0, 0.0, 0.0)
         self._reference: Look | None = None
         self._reference_mm = 0.0
@@ -83,7 +85,9 @@ class PictureTravel:
         # Nothing was in view, so no piece is measured wrongly; one that shows now came at least that far.
         first_row = look.piece_rows[0] if look.piece_rows.size else look.view.height_px
         least_mm = self._reference_mm + (look.view.height_px - first_row) * look.view.mm_per_px
-        return self._guess(look, time_s, max(guess_mm, float(least_mm)), None if first_row else _DOUBT)
+        return self._guess(
+            look, time_s, max(guess_mm, float(least_mm)), None if first_row and not self._doubt_empty_belt else _DOUBT
+        )
 
     def _guess(self, look: Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
         self._fix = _Fix(time_s, position_mm, self._fix.speed_mm_s)

@@ -41,6 +41,14 @@ class SeparatePieces:
     def between_pieces(self) -> bool:
         return self._open is None
 
+    @property
+    def just_blind(self) -> bool:
+        return self._blind_until is not None
+
+    def bare_until_px(self, frontier_px: int) -> int:
+        """Where the belt that is dealt with and holds no open piece ends."""
+        return round(self._open.arrival.belt_mm / self._view.mm_per_px) if self._open else frontier_px
+
     def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
         edges = piece_edges(rows, self._view.lane[1], _NARROWEST_PX)
         present = edges[:, 1] > 0
@@ -54,6 +62,8 @@ class SeparatePieces:
                     events += self.finish(next((why for _, why in self._open.held if why), None))
         if unseen:
             self._blind_until = top_px + len(rows), unseen
+        elif self._blind_until and top_px + len(rows) - self._blind_until[0] >= self._spacing_px:
+            self._blind_until = None
         return events
 
     def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:

@@ -1,6 +1,5 @@
 """One picture for each trigger, and one piece for each picture: for sheets and portable rigs."""
 
-import math
 from collections import deque
 
 from flawline.line.conveyor import Conditions
@@ -21,6 +20,8 @@ class Triggered:
         """`every_frame` is for recordings and folders, whose pictures were each taken on purpose."""
         self._inspecting, self._view, self._every_frame = inspecting, view, every_frame
         self._due: deque[Arrival] = deque()
+        self._first_mm: float | None = None
+        self._last_sample = b""
 
     @property
     def between_pieces(self) -> bool:
@@ -36,11 +37,13 @@ class Triggered:
         events += self.give_up_before(frame.time_s)
         if self._due and self._due[0].seen_s <= frame.time_s:
             surface = Surface(self._inspecting)
-            surface.add(self._view.lane[0].apply(frame.pixels, boost=conditions.boost), unseen=conditions.blind)
+            pixels = self._view.lane[0].apply(frame.pixels, boost=conditions.boost)
+            surface.add(pixels, unseen=conditions.blind or self._repeated(frame))
             surface.scan.flush()
             events.append(surface.take_piece(self._due.popleft(), 0, self._view.height_px))
         # Only triggers tell of pieces here, so the belt between them counts as empty.
-        return [*events, Seen(-math.inf, position.mm + self._view.height_px * self._view.mm_per_px)]
+        self._first_mm = position.mm if self._first_mm is None else self._first_mm
+        return [*events, Seen(self._first_mm, position.mm)]
 
     def give_up_before(self, time_s: float) -> list[Event]:
         late = sum(arrival.seen_s < time_s - _LONGEST_WAIT_S for arrival in self._due)
@@ -48,6 +51,11 @@ class Triggered:
 
     def finish(self, reason: str) -> list[Event]:
         return [self._unseen(reason) for _ in range(len(self._due))]
+
+    def _repeated(self, frame: Frame) -> str | None:
+        before, self._last_sample = self._last_sample, frame.pixels[::16, ::16].tobytes()
+        is_repeated = before == self._last_sample and not self._every_frame
+        return "the camera gave the very picture of the piece before" if is_repeated else None
 
     def _unseen(self, reason: str) -> Piece:
         arrival, view = self._due.popleft(), self._view

@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import timedelta
 
 from flawline.clock import Clock
-from flawline.line.events import Arrival, Event, Gap, Seen
+from flawline.line.events import Arrival, Event, Gap, RanBack, Seen
 from flawline.line.piece import Judgement, Piece
 from flawline.line.view import View
 from flawline.reporting.reporter import Reporter
@@ -38,6 +38,8 @@ class Dispatch:
                 self._reporter.report_gap(event.length_mm, event.reason)
             case Arrival() if self._gate:
                 self._gate.book(event.id, event.belt_mm)
+            case RanBack() if self._gate:
+                self._gate.mark_unseen_from(event.belt_mm)
             case Seen() if self._gate:
                 self._gate.mark_seen(event.start_mm, event.end_mm)
 

@@ -32,6 +32,10 @@ class Gate:
         with self._lock:
             self._schedule.mark_seen(start_mm, end_mm)
 
+    def mark_unseen_from(self, start_mm: float) -> None:
+        with self._lock:
+            self._schedule.mark_unseen_from(start_mm)
+
     def book(self, piece_id: str, start_mm: float) -> None:
         with self._lock:
             self._schedule.book(piece_id, start_mm)

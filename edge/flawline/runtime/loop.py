@@ -7,8 +7,8 @@ from dataclasses import replace
 from flawline.calibration.drift import DriftWatch
 from flawline.clock import Clock
 from flawline.hardware.devices import Devices
-from flawline.line.conveyor import REACH, Conditions, Conveyor
-from flawline.line.events import Arrival, Event, Gap
+from flawline.line.conveyor import FROZEN, REACH, Conditions, Conveyor
+from flawline.line.events import Arrival, Event, Gap, RanBack
 from flawline.line.picture_travel import PictureTravel
 from flawline.line.surface import Inspecting
 from flawline.line.travel import Position, Travel, speed_mm_s
@@ -59,7 +59,7 @@ class Loop:
 
     def step(self, wait_s: float) -> bool:
         """Deal with one frame, if one comes in time."""
-        self._follow_orders()
+        self.follow_orders()
         capture = self._capturing.next(wait_s)
         if isinstance(self._line, Triggered):
             self._take_triggers(self._line, waiting=capture is None)
@@ -74,7 +74,7 @@ class Loop:
         if line:
             self._send(line.finish(reason))
 
-    def _follow_orders(self) -> None:
+    def follow_orders(self) -> None:
         job, line = self._desk.job, self._line
         if self.paused or self._capturing.is_lent:
             self.finish("inspection was paused")
@@ -116,6 +116,8 @@ class Loop:
             conditions = Conditions(light.boost, light.problem or self._check_speed())
             conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
             self._send(self._line.advance(frame, position, conditions))
+        frozen = isinstance(self._line, Conveyor) and self._line.blind_because == FROZEN
+        self._alarms.set("frozen", "The camera repeats one picture. Check it and its cable." if frozen else None)
 
     def _locate(self, capture: Capture) -> Position:
         frame, product = capture.frame, self._job.product
@@ -126,7 +128,7 @@ class Loop:
         if not position.doubt:
             self._sure_s = frame.time_s
         elif frame.time_s - self._sure_s > _DOUBT_BEFORE_ALARM_S:
-            self._alarms.pulse("travel", f"Pieces go by uninspected: {position.doubt}. Check the encoder, or fit one.")
+            self._alarms.pulse("travel", f"Pieces go by uninspected: {position.doubt}.")
         return position
 
     def _check_speed(self) -> str | None:
@@ -144,4 +146,8 @@ class Loop:
                 )
             elif isinstance(event, Gap) and not event.announced:
                 self._alarms.pulse("gap", f"Part of the belt went by unseen: {event.reason.rstrip('.')}.")
+            elif isinstance(event, RanBack):
+                self._alarms.pulse(
+                    "backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`."
+                )
             self._dispatch.send(event, self._job)

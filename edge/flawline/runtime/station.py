@@ -66,7 +66,7 @@ class Station:
             cleanup.pop_all()
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
-        travel, alarms = _travel(settings.belt, devices), Alarms(self._report_alarm, clock)
+        travel, alarms = _travel(settings.belt, devices, gate is not None), Alarms(self._report_alarm, clock)
         self._gate = Gate(gate, devices.gate, travel, clock, self._report_gate) if gate and devices.gate else None
         self._capturing = Capturing(devices, self.product.profile, clock)
         self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
@@ -156,7 +156,11 @@ class Station:
 
     def _step_line(self, wait_s: float) -> bool:
         """A source that waits for its reader needs no threads, and loses no frame."""
-        self._capturing.step(wait_s)
+        self._loop.follow_orders()
+        if self._loop.paused and not self.devices.camera.live:
+            self._clock.sleep(wait_s)
+        else:
+            self._capturing.step(wait_s)
         going = self._inspect(0)
         if self._gate:
             self._gate.step(0)
@@ -190,9 +194,17 @@ class Station:
                 self.trigger()
 
 
-def _travel(belt: BeltSettings, devices: Devices) -> Travel:
+def _travel(belt: BeltSettings, devices: Devices, has_gate: bool) -> Travel:
     if belt.travel == "encoder" and devices.encoder:
-        return CheckedTravel(EncoderTravel(devices.encoder), "the belt moves but its encoder does not", True)
+        return CheckedTravel(
+            EncoderTravel(devices.encoder),
+            "the belt moves further than its encoder says; check the wheel, `mm_per_pulse` and `reverse`",
+            True,
+        )
     if belt.speed_mm_s:
-        return CheckedTravel(SetSpeedTravel(belt.speed_mm_s), "the belt does not run at its set speed", False)
-    return PictureTravel()
+        return CheckedTravel(
+            SetSpeedTravel(belt.speed_mm_s),
+            "the belt does not run at its set speed; measure it, or use `travel: pictures`",
+            False,
+        )
+    return PictureTravel(doubt_empty_belt=has_gate)

@@ -51,8 +51,8 @@ class ReplayRig(Rig):
         super().__init__(feed, [(0, self.speed_mm_s)], clock, optics)
         studio = Rig(feed, [(0, self.speed_mm_s)], ManualClock(), optics)
         studio.start_belt()
-        drawn = [studio.camera.read(1) for _ in range(2 * count)][count:]  # the first round begins with empty belt
-        frames = [frame.pixels for frame in drawn if frame]
+        drawn = (studio.camera.read(1) for _ in range(2 * count))
+        frames = [frame.pixels for frame in itertools.islice(drawn, count, None) if frame]  # at first the belt is empty
         self._replay = ReplayCamera(frames, optics.frames_per_s, clock)
         self.devices = replace(self.devices, camera=self._replay)
 

@@ -1,5 +1,6 @@
 """Hides the belt around a piece, so that no inspector can take the belt or a soft edge for a defect."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from flawline.types import Finding, Image
 from flawline.vision.compiled import kernel
+from flawline.vision.presence import CONTRAST
 
 RIM_PX = 3  # a lens blends piece and belt over this much
 _ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
@@ -17,10 +19,9 @@ Edges = NDArray[np.int32]
 """Rows x 2: the columns from and to which the piece lies in each row."""
 
 
-def outline_of(edges: Edges) -> Edges:
-    """The edges without the debris that lies beside them, and with notches bridged."""
-    inward = (edges * (1, -1)).astype(np.float32)
-    left, right = (cv2.morphologyEx(inward, cv2.MORPH_CLOSE, np.ones((_DEBRIS_ROWS, 1), np.uint8)) * (1, -1)).T
+def outline_of(edges: Edges, parts: Sequence[Image]) -> Edges:
+    """The edges without the debris that lies beside them, and with notches bridged. `parts` hold the rows' pixels."""
+    left, right = _without_debris(edges, parts).T
     bridged = np.minimum(left, _envelope(left) + _ROUGHNESS_PX), np.maximum(right, -_envelope(-right) - _ROUGHNESS_PX)
     return np.stack(bridged, axis=1).astype(np.int32)
 
@@ -41,6 +42,25 @@ def within_outline(finding: Finding, outline: Edges) -> Finding | None:
     if kept == whole:
         return finding
     return replace(finding, mask=mask, exact_area_px=None) if kept > whole / 4 else None
+
+
+def _without_debris(edges: Edges, parts: Sequence[Image]) -> Edges:
+    """What sticks out for a few rows is debris if belt shows between it and the piece, and otherwise a lug."""
+    inward = np.array([1, -1])
+    closed = cv2.morphologyEx(
+        (edges * inward).astype(np.float32), cv2.MORPH_CLOSE, np.ones((_DEBRIS_ROWS, 1), np.uint8)
+    )
+    body = (closed * inward).astype(np.int32)
+    rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
+    if rows.size:
+        pixels = np.concatenate(parts)
+        between, belt = (
+            pixels[rows, np.clip(at[rows, sides] - inward[sides] * (RIM_PX + 1), 0, pixels.shape[1] - 1)]
+            for at in (body, edges)
+        )
+        joined = cv2.absdiff(between, belt).max(axis=1) > CONTRAST
+        body[rows[joined], sides[joined]] = edges[rows[joined], sides[joined]]
+    return np.where(body[:, :1] < body[:, 1:], body, edges)
 
 
 def _envelope(values: np.ndarray) -> np.ndarray:
