@@ -101,16 +101,11 @@ def _branches(
     ratios[:] = 0
     for band in range(BANDS):
         for y in range(details.shape[1]):
-            upper, lower, values, handed_up = (
-                children[band, 2 * y],
-                children[band, 2 * y + 1],
-                details[band, y],
-                words[band, y],
-            )
-            row = ratios[y]
+            upper, lower = children[band, 2 * y], children[band, 2 * y + 1]
+            values, handed_up, row = details[band, y], words[band, y], ratios[y]
             for x in range(len(values)):
                 table = _at(surfaces, x >> (2 - step)) * BANDS + band
-                word = _at(emissions, table * MAGNITUDES + min(abs(np.intp(values[x])) >> step, MAGNITUDES - 1))
+                word = _at(emissions, table * MAGNITUDES + min(abs(int(values[x])) >> step, MAGNITUDES - 1))
                 word += upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1]
                 background_narrow, defect_narrow = _log_sums(log_sum, word + _at(links, 5 * table + 2))
                 background_wide, defect_wide = _log_sums(log_sum, word + _at(links, 5 * table + 3))

@@ -39,6 +39,7 @@ _BATCH, _LARGE_BATCH, _LARGE_SHARE = (
 )  # count and side; large ones have cells far from any edge
 _LOWEST_THRESHOLD = 0.2
 _FALSE_ALARM_WEIGHT = 1.0
+_FINISHING_PART = 5  # a fifth as many steps again
 _EXPORT_CHECKS, _EXPORT_CHECK_PX = 60, 1024
 
 
@@ -51,11 +52,15 @@ def train_strip(
     steps: int,
     seed: int,
 ) -> Model:
-    """`drawings` are only learnt from, never measured on."""
+    """The threshold and the scores come from held-out pieces; the network then learns from those too.
+
+    Strip differs much from coil to coil, so each one seen counts. `drawings` are only learnt from, never measured on.
+    """
     taught, held_out = _split(dataset, seed)
     classes = sorted({*dataset.classes, *(defect.label for drawing in drawings for defect in drawing.defects)})
-    pictures = [_view(sample.read(), sample.labels, sample.true_mask(), classes) for sample in taught]
+    pictures = [_view(sample.read(), sample.labels, sample.true_mask(), classes) for sample in (*taught, *held_out)]
     outlined = _outlined_classes(pictures, classes)
+    drawn = [_drawn_view(drawing, classes, outlined) for drawing in drawings]
     card = ModelCard(
         method="strip",
         classes=classes,
@@ -65,12 +70,13 @@ def train_strip(
         parameters={"outlined": outlined, "steps": steps, "seed": seed},
         data=credit,
     )
-    # Outlines are the slowest lesson, so pictures with masks are shown twice as often.
-    pictures += [picture for picture in pictures if (picture.outline == 255).any()]
-    pictures += [_drawn_view(drawing, classes, outlined) for drawing in drawings]
-    network = _fitted(pictures, len(classes), steps, seed)
+    torch.manual_seed(seed)
+    network = StripNetwork(len(classes))
+    _teach(network, pictures[: len(taught)], drawn, Schedule(steps, _LEARNING_RATE, _WEIGHT_DECAY), seed)
+    card = _measured(unsaved_model(card, {NETWORK_NAME: export_strip(network)}), held_out)
+    finishing = Schedule(-(-steps // _FINISHING_PART), _LEARNING_RATE / 2, _WEIGHT_DECAY, "Finishing on all pieces")
+    _teach(network, pictures, drawn, finishing, seed + 1)
     payloads = {NETWORK_NAME: export_strip(network)}
-    card = _measured(unsaved_model(card, payloads), held_out)
     agreement = _check_export(network, unsaved_model(card, payloads), held_out)
     return save_model(folder, card.model_copy(update={"scores": card.scores | agreement}), payloads)
 
@@ -122,17 +128,15 @@ def _outlined_classes(pictures: Sequence[View], classes: list[str]) -> list[str]
     return [name for kind, name in enumerate(classes) if (kinds == kind).any() and masked[kinds == kind].mean() >= 0.1]
 
 
-def _fitted(pictures: Sequence[View], class_count: int, steps: int, seed: int) -> StripNetwork:
-    torch.manual_seed(seed)
+def _teach(network: StripNetwork, pictures: list[View], drawn: list[View], schedule: Schedule, seed: int) -> None:
     random = np.random.default_rng(seed)
-    network, views = StripNetwork(class_count), Views(pictures, random)
+    # Outlines are the slowest lesson, so pictures with masks are shown twice as often.
+    views = Views(pictures + [picture for picture in pictures if (picture.outline == 255).any()] + drawn, random)
 
     def next_batch() -> Batch:
         return cut_batch(views, *(_LARGE_BATCH if random.random() < _LARGE_SHARE else _BATCH))
 
-    schedule = Schedule(steps, _LEARNING_RATE, _WEIGHT_DECAY)
     fit(network, next_batch, lambda batch: strip_loss(network(batch.pictures), batch), schedule)
-    return network
 
 
 def _measured(model: Model, held_out: Sequence[Sample]) -> ModelCard:

@@ -47,7 +47,7 @@ class Views:
             return self._relit(self._single(height, width))
         cut = int(length * random.uniform(0.3, 0.7))
         first, second = (self.patch(*((part, width), (height, part))[axis]) for part in (cut, length - cut))
-        moved = second.boxes + np.float32((0, cut, 0, cut, 0) if axis == 0 else (cut, 0, cut, 0, 0))
+        moved = second.boxes + np.array((0, cut, 0, cut, 0) if axis == 0 else (cut, 0, cut, 0, 0), np.float32)
         return View(
             np.concatenate([first.grey, second.grey], axis),
             np.concatenate([first.outline, second.outline], axis),
@@ -56,7 +56,7 @@ class Views:
 
     def _single(self, height: int, width: int) -> View:
         random = self._random
-        picture = self._pictures[random.integers(len(self._pictures))]
+        picture = self._pictures[int(random.integers(len(self._pictures)))]
         if random.random() < 0.1:
             picture = View(picture.grey.T, picture.outline.T, picture.boxes[:, (1, 0, 3, 2, 4)])
         if random.random() < 0.22:

@@ -50,6 +50,8 @@ def command(
     )
     model = train_strip(dataset, drawings, output, DataCredit(source=source, credit=credit), mm_per_px, steps, seed)
     scores = model.card.scores
-    click.echo(f"Saved {output}, with threshold {model.threshold:g}. On {scores['pieces']} held-out pieces:")
+    click.echo(
+        f"Saved {output}, with threshold {model.threshold:g}. On {scores['pieces']} pieces, while they were held out:"
+    )
     for name in ("f1", "type_accuracy", "images_detected", "false_alarms"):
         click.echo(f"  {name:16} {scores[name]:.3f}" if name in scores else f"  {name:16} no clear pictures to try")

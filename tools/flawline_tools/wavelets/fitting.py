@@ -67,11 +67,11 @@ def _root_blocks(grey: Image) -> Image:
 
 
 def _some(blocks: Image, weights: np.ndarray, random: np.random.Generator) -> Image:
-    count = min(_SAMPLED_BLOCKS, 2 * np.count_nonzero(weights))
+    count = min(_SAMPLED_BLOCKS, 2 * int(np.count_nonzero(weights)))
     return blocks[random.choice(len(blocks), count, p=weights / weights.sum())]
 
 
 def _fit_pair(clear: Image, defective: Image) -> TreePair:
     flattest = np.argsort(clear.std(axis=(1, 2)))[: round(_FLATTEST_SHARE * len(clear))]
-    background, defect = (fit_tree(coefficients(np.hstack(blocks))) for blocks in (clear[flattest], defective))
+    background, defect = (fit_tree(coefficients(np.hstack(list(blocks)))) for blocks in (clear[flattest], defective))
     return background, defect

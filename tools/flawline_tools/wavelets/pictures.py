@@ -34,7 +34,7 @@ def read_pictures(samples: Sequence[Sample], random: np.random.Generator) -> lis
     # A texture such as crazing goes on beyond its boxes, so their surroundings count only where masks give too little.
     around = {True: 0, False: 0}
     for picture in pictures:
-        around[picture.outlined] += np.count_nonzero(picture.background) if picture.defect.any() else 0
+        around[picture.outlined] += int(picture.background.sum()) if picture.defect.any() else 0
     if around[True] < around[False]:
         return pictures
     return [replace(picture, background=picture.background & picture.outlined) for picture in pictures]
@@ -55,8 +55,8 @@ def read_picture(sample: Sample) -> Picture:
         boxed[top:bottom, left:right] = True
     mask = sample.true_mask()
     defect = boxed if mask is None else mask
-    marks = (padded_to_roots(marked.view(np.uint8)).view(bool) for marked in (defect, ~(boxed | defect)))
-    return Picture(padded_to_roots(grey), *marks, outlined=mask is not None)
+    defect, background = (padded_to_roots(marked.view(np.uint8)).view(bool) for marked in (defect, ~(boxed | defect)))
+    return Picture(padded_to_roots(grey), defect, background, outlined=mask is not None)
 
 
 def even_weights(blocks: Sequence[np.ndarray]) -> np.ndarray:

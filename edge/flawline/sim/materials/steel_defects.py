@@ -7,7 +7,7 @@ import numpy as np
 from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Mask
 
-Mark = tuple[Field, Mask]
+Mark = tuple[np.ndarray, Mask]
 
 _MARGIN = 1.5  # a canvas is this many times as large as the blob on it, so that a ragged edge fits
 
@@ -67,7 +67,7 @@ def _field(random: np.random.Generator) -> Field:
     return _blob(random, random.uniform(90, 150), random.uniform(90, 150), 0.12)
 
 
-def _blob(random: np.random.Generator, length_px: float, width_px: float, raggedness: float) -> Field:
+def _blob(random: np.random.Generator, length_px: float, width_px: float, raggedness: float) -> np.ndarray:
     """Each pixel's distance from the middle, with 1 on a ragged outline of about this size."""
     along = np.linspace(-_MARGIN, _MARGIN, round(_MARGIN * length_px), dtype=np.float32)[:, None]
     across = np.linspace(-_MARGIN, _MARGIN, round(_MARGIN * width_px), dtype=np.float32)
