@@ -12,10 +12,14 @@ def command(station_file: Path) -> None:
     from flawline.cli.operate import operate
     from flawline.clock import Clock
     from flawline.files.settings import read_settings
+    from flawline.hardware.recordings import WatchedFolder
     from flawline.hardware.wiring import open_devices
     from flawline.runtime.settings import StationSettings
     from flawline.runtime.station import Station
 
     settings = read_settings(station_file, StationSettings)
     trigger_delay_ms = settings.trigger.delay_ms if settings.trigger else 0
-    operate(Station(settings, open_devices(settings), Clock(), settings.gate, trigger_delay_ms), settings.web)
+    devices = open_devices(settings)
+    if isinstance(devices.camera, WatchedFolder) and getattr(settings.camera, "watch", False):
+        devices.camera.remember_in(settings.state / "watched.json")
+    operate(Station(settings, devices, Clock(), settings.gate, trigger_delay_ms), settings.web)

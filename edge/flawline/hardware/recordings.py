@@ -3,9 +3,15 @@
 import math
 import time
 from collections import deque
+from contextlib import suppress
 from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from pydantic import BaseModel, ValidationError
 
 from flawline.errors import DeviceError, InputError
+from flawline.files.durable import write_durably
 from flawline.files.images import list_images, read_image
 from flawline.files.video import read_video
 from flawline.hardware.devices import CameraControls, EndOfFrames
@@ -14,6 +20,7 @@ from flawline.hardware.settings import FolderSettings, VideoSettings
 from flawline.types import Frame
 
 _POLL_S = 0.1
+_STORED_WITHIN_S = 3.0  # by then the last picture's record is on the disk
 _UNSTAMPED_FRAME_S = 1 / 30
 _WRITING_S = 0.5  # a file that changed this recently may not be whole yet
 
@@ -52,6 +59,11 @@ class VideoFile(_Recording):
         return Frame(turned(pixels, self._settings.belt_moves), self._start_s + self._time_s)
 
 
+class _Journal(BaseModel):
+    format: Literal[1] = 1
+    taken: list[tuple[str, float]]  # quoted, since a file's name need not be text
+
+
 class WatchedFolder(_Recording):
     """Gives each picture once, in name order, also across reopening; a file that is written anew counts anew."""
 
@@ -60,7 +72,27 @@ class WatchedFolder(_Recording):
         self._taken: set[tuple[Path, float]] = set()
         self._waiting: deque[tuple[Path, float]] = deque()
         self._next_look_s = 0.0
+        self._journal: Path | None = None
+        self._unsaved_since_s: float | None = None
         self._time_s = time.monotonic()
+
+    def remember_in(self, journal: Path) -> None:
+        """So that a restart does not inspect again what is still in the folder."""
+        self._journal = journal
+        with suppress(FileNotFoundError, ValidationError):  # without it, pictures count twice but none is lost
+            self._taken = {
+                (self._settings.path / unquote(name, errors="surrogateescape"), changed_s)
+                for name, changed_s in _Journal.model_validate_json(journal.read_bytes()).taken
+            }
+
+    def close(self) -> None:
+        if self._journal and self._unsaved_since_s is not None:
+            taken = [
+                (quote(path.relative_to(self._settings.path).as_posix(), errors="surrogateescape"), changed_s)
+                for path, changed_s in self._taken
+            ]
+            write_durably(self._journal, _Journal(taken=taken).model_dump_json().encode())
+        self._unsaved_since_s = None
 
     def open(self) -> None:
         if not self._settings.path.is_dir():
@@ -74,10 +106,13 @@ class WatchedFolder(_Recording):
             if not self._waiting:
                 if not self._settings.watch:
                     raise EndOfFrames
+                if self._unsaved_since_s is not None and time.monotonic() - self._unsaved_since_s > _STORED_WITHIN_S:
+                    self.close()
                 if time.monotonic() >= deadline_s:
                     return None
                 time.sleep(min(_POLL_S, timeout_s))
         self._taken.add(entry := self._waiting.popleft())
+        self._unsaved_since_s = time.monotonic()
         self._time_s += 1 / self._settings.frames_per_s
         try:
             return Frame(turned(read_image(entry[0]), self._settings.belt_moves), self._time_s)

@@ -17,7 +17,13 @@ from flawline.runtime.loop import Loop
 _REPORT_EVERY_S = 1.0
 _RUNNING_FOR_S = 30.0
 _REJECT_SHOWN_S = 2.0
-_STATE_OF_ALARM = {"camera": "camera_fault", "disk": "disk_trouble", "drift": "drift", "overload": "overload"}
+_STATE_OF_ALARM = {
+    "camera": "camera_fault",
+    "frozen": "camera_fault",
+    "disk": "disk_trouble",
+    "drift": "drift",
+    "overload": "overload",
+}
 
 
 class Health:
