@@ -12,7 +12,7 @@ from flawline.sim.materials import lumber
 from flawline.sim.materials.lumber_defects import KNOTS, Flaw, paint
 from flawline.vision.outlines import length_and_width_px, outline_points
 from flawline_tools.datasets import Label
-from flawline_tools.evaluation.matching import Outcome, figures, match_boxes
+from flawline_tools.evaluation.matching import Outcome, figures
 
 
 @pytest.fixture(scope="module")
@@ -53,7 +53,7 @@ def test_knots_are_measured_to_about_half_a_millimetre(model, boards):
     errors_mm = []
     for board in boards:
         knots, found = [d for d in board.defects if d.label in KNOTS], model.inspect(board.pixels).findings
-        for i, j in match_boxes([knot.box_px for knot in knots], [finding.box_px for finding in found]):
+        for i, j in Outcome([Label(knot.label, knot.box_px) for knot in knots], found).pairs(0):
             true_px, found_px = (length_and_width_px(outline_points(each))[0] for each in (knots[i], found[j]))
             errors_mm.append(abs(true_px - found_px) * board.mm_per_px)
     assert len(errors_mm) > 40
