@@ -9,7 +9,7 @@ import pytest
 
 from flawline.clock import ManualClock
 from flawline.files.images import encode_image
-from flawline.line.piece import Section
+from flawline.line.piece import Judgement, Section
 from flawline.reporting.reporter import Reporter
 from flawline.reporting.settings import MqttSettings, StoreSettings
 from flawline_tools.faults.pieces import made_up_piece, provenance
@@ -38,6 +38,14 @@ class Rig:
         if commit:
             self.reporter.steps["store"](0)
         return [piece for piece, _ in made]
+
+    def add_unseen(self, *reasons):
+        for reason in reasons:
+            piece, _ = made_up_piece(self.chance, 0, ())
+            self.reporter.report_piece(
+                piece, Judgement("uninspected", reason), self.clock.utc(), provenance(), wait=True
+            )
+        self.reporter.steps["store"](0)
 
     def run_until(self, condition, timeout_s=20):
         deadline = time.monotonic() + timeout_s

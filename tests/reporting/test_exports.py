@@ -99,3 +99,49 @@ def test_a_running_station_sends_what_a_command_saved_and_only_once(mosquitto, r
     assert send_identifications(station.state, "saw-1", MqttSettings(url=mosquitto.url), wait_s=0.2).waiting == 1
     station.run_until(lambda: not station.reporter.backlog)
     assert len(listener.wait_for("identification")) == 1
+
+
+def test_a_blind_shift_inspected_nothing_and_the_report_says_why(rig, tmp_path):
+    station = rig()
+    station.add_unseen("53% is burnt out", "too <b>dark", "61.5% is burnt out")
+    export(station, "-o", tmp_path / "shift.html")
+    page = (tmp_path / "shift.html").read_text()
+    assert all(words in page for words in ("<b>0.0 m²", "61.5% is burnt out<td>2", "too &lt;b&gt;dark<td>1"))
+    export(station, "-o", tmp_path / "shift.html", "--verdict", "pass")
+    assert "burnt out" not in (tmp_path / "shift.html").read_text()
+
+
+def test_a_class_may_be_written_as_the_report_writes_it(station):
+    exact = rows_of(export(station, "--rows", "defects", "--class", "dead_knot").stdout)
+    assert exact and rows_of(export(station, "--rows", "defects", "--class", "Dead knot").stdout) == exact
+
+
+@pytest.mark.parametrize(("option", "told"), [("--lot", "lots: 'L-2'"), ("--supplier", "'North mill'")])
+def test_a_name_that_no_piece_has_is_answered_with_those_stored(station, option, told):
+    assert told in export(station, option, "L2").stderr
+
+
+def test_specimens_are_chosen_by_lot_and_printed_as_specimens(rig, tmp_path):
+    station, rows = rig(), ("--rows", "identifications")
+    for lot in ("T-1", "T-2", None):
+        found = TEAK.model_copy(update={"lot": lot, "declared": "<i>oak", "declaration": "disagrees"})
+        save_identification(station.state, "rig-1", found)
+    assert [row["lot"] for row in rows_of(export(station, *rows, "--lot", "T-2").stdout)] == ["T-2"]
+    assert "'T-1'" in export(station, *rows, "--lot", "T1").stderr
+    assert "--rows identifications" in export(station).stderr
+    refused = export(station, *rows, "--grade", "A")
+    assert (refused.exit_code, refused.stdout) == (2, "")
+    export(station, *rows, "-o", tmp_path / "day.html")
+    page = (tmp_path / "day.html").read_text()
+    assert all(words in page for words in ("specimens: rig-1", "declared: 3.", "&lt;i&gt;oak", "not proof"))
+
+
+def test_a_rig_that_logs_in_under_another_name_is_told_and_can_send(mosquitto, tmp_path):
+    mosquitto.start(users={"rig-1": "secret"}, acl="pattern write flawline/%u/identification\n")
+    save_identification(tmp_path, "station-0a1b", TEAK)
+    (tmp_path / "password").write_text("secret\n")
+    login = ["--broker", mosquitto.url, "--username", "rig-1", "--password-file", str(tmp_path / "password")]
+    refused = CliRunner().invoke(main, ["send", str(tmp_path), *login])
+    assert refused.exit_code == 1 and "named station-0a1b, but logs in as rig-1. --station" in refused.stderr
+    assert CliRunner().invoke(main, ["send", str(tmp_path), *login, "--station", "a/#"]).exit_code == 2
+    assert "Delivered: 1." in CliRunner().invoke(main, ["send", str(tmp_path), *login, "--station", "rig-1"]).stdout

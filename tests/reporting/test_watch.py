@@ -1,12 +1,17 @@
 import json
+from contextlib import closing
 
+import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flawline.cli import watch
 from flawline.cli.main import main
 from flawline.reporting.fleet import Fleet, Numbers
+from flawline.reporting.link import Link
 from flawline.reporting.messages import StateMessage
+from flawline.reporting.settings import MqttSettings
 from tests.reporting.rig import START
 
 
@@ -74,3 +79,41 @@ def test_an_absent_broker_is_an_error(mosquitto):
     mosquitto.kill()
     result = CliRunner().invoke(main, ["watch", "--broker", mosquitto.url])
     assert (result.exit_code, "cannot be reached" in result.output) == (1, True)
+
+
+def test_a_station_that_sees_nothing_raises_an_alarm_until_it_sees_again(rig):
+    station, fleet = rig(), Fleet()
+    station.add_unseen("dark", "dark")
+    station.add()
+    station.add_unseen("dark", "dark")
+    assert station.reporter.problems() == {}
+    station.add_unseen("the lamp is off")
+    assert "the lamp is off" in station.reporter.problems()["blind"]
+    fleet.hear("flawline/saw-1/state", state(alarms=station.reporter.problems()), True, 0)
+    assert fleet.summaries(0)[0]["state"] == "blind"
+    station.add()
+    assert station.reporter.problems() == {}
+
+
+def test_a_watch_that_was_away_does_not_blame_the_station(mosquitto):
+    def publish(seq):
+        mosquitto.listen().publish("flawline/saw-1/piece", json.dumps({"seq": seq, "verdict": "pass"}), retain=True)
+
+    fleet, restarted = Fleet(), False
+    publish(1)
+    with closing(Link(MqttSettings(url=mosquitto.url), "watch")) as link:
+        for _ in watch._listen(link, fleet, 20, 0.01):
+            if fleet.stations and not restarted:
+                restarted = True
+                mosquitto.kill()
+                mosquitto.start()
+                publish(5)
+            elif fleet.caveat:
+                break
+    assert "lost the broker" in fleet.caveat and fleet.summaries(0)[0]["missing"] == 3
+
+
+@pytest.mark.parametrize("command", ["watch", "demo"])
+def test_a_login_without_a_broker_is_not_ignored(command):
+    result = CliRunner().invoke(main, [command, "--username", "dashboard"])
+    assert (result.exit_code, "only with --broker" in result.stderr) == (2, True)

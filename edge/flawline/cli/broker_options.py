@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _OPTIONS = (
@@ -20,6 +21,13 @@ _OPTIONS = (
 _NAMES = ("protocol", "username", "password_file", "ca_file", "certificate_file", "key_file")
 
 
+def _refuse_unused() -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in _NAMES and context.get_parameter_source(option.name) is ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"{option.opts[0]} is used only with --broker. Add --broker URL.")
+
+
 def broker_options(function: Callable[..., None]) -> Callable[..., None]:
     """Gives a command one argument, `mqtt`: the broker's settings, or None if none was named."""
 
@@ -28,6 +36,8 @@ def broker_options(function: Callable[..., None]) -> Callable[..., None]:
         from flawline.reporting.settings import broker_from_options
 
         options = {name: arguments.pop(name) for name in _NAMES}
+        if broker is None:
+            _refuse_unused()
         function(mqtt=None if broker is None else broker_from_options(broker, **options), **arguments)
 
     return functools.reduce(lambda command, option: option(command), reversed(_OPTIONS), with_broker)

@@ -1,20 +1,27 @@
 """`flawline export`."""
 
+import difflib
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from flawline.cli.stored import find_source, source_argument, state_option
+from flawline.cli.stored import Source, find_source, source_argument, state_option
+
+if TYPE_CHECKING:
+    from flawline.reporting.store import Choices, Store
+    from flawline.reporting.totals import Filter
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t"}
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 _PAGES = (".html", ".htm")
+_NAMES_SHOWN = 10
 
 
 def _moment(text: str) -> datetime:
@@ -46,11 +53,11 @@ def _moment(text: str) -> datetime:
 def command(
     source: Path | None, state: Path | None, output: Path | None, rows: str, separator: str, **only: Any
 ) -> None:
-    """Write stored pieces as CSV, or as a printable shift report. The station may be running.
+    """Write stored pieces or wood specimens as CSV, or as a printable report. The station may be running.
 
     Without --output, CSV goes to standard output.
     """
-    from flawline.reporting.exports import csv_chunks, shift_report
+    from flawline.reporting.exports import csv_chunks, identifications
     from flawline.reporting.store import Store
     from flawline.reporting.totals import Filter
 
@@ -60,20 +67,62 @@ def command(
     if output and output.suffix.lower() not in (".csv", ".tsv", ".txt", *_PAGES):
         raise click.UsageError("--output must end in .csv for a spreadsheet, or .html for the report.")
     with closing(Store(found.state)) as store:
+        chosen = _as_stored(chosen, store.choices())
         if output and output.suffix.lower() in _PAGES:
-            station = found.station or next((record["station"] for record in store.records(chosen)), found.state.name)
-            _write(output, [shift_report(store, chosen, station).encode()])
+            _write(output, [_page(store, chosen, rows, found).encode()])
         elif output:
             _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True))
         else:
             chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True)
             next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
             sys.stdout.buffer.writelines(chunks)
+        kind = rows if rows == "identifications" else "pieces"
+        count = store.totals(chosen).pieces if kind == "pieces" else len(identifications(store, chosen))
         if output:
-            kind, count = "pieces", store.totals(chosen).pieces
-            if rows == "identifications":
-                kind, count = rows, len(store.events("identification", chosen, limit=None))
             click.echo(f"Wrote {output}. Matching {kind}: {count}.", err=True)
+        if not count:
+            click.echo(" ".join([f"No stored {kind} match.", *_hints(store, chosen, kind)]), err=True)
+
+
+def _as_stored(chosen: "Filter", choices: "Choices") -> "Filter":
+    """The report writes `dead_knot` as `dead knot`, and people write `Dead knot`."""
+
+    def plain(name: str) -> str:
+        return name.casefold().replace("_", " ")
+
+    def stored(name: str | None, names: list[str]) -> str | None:
+        alike = [each for each in names if name and plain(each) == plain(name)]
+        return alike[0] if len(alike) == 1 else name
+
+    return replace(chosen, label=stored(chosen.label, choices.labels), grade=stored(chosen.grade, choices.grades))
+
+
+def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
+    """Why an export may be empty: a name that no record has, or the wrong kind of row."""
+    choices = store.choices()
+    specimens = store.events("identification", limit=None)
+    if kind == "pieces" and specimens:
+        yield "For wood specimens, add --rows identifications."
+    lots = choices.lots if kind == "pieces" else list({each["lot"]: None for each in specimens if each["lot"]})
+    for heading, name, names in [
+        ("lots", chosen.lot, lots),
+        ("suppliers", chosen.supplier, choices.suppliers),
+        ("grades", chosen.grade, choices.grades),
+        ("classes", chosen.label, choices.labels),
+    ]:
+        if name and name not in names:
+            shown = difflib.get_close_matches(name, names, _NAMES_SHOWN, cutoff=0)
+            yield f"Stored {heading}: {', '.join(map(repr, shown)) or 'none'}{', ...' * (len(names) > len(shown))}."
+
+
+def _page(store: "Store", chosen: "Filter", rows: str, source: Source) -> str:
+    from flawline.reporting.exports import shift_report, specimen_list
+
+    if rows == "identifications":
+        page, records = specimen_list, iter(store.events("identification", limit=1))
+    else:
+        page, records = shift_report, store.records(chosen)
+    return page(store, chosen, source.station or next((each["station"] for each in records), source.state.name))
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> None:

@@ -1,7 +1,6 @@
 """`flawline send`."""
 
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,20 +19,21 @@ _TRY_EVERY_S = 5
 @click.command("send")
 @source_argument
 @state_option
+@click.option("--station", metavar="ID", help="This rig's name in topics.  [default: as in its newest record]")
 @broker_options
 @click.option("--keep-trying", is_flag=True, help="Wait for the network until all are delivered.")
-def command(source: Path | None, state: Path | None, mqtt: "MqttSettings | None", keep_trying: bool) -> None:
+def command(
+    source: Path | None, state: Path | None, station: str | None, mqtt: "MqttSettings | None", keep_trying: bool
+) -> None:
     """Deliver the identifications that were saved without a network. A running station does this by itself."""
-    from flawline.reporting.identifications import send_identifications
+    from flawline.reporting.identifications import last_station_name, send_identifications
     from flawline.reporting.identity import default_station_id
-    from flawline.reporting.store import Store
+    from flawline.reporting.settings import station_from_option
 
     found = find_source(source, state)
     if (mqtt := mqtt or found.mqtt) is None:
         raise click.UsageError("Name the broker with --broker, or under mqtt in the station's file.")
-    with closing(Store(found.state)) as store:
-        saved_as = [latest["station"] for latest in store.events("identification", limit=1)]
-    station = found.station or next(iter(saved_as), None) or default_station_id()
+    station = station_from_option(station or found.station or last_station_name(found.state) or default_station_id())
     delivered, told = 0, None
     while True:
         delivery = send_identifications(found.state, station, mqtt)

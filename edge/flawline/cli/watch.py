@@ -50,11 +50,13 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
     console.width = console.width if console.is_terminal else 160
 
     def table() -> Any:
-        return fleet_table(fleet, time.monotonic(), link.problem)
+        return fleet_table(fleet, time.monotonic(), link.problem or fleet.caveat)
 
     def show() -> None:
         if as_json:
             click.echo("".join(f"{json.dumps(row)}\n" for row in fleet.summaries(time.monotonic())), nl=False)
+            if fleet.caveat:
+                click.echo(fleet.caveat, err=True)
         else:
             console.print(table())
 
@@ -85,6 +87,7 @@ def _listen(link: "Link", fleet: "Fleet", seconds: float | None, pause_s: float)
             if isinstance(news, MQTTMessage):
                 fleet.hear(news.topic, bytes(news.payload), news.retain, time.monotonic())
             elif isinstance(news, Connected) and link.is_up:
+                fleet.interruptions += was_up
                 was_up = True
                 for topic in TOPICS:
                     link.subscribe(f"{ROOT_TOPIC}/+/{topic}")

@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timezone
 from itertools import islice
 from typing import Any
@@ -11,7 +13,7 @@ from typing import Any
 import jinja2
 
 from flawline.errors import SettingsError
-from flawline.reporting.store import Store
+from flawline.reporting.store import MAX_PAGE, Store
 from flawline.reporting.totals import Filter
 
 SEPARATORS = (",", ";", "\t")
@@ -48,18 +50,13 @@ def csv_chunks(
 
 def shift_report(store: Store, chosen: Filter, station: str) -> str:
     """One HTML page that needs no other file and no script."""
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("flawline.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters["local"] = lambda moment: _local(moment)[:-3]
-    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
-    return pages.get_template("shift_report.html").render(
+    return _page(
+        "shift_report.html",
         station=station,
         chosen=chosen,
-        made=datetime.now(timezone.utc).astimezone(),
         totals=store.totals(chosen),
         timeline=store.timeline(chosen),
+        why_not_seen=_why_not_seen(store, chosen),
         pareto=store.pareto(chosen),
         yields={name: store.yield_by(name, chosen) for name in ("supplier", "lot")},
         dirt=store.dirt_by_lot(chosen),
@@ -68,6 +65,39 @@ def shift_report(store: Store, chosen: Filter, station: str) -> str:
         alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],
         most=_MOST_LINES_IN_A_TABLE,
     )
+
+
+def specimen_list(store: Store, chosen: Filter, station: str) -> str:
+    """The identifications as one page, for the printer."""
+    return _page("specimen_list.html", station=station, chosen=chosen, specimens=identifications(store, chosen))
+
+
+def identifications(store: Store, chosen: Filter) -> list[dict[str, Any]]:
+    """Oldest first."""
+    if any(value is not None for name, value in chosen.values.items() if name != "lot"):
+        raise SettingsError("Identifications can be chosen only by time and lot. Drop the other filters.")
+    found = store.events("identification", chosen, limit=None)
+    return [each for each in reversed(found) if chosen.lot in (None, each["lot"] or "")]
+
+
+def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
+    """Of the latest such pieces, commonest first. The newest reason stands for those that differ only in numbers."""
+    if chosen.verdict not in (None, "uninspected"):
+        return []
+    alike: dict[str, list[str]] = {}
+    for piece in store.pieces(replace(chosen, verdict="uninspected"), limit=MAX_PAGE):
+        alike.setdefault(re.sub(r"[\d.]+", "", piece.reason or ""), []).append(piece.reason or "")
+    return sorted(((reasons[0], len(reasons)) for reasons in alike.values()), key=lambda line: -line[1])
+
+
+def _page(template: str, **values: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("flawline.reporting", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters["local"] = lambda moment: _local(moment)[:-3]
+    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
+    return pages.get_template(template).render(made=datetime.now(timezone.utc).astimezone(), **values)
 
 
 def _with_rests(rows: Rows) -> Rows:
@@ -137,8 +167,9 @@ def _lots(store: Store, chosen: Filter) -> Rows:
 
 
 def _identifications(store: Store, chosen: Filter) -> Rows:
+    specimens = identifications(store, chosen)
     yield *_IDENTIFICATION, "candidates", "photos"
-    for found in reversed(store.events("identification", chosen, limit=None)):
+    for found in specimens:
         found["local_time"] = _local(found["time"])
         candidates = " | ".join(f"{each['species']} {each['score']:.2f}" for each in found["candidates"])
         yield *(found[name] for name in _IDENTIFICATION), candidates, " | ".join(found["photos"])

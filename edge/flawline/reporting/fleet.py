@@ -75,9 +75,9 @@ class Watched:
             return "offline"
         if self.state is None:
             return "unknown"
-        return (
-            "silent" if now_s - self.heard_s > _SILENT_AFTER_HEARTBEATS * self.state.heartbeat_s else self.state.state
-        )
+        if now_s - self.heard_s > _SILENT_AFTER_HEARTBEATS * self.state.heartbeat_s:
+            return "silent"
+        return "blind" if self.state.state == "running" and "blind" in self.state.alarms else self.state.state
 
     def summary(self, now_s: float) -> dict[str, Any]:
         told = {
@@ -120,6 +120,14 @@ class Fleet:
     def __init__(self) -> None:
         self.stations: dict[str, Watched] = {}
         self.overflowed = False
+        self.interruptions = 0  # of this subscriber's own connection
+
+    @property
+    def caveat(self) -> str | None:
+        """A station that is back on the broker first sends its backlog to nobody."""
+        if self.interruptions and any(station.numbers.missing for station in self.stations.values()):
+            return "This watch lost the broker for a time. What stations delivered meanwhile counts as missing here."
+        return None
 
     def hear(self, topic: str, payload: bytes, retained: bool, now_s: float) -> None:
         _, name, kind = topic.split("/")

@@ -11,15 +11,17 @@ _BUTTONS: tuple[CommandName, ...] = ("pause", "resume", "trigger")
 _COUNT = {"state_class": "total_increasing"}
 _MEASURE = {"state_class": "measurement"}
 _DIAGNOSTIC = {"entity_category": "diagnostic"}
-_REJECT_RATE = """{% set all = value_json.passed + value_json.rejected + value_json.uninspected %}\
-{{ (100 * value_json.rejected / all) | round(1) if all else None }}"""
+_RATE = """{% set all = value_json.passed + value_json.rejected + value_json.uninspected %}\
+{{ (100 * value_json.COUNT / all) | round(1) if all else None }}"""
+_PERCENT = _MEASURE | {"unit_of_measurement": "%"}
 
 _SENSORS: dict[str, tuple[str, dict[str, Any]]] = {
     "state": ("State", {"device_class": "enum", "options": get_args(Condition)}),
     "passed": ("Passed", _COUNT),
     "rejected": ("Rejected", _COUNT),
     "uninspected": ("Uninspected", _COUNT),
-    "reject_rate": ("Reject rate", _MEASURE | {"unit_of_measurement": "%", "value_template": _REJECT_RATE}),
+    "reject_rate": ("Reject rate", _PERCENT | {"value_template": _RATE.replace("COUNT", "rejected")}),
+    "uninspected_rate": ("Uninspected rate", _PERCENT | {"value_template": _RATE.replace("COUNT", "uninspected")}),
     "product": ("Product", {}),
     "lot": ("Lot", {}),
     "belt_mm_s": ("Belt speed", _MEASURE | {"unit_of_measurement": "mm/s"}),

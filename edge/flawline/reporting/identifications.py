@@ -39,6 +39,14 @@ def record_identification(database: Database, stamper: Stamper, found: Identific
     return message
 
 
+def last_station_name(state: Path) -> str | None:
+    """The name under which the newest identification was saved, so that a rig need be told its name only once."""
+    if not (state / FILE_NAME).is_file():
+        return None
+    with closing(Store(state)) as store:
+        return next((newest["station"] for newest in store.events("identification", limit=1)), None)
+
+
 def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: float = 5) -> Delivery:
     """Gives up at the first failure, or after `wait_s` without progress. A running station may do the sending."""
     with closing(Store(state)) as store:
@@ -57,7 +65,10 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
                     deadline_s = time.monotonic() + wait_s
                 waiting = left
         waiting = _waiting(store)
-    refused = [f"The broker refuses identifications ({why}). Check its ACL." for why in courier.refusals.values()]
+    remedy = mqtt.refusal_remedy(station) + (" --station sets the name." * (mqtt.username not in (None, station)))
+    refused = [
+        f"The broker refuses {ROOT_TOPIC}/{station}/{kind} ({why}). {remedy}" for kind, why in courier.refusals.items()
+    ]
     problem = link.problem or next(iter(refused), f"The broker at {mqtt.url} did not answer in time.")
     return Delivery(max(at_first - waiting, 0), waiting, problem if waiting else None)
 

@@ -58,7 +58,8 @@ class Publisher:
         problems = {"broker": f"{self._link.problem} Records wait on the station."} if self._link.problem else {}
         if refusals := self.courier.refusals.copy():
             refused = ", ".join(f"{self._root}/{name} ({why})" for name, why in sorted(refusals.items()))
-            problems["broker_refusal"] = f"The broker refuses {refused}. Check its ACL and limits. Records are kept."
+            remedy = self._settings.refusal_remedy(self._stamper.station)
+            problems["broker_refusal"] = f"The broker refuses {refused}. {remedy} Records are kept."
         return problems
 
     def step(self, wait_s: float) -> None:

@@ -9,6 +9,7 @@ from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.line.piece import Judgement, Piece
 from flawline.reporting import outbox
+from flawline.reporting.blindness import Blindness
 from flawline.reporting.identifications import record_identification
 from flawline.reporting.messages import (
     AlarmMessage,
@@ -46,6 +47,7 @@ class Reporter:
         self.on_stored: Callable[[PieceMessage], None] | None = None
         self._stamper = Stamper(station, clock)
         self._known_backlog = 0
+        self._blindness = Blindness()
         with ExitStack() as stack:
             folder = StateFolder(state)
             stack.callback(folder.release)
@@ -75,6 +77,7 @@ class Reporter:
         self, piece: Piece, judgement: Judgement, time: datetime, provenance: Provenance, wait: bool = False
     ) -> bool:
         """False if the record cannot be kept. It waits for the disk only if told to."""
+        self._blindness.note(judgement)
         return self._recorder.add_piece(Judged(piece, judgement, time, provenance), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
@@ -107,7 +110,8 @@ class Reporter:
 
     def problems(self) -> dict[str, str]:
         """Present troubles, by alarm code."""
-        return self._recorder.problems() | (self._publisher.problems() if self._publisher else {})
+        of_the_link = self._publisher.problems() if self._publisher else {}
+        return self._blindness.problems() | self._recorder.problems() | of_the_link
 
     def close(self, wait_s: float) -> None:
         """Call it after the steps have stopped. Raises if the disk would not take the last records."""

@@ -77,6 +77,12 @@ class MqttSettings(Settings):
         parts = urlsplit(self.url)
         return parts.hostname or "", parts.port or _PORTS[parts.scheme]
 
+    def refusal_remedy(self, station: str) -> str:
+        """The usual ACL ties each login to the topics of its own name."""
+        if self.username in (None, station):
+            return "Check its ACL and limits."
+        return f"Check its ACL: the station is named {station}, but logs in as {self.username}."
+
 
 def broker_from_options(url: str, **options: Any) -> MqttSettings:
     """For a broker that is named on the command line: a wrong value is a `SettingsError`."""
@@ -84,6 +90,13 @@ def broker_from_options(url: str, **options: Any) -> MqttSettings:
         return MqttSettings(url=url, **options)
     except ValidationError as error:
         raise SettingsError(f"Broker: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+
+
+def station_from_option(name: str) -> str:
+    try:
+        return _fit_for_a_topic(name)
+    except ValueError as error:
+        raise SettingsError(f"--station: {error}.") from None
 
 
 class StoreSettings(Settings):

@@ -164,6 +164,8 @@ def add_up(rows: Iterable[Sequence[Any]]) -> Totals:
         verdicts[verdict] += more[0]
         if grade:
             grades[grade] = grades.get(grade, 0) + more[0]
+        if verdict == "uninspected":
+            more[_SUMS.index("inspected_m2")] = 0  # it passed the camera, but nothing vouches for it
         sums = [a + b for a, b in zip(sums, more, strict=True)]
     pieces, defects, _, length_mm, inspected_m2, cut_mm, offered_mm, value = sums
     passed, rejected, uninspected = verdicts.values()
