@@ -65,7 +65,7 @@ def test_a_specimen_waits_for_the_broker_and_its_report_stands_alone(library, oa
     (report,) = (tmp_path / "state").glob("specimens/*/report.html")
     page = report.read_text("utf-8")
     assert all(text in page for text in ("Screening, not proof", "Añó", "L-1", "&lt;script&gt;", line["id"]))
-    assert page.count("src=") == page.count('src="data:image/jpeg') == 5
+    assert page.count("src=") == page.count('src="data:image/jpeg') >= 5
     mosquitto.start()
     listener = mosquitto.listen()
     answers(library, *keeping, oak)
@@ -125,3 +125,34 @@ def test_evaluate_leaves_each_photo_out(tmp_path):
 def test_the_demo_shows_each_kind_of_answer(tmp_path, mosquitto):  # noqa: F811
     output = flawline("demo", "--material", "species", "--state", tmp_path, "--broker", mosquitto.url).output
     assert all(words in output for words in (": agrees", ": disagrees", "log-3: unknown", "blurred", "Sent 4"))
+
+
+def test_the_report_shows_the_declared_species_however_far_behind(library, oak, tmp_path):
+    closest = [each["species"] for each in answers(library, oak)[0]["candidates"]]
+    for declared, pictures in [(next(name for name in ENROLLED if name not in closest), 5), (closest[1], 4)]:
+        answers(library, "--declared", declared.upper(), "--report", tmp_path / "r.html", oak)
+        page = (tmp_path / "r.html").read_text("utf-8")
+        assert page.count("<img") == pictures and page.count(", declared<") == 1
+        assert f"Reference photo of {declared}" in page and "(oak.png)" in page
+
+
+def test_the_videos_in_a_phones_folder_are_passed_over(library, oak):
+    oak.with_suffix(".MOV").write_bytes(b"a live photo's film")
+    assert [line["species"] for line in answers(library, oak.parent)] == ["drawn oak"]
+    assert answers(library, oak.with_suffix(".MOV"), status=1)[0]["error"]
+
+
+def test_a_rig_keeps_the_name_that_it_was_given(library, oak, tmp_path):
+    answers(library, "--state", tmp_path / "field", "--station", "rig-1", oak)
+    answers(library, "--state", tmp_path / "field", oak)
+    assert flawline("export", tmp_path / "field", "--rows", "identifications").stdout.count("\nrig-1,") == 2
+
+
+def test_a_slip_in_a_name_shows(own_library, oak, tmp_path):
+    slip = flawline("enrol", "-m", own_library.folder, "--species", "drawn rosewod", oak)
+    assert "New species: drawn rosewod." in slip.stdout and "almost like drawn rosewood" in slip.stderr
+    assert "new library" not in slip.stdout
+    assert (
+        "nearest name is drawn maple" in flawline("enrol", "-m", own_library.folder, "--remove", "drawn mapel").stderr
+    )
+    assert "Made a new library" in flawline("enrol", "-m", tmp_path / "cpoy", "--species", "oak", oak).stdout

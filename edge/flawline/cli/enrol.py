@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from flawline.species.library import Enrolment, Library
     from flawline.types import Image
 
+_NEW_SPECIES_NAMED = 10
+_SLIP_LIKENESS = 0.92  # one letter in thirteen; two species of one genus differ by more
+
 
 @click.command("enrol")
 @click.option(
@@ -43,6 +46,7 @@ def command(
 
     Example: flawline enrol -m timbers photos/
     """
+    from flawline.species.catalogue import CATALOGUE_NAME
     from flawline.species.library import Library
 
     if not (paths or camera or listing or removals):
@@ -50,7 +54,10 @@ def command(
     if camera and not species:
         raise SettingsError("--camera needs --species NAME, to know what it is shown.")
     files = [entry for path in paths for entry in _labelled_files(path, species, folder)]
+    is_new = not (folder / CATALOGUE_NAME).exists()
     library = Library(folder, create=bool(paths or camera))
+    if is_new:
+        click.echo(f"Made a new library, {folder}.")
     for name in removals:
         gone = library.remove(name)
         click.echo(f"Removed {counted_photos(len(gone))} of {gone[0].species}.")
@@ -110,11 +117,13 @@ def _enrol(
                 problems.append(str(error))
             progress.advance(task)
 
+    earlier = list(library.species())
     with progress_bar() as progress:
         task = progress.add_task("Enrolling", total=2 * len(files) + len(taken))
         result = library.enrol(pictures(), lambda: progress.advance(task))
     problems += result.refused
     _tell(result, problems)
+    _tell_new_species([name for name in library.species() if name not in earlier], earlier)
     return problems
 
 
@@ -125,6 +134,20 @@ def _tell(result: "Enrolment", problems: Sequence[str]) -> None:
         click.echo(f"Added, but poorer than the rest: {doubt}", err=True)
     known = f"; {result.known} already there" if result.known else ""
     click.echo(f"Added {counted_photos(len(result.added))}{known}.")
+
+
+def _tell_new_species(new: Sequence[str], earlier: Sequence[str]) -> None:
+    """A slip of the finger, or a folder one level too high, makes a species that nobody meant."""
+    from flawline.species.catalogue import nearest_name
+
+    if new:
+        more = f", and {len(new) - _NEW_SPECIES_NAMED} more" if len(new) > _NEW_SPECIES_NAMED else ""
+        click.echo(f"New species: {', '.join(new[:_NEW_SPECIES_NAMED])}{more}.")
+    for at, name in enumerate(new):
+        if twin := nearest_name(name, [*earlier, *new[:at]], _SLIP_LIKENESS):
+            click.echo(
+                f"{name} is spelt almost like {twin}. If they are one species, --remove it and enrol again.", err=True
+            )
 
 
 def _list(library: "Library") -> None:

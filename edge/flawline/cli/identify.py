@@ -35,7 +35,9 @@ Photos = list[tuple[str, "Image"]]
 @click.option("--lot", help="For the record and the report.")
 @click.option("--operator", help="For the record and the report.")
 @click.option("--note", help="For the record and the report.")
-@click.option("--station", metavar="ID", help="This rig's name in topics.  [default: from the board's serial number]")
+@click.option(
+    "--station", metavar="ID", help="This rig's name in topics.  [default: as last time, or from its serial number]"
+)
 @broker_options
 @click.option(
     "--method",
@@ -64,11 +66,10 @@ def command(
     Example: flawline identify -m timbers --declared teak --specimen log-7 --report log-7.html a.jpg b.jpg
     """
     from flawline.cli.specimen_output import SpecimenKeeper, as_json_line, as_text
-    from flawline.files.sources import list_sources
     from flawline.species.library import Library
     from flawline.species.report import Specimen, SpecimenDetails
 
-    names = [source.name for source in list_sources(paths)]
+    names = _photo_names(paths)
     if bool(names) == bool(camera):
         raise SettingsError("Give either photos to identify or --camera STATION.yaml.")
     if report and len(names) > 1 and specimen is None:
@@ -76,6 +77,10 @@ def command(
     if any(notes.values()) and not (state or report):
         raise SettingsError("--lot, --operator and --note would not be kept. Add --state DIR or --report FILE.")
     details, library = SpecimenDetails(specimen, **notes), Library(folder)
+    if state and not station:
+        from flawline.reporting.identifications import last_station_name
+
+        station = last_station_name(state)
     keeper = SpecimenKeeper(library, state, station, mqtt, report)
     identify = _method(library, method, declared)
     failed: list[str] = []
@@ -83,12 +88,24 @@ def command(
         _camera_specimen(camera, shots) if camera else _specimens(names, specimen is not None, failed, as_json)
     ):
         photo_names, pictures = zip(*photos, strict=True)
-        found = Specimen(pictures, identify(pictures), details)
+        found = Specimen(pictures, identify(pictures), details, photo_names)
         kept = keeper.keep(found)
         click.echo((as_json_line if as_json else as_text)(photo_names, found, kept))
     keeper.send()
     if failed:
         raise click.exceptions.Exit(1)
+
+
+def _photo_names(paths: Sequence[str]) -> list[str]:
+    """A folder's videos are passed over, as a phone keeps one beside each live photo."""
+    from flawline.files.sources import list_sources
+    from flawline.files.video import VIDEO_SUFFIXES
+
+    names = []
+    for path in paths:
+        inside = [each.name for each in list_sources([path]) if Path(each.name).suffix.lower() not in VIDEO_SUFFIXES]
+        names += inside or [path]
+    return names
 
 
 def _method(library: "Library", method: str, declared: str | None) -> Callable[[Sequence["Image"]], "Answer"]:

@@ -25,6 +25,7 @@ class Answer:
     declared: str | None = None
     declaration: Declaration | None = None
     declaration_reason: str | None = None
+    declared_candidate: Candidate | None = None  # wherever it ranks, if the library has it
 
     @property
     def headline(self) -> str:

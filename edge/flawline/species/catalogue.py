@@ -1,7 +1,9 @@
 """`library.json`: which photos a library holds, and of what."""
 
+import difflib
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -62,6 +64,12 @@ def write_catalogue(folder: Path, photos: tuple[Photo, ...]) -> None:
 def printable(text: str) -> str:
     """Without control characters or undecodable bytes, and with accents written one way."""
     return "".join(letter if letter.isprintable() else " " for letter in unicodedata.normalize("NFC", text)).strip()
+
+
+def nearest_name(name: str, names: Iterable[str], likeness: float = 0.8) -> str | None:
+    """The one that `name` may be a slip for."""
+    by_key = {species_key(each): each for each in names}
+    return next((by_key[key] for key in difflib.get_close_matches(species_key(name), by_key, 1, likeness)), None)
 
 
 def species_key(name: str) -> str:

@@ -1,6 +1,5 @@
 """Answers for a specimen from its photos: a species, "unknown", or what is wrong with the photos."""
 
-import difflib
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.species.answers import Answer, Candidate, Declaration
-from flawline.species.catalogue import printable, species_key
+from flawline.species.catalogue import nearest_name, printable, species_key
 from flawline.species.description import Description, Floats, describe
 from flawline.species.matching import Matcher
 from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, working_side_px, working_view
@@ -85,7 +84,14 @@ class Identifier:
         if declared is None:
             return answer
         declaration, why = _judge_declared(answer, declared, dict(zip(self._matcher.names, scores, strict=True)))
-        return replace(answer, declared=printable(declared), declaration=declaration, declaration_reason=why)
+        named = (n for n, name in enumerate(self._matcher.names) if species_key(name) == species_key(declared))
+        return replace(
+            answer,
+            declared=printable(declared),
+            declaration=declaration,
+            declaration_reason=why,
+            declared_candidate=next((self._candidate(number, scores[number], counted) for number in named), None),
+        )
 
     def _doubt(self, readings: Sequence[_Reading], best: int, score: float) -> str | None:
         threshold = self._matcher.threshold
@@ -118,8 +124,7 @@ def _judge_declared(answer: Answer, declared: str, scores: dict[str, float]) -> 
     names = {species_key(name): name for name in scores}
     name = names.get(species_key(declared))
     if name is None:
-        guesses = difflib.get_close_matches(species_key(declared), names, 1, 0.8)
-        hint = f"; the nearest name is {names[guesses[0]]}" if guesses else ""
+        hint = f"; the nearest name is {guess}" if (guess := nearest_name(declared, scores)) else ""
         return "cannot tell", f"the library has no {printable(declared)}{hint}"
     if answer.species is None:
         return "cannot tell", str(answer.reason)

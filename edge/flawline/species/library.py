@@ -18,6 +18,7 @@ from flawline.species.catalogue import (
     LONGEST_NAME,
     MOST_PHOTOS,
     Photo,
+    nearest_name,
     printable,
     read_catalogue,
     species_key,
@@ -107,9 +108,9 @@ class Library:
                 photo: None for photo in photos if name == photo.id or species_key(name) == species_key(photo.species)
             }
             if not gone:
-                raise SettingsError(
-                    f"{self.folder} has no species or photo {printable(name)}. List it to see what it has."
-                )
+                guess = nearest_name(name, {photo.species for photo in photos})
+                remedy = f"The nearest name is {guess}." if guess else "List it to see what it has."
+                raise SettingsError(f"{self.folder} has no species or photo {printable(name)}. {remedy}")
             write_catalogue(self.folder, tuple(photo for photo in photos if photo not in gone))
             for photo in gone:
                 delete_reference(self.folder, photo)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.resources import files
+from pathlib import Path
 
 import jinja2
 
@@ -37,18 +38,23 @@ class Specimen:
     pictures: Sequence[Image]
     answer: Answer
     details: SpecimenDetails = SpecimenDetails()
+    photo_names: Sequence[str] = ()  # of the pictures' files, where known
 
 
 def render_report(specimen: Specimen, library: Library, time: datetime, record_id: str | None = None) -> bytes:
     """HTML in UTF-8."""
     source = files("flawline.species").joinpath("report.html").read_text("utf-8")
+    shown = list(specimen.answer.candidates)
+    if (declared := specimen.answer.declared_candidate) and declared not in shown:
+        shown.append(declared)
     page = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
         answer=specimen.answer,
         details=specimen.details,
         photos=zip(map(_embedded, specimen.pictures), specimen.answer.faults, strict=True),
-        candidates=[(each, _embedded(read_image(each.photo_path))) for each in specimen.answer.candidates],
+        candidates=[(each, _embedded(read_image(each.photo_path))) for each in shown],
+        photo_names=[Path(name).name for name in specimen.photo_names],
         library=library,
-        time=time.strftime("%Y-%m-%d %H:%M UTC"),
+        time=f"{time.astimezone():%Y-%m-%d %H:%M} (UTC{time.astimezone():%z})",
         record_id=record_id,
     )
     return page.encode(errors="replace")
