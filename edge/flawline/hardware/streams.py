@@ -187,6 +187,8 @@ class RtspCamera(_Stream):
         return CameraControls()
 
     def _connect(self) -> cv2.VideoCapture:
+        # Lost UDP packets smear a frame. Other versions prefer TCP unasked, but OpenCV 4.11 only if this is set.
+        os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp")
         capture = cv2.VideoCapture(self._settings.url.get_secret_value(), cv2.CAP_FFMPEG, list(_TIMEOUTS))
         if not capture.isOpened():
             raise DeviceError(
