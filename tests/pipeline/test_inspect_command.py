@@ -10,7 +10,7 @@ from click.testing import CliRunner
 
 from flawline.cli.main import main
 from flawline.files.images import encode_image, read_image
-from tests.pipeline.dark_spots import surface
+from tests.pipeline.dark_spots import save_dark_spot_model, surface
 
 RANDOM = np.random.default_rng(0)
 
@@ -100,3 +100,34 @@ def test_help_loads_no_heavy_library():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "click" in loaded
     assert not {"numpy", "cv2", "pydantic"} & set(loaded)
+
+
+def test_a_second_run_leaves_out_its_own_results(inspect, photos, monkeypatch):
+    monkeypatch.chdir(photos)
+    for _ in range(2):
+        assert len(lines(inspect("--json", "--overlay", "marked", "--masks", photos / "m", "."))) == 2
+
+
+@pytest.fixture
+def inspect_scaled(inspect, tmp_path):
+    save_dark_spot_model(tmp_path / "scaled", mm_per_px=0.5)
+    return lambda *arguments: inspect("-m", tmp_path / "scaled", "--json", *arguments)
+
+
+def test_an_assumed_scale_is_told_once_and_stays_out_of_the_results(inspect_scaled, inspect, photos):
+    result = inspect_scaled(photos)
+    assert result.stderr.count("--mm-per-px") == 1
+    assert "a.png 100 mm wide" in result.stderr
+    assert "_mm" not in result.stdout
+    assert not inspect_scaled("--mm-per-px", 0.5, photos).stderr + inspect(photos).stderr
+
+
+def test_a_picture_that_its_scale_shrinks_to_little_does_not_pass(inspect_scaled, photos):
+    (line,) = lines(inspect_scaled("--mm-per-px", 0.05, photos / "b.JPG"))
+    assert (line["verdict"], "only 10 mm across" in line["reason"]) == ("uninspected", True)
+    (photos / "long.png").write_bytes(encode_image(surface(RANDOM, 2500, 400), ".png"))
+    assert lines(inspect_scaled("--mm-per-px", 0.15, photos / "long.png"))[0]["verdict"] == "pass"
+
+
+def test_a_decimal_comma_in_the_scale_is_explained(inspect, photos):
+    assert "decimal point" in inspect("--mm-per-px", "0,24", photos).stderr

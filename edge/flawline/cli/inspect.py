@@ -32,7 +32,7 @@ def command(
 
     Example: flawline inspect -m lumber --mm-per-px 0.24 --overlay marked photos/
     """
-    from flawline.cli.inspect_output import PictureWriter, Table, as_json_line
+    from flawline.cli.inspect_output import PictureWriter, Table, as_json_line, scale_note
     from flawline.cli.progress import progress_bar
     from flawline.files.sources import list_sources
     from flawline.inspectors.model_folder import load_model
@@ -40,15 +40,19 @@ def command(
 
     model = load_model(model_name)
     model.check_scale(mm_per_px)
-    sources = list_sources(paths)
+    sources = list_sources(paths, [folder for folder in (masks, overlay) if folder])
     writer, table = PictureWriter(masks, overlay, sources), Table(sources)
-    failed = False
+    failed, assumed_mm_per_px = False, None if mm_per_px else model.card.mm_per_px
     with progress_bar() as progress:
         task = progress.add_task("Inspecting", total=len(sources))
         for result in inspect_sources(sources, model, mm_per_px, grammage, threads):
             if result.error:
                 failed = True
                 progress.console.print(f"Error: {click.format_filename(result.error)}", markup=False, soft_wrap=True)
+            elif assumed_mm_per_px and not isinstance(pixels := result.picture.pixels, Exception):
+                note = scale_note(result.picture.source.name, pixels.shape[1], assumed_mm_per_px)
+                progress.console.print(note, markup=False, soft_wrap=True)
+                assumed_mm_per_px = None
             writer.write(result)
             click.echo(as_json_line(result) if as_json else table.rows(result))
             progress.advance(task, 0 if result.picture.frame else 1)

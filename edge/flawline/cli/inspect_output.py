@@ -39,6 +39,15 @@ def as_json_line(result: Result) -> str:
     return json.dumps({key: value for key, value in line.items() if value is not None})
 
 
+def scale_note(name: str, width_px: int, assumed_mm_per_px: float) -> str:
+    width_mm = width_px * assumed_mm_per_px
+    return (
+        f"Note: pictures are taken to be at the model's scale, {assumed_mm_per_px:g} mm per pixel, which makes "
+        f"{click.format_filename(name)} {width_mm:.0f} mm wide. If it is not, the results are "
+        "wrong: give --mm-per-px, the width of the view in mm divided by its width in pixels."
+    )
+
+
 def _pairs(result: Result) -> list[tuple[Finding, Defect | None]]:
     findings = result.inspection.findings
     return list(zip(findings, result.defects or [None] * len(findings), strict=True))

@@ -1,7 +1,7 @@
 """The pictures behind the paths of a command line: files, folders and videos."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,11 +24,15 @@ class Picture:
     frame: int | None = None
 
 
-def list_sources(paths: Iterable[str]) -> list[Source]:
-    """A folder with no pictures stays in the list, so that reading it says so."""
+def list_sources(paths: Iterable[str], outputs: Sequence[Path] = ()) -> list[Source]:
+    """A folder with no pictures stays in the list, so that reading it says so. `outputs` below one are left out."""
     sources = []
     for path in paths:
         files = list_images(Path(path), IMAGE_SUFFIXES | VIDEO_SUFFIXES) if Path(path).is_dir() else []
+        for output in outputs:
+            if Path(path).resolve() in output.resolve().parents:
+                below = path / output.resolve().relative_to(Path(path).resolve())
+                files = [file for file in files if not file.is_relative_to(below)]
         for inner in (file.relative_to(path) for file in files):
             sources.append(Source(os.path.join(path, inner), inner.with_suffix("")))  # noqa: PTH118 (Path tidies "./")
         if not files:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from flawline.errors import FlawlineError, SettingsError
+from flawline.errors import FlawlineError, InputError, SettingsError
 from flawline.inspectors.card import ModelCard
 from flawline.inspectors.methods import Inspector
 from flawline.inspectors.scan import Scan, WindowListener
@@ -18,6 +18,8 @@ from flawline.vision.outlines import rescaled
 COARSEST_RATIO = 2.5
 _SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
 _LOGITS_PER_SENSITIVITY = 3.0
+_STRONG_SHRINK = 0.5
+_LEAST_SHRUNK_PX = 96  # a picture that shrinks to less most likely came with a wrong scale, and would pass
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ class Model:
         self.check_scale(mm_per_px)
         zoom = self._zoom(mm_per_px)
         context_px = self.inspector.context_px
+        if context_px is not None and zoom < _STRONG_SHRINK:  # so that no window of a large surface is too small
+            context_px = max(context_px, _LEAST_SHRUNK_PX)
         return Scan(
             lambda window: self._inspect_window(window, zoom, mm_per_px),
             None if context_px is None else math.ceil(context_px / zoom),
@@ -88,6 +92,11 @@ class Model:
             return self.inspector.inspect(np.ascontiguousarray(window), self.threshold, mm_per_px)
         height, width = window.shape[:2]
         size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+        if mm_per_px and zoom < _STRONG_SHRINK and min(size) < _LEAST_SHRUNK_PX:
+            raise InputError(
+                f"at {mm_per_px:g} mm per pixel the surface is only {min(width, height) * mm_per_px:.3g} mm across, "
+                f"too little for model {self.name}; check the scale"
+            )
         resized = cv2.resize(window, size, interpolation=cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR)
         result = self.inspector.inspect(resized, self.threshold, self.card.mm_per_px)
         findings = tuple(rescaled(finding, width / size[0], height / size[1]) for finding in result.findings)
