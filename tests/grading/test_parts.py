@@ -53,7 +53,8 @@ def test_inches_with_fractions_and_no_other_column(tmp_path):
         ("length\n24\n", "has no unit"),
         ("length_mm\n1.2\n", "parts.csv:2: length_mm '1.2' is out of range"),
         ("length_mm,value\n600,1.250\n", "may mean 1.25 or 1250"),
-        ("length_mm,value\n600,\n", "is not a number"),
+        ("length_mm,value\n600,$\n", "is not a number"),
+        ("length_mm,width_mm\n600,90\n", "only cut to length"),
         ("length_mm,value\n600,4,50\n", "a cell has no heading"),
         ("length_mm,quantity\n600,1.5\n", "not a whole number"),
         ("length_mm,dead_not\n600,5\n", "Did you mean dead_knot?"),
@@ -101,3 +102,7 @@ def test_the_example_parts_hold_sound_knots_but_no_serious_defect(tmp_path, labe
     judgement = judge.judge(board(*sound, defect(label, size_mm, 1000)))
     assert judgement.cut_yield > 0.85
     assert not any(cut.start_mm < 1000 < cut.end_mm for cut in judgement.cuts)
+
+
+def test_an_empty_value_is_the_length_in_metres(tmp_path):
+    assert [part.value for part in read(tmp_path, "length_mm,value\n600,\n900,2\n")] == [0.6, 2]

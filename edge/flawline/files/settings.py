@@ -48,7 +48,7 @@ def read_settings(path: Path, schema: type[Schema]) -> Schema:
         return schema.model_validate(values, context={"folder": path.absolute().parent})
     except ValidationError as error:
         # A misspelt key is also reported as a missing one; the misspelling is the one to mend.
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        problems = sorted(_causes(error.errors()), key=lambda problem: problem["type"] != "extra_forbidden")
         shown = [_explain(problem, path, lines, schema) for problem in problems[:_MOST_PROBLEMS_SHOWN]]
         raise SettingsError("\n".join(shown)) from None
 
@@ -100,6 +100,10 @@ class _Flattener:
         for key, value in node.value:
             if not isinstance(key.value, str):
                 raise self._error(key, "a key must be a plain word.")
+            if node.flow_style and key.value[:1].isdigit() and value.value == "":
+                raise self._error(
+                    key, f"the comma before {key.value} ends the value. Write a decimal point, as in 1.5."
+                )
             if first := self._lines.get((*place, key.value)):
                 raise self._error(key, f"{key.value} is already set on line {first}. Keep one of the two.")
             self._lines[(*place, key.value)] = key.start_mark.line + 1
@@ -107,6 +111,12 @@ class _Flattener:
 
     def _error(self, node: Node, text: str) -> SettingsError:
         return SettingsError(f"{self._path}:{node.start_mark.line + 1}: {text}")
+
+
+def _causes(problems: list[Any]) -> list[Any]:
+    """A list is also called too short when its items were refused."""
+    around = {problem["loc"][:depth] for problem in problems for depth in range(len(problem["loc"]))}
+    return [problem for problem in problems if problem["type"] != "too_short" or problem["loc"] not in around]
 
 
 def _explain(problem: Any, path: Path, lines: dict[Place, int], schema: type[BaseModel]) -> str:
@@ -119,6 +129,11 @@ def _explain(problem: Any, path: Path, lines: dict[Place, int], schema: type[Bas
         text = f"unknown key {name}. {suggestion(str(place[-1]), _keys_at(schema, problem['loc'][:-1]))}"
     elif problem["type"] == "missing":
         text = f"{name or 'the file'} lacks {problem['loc'][-1]}. Add it."
+    elif problem["type"] == "union_tag_not_found":
+        text = f"{name} lacks {_tag_key(problem)}. Add it. Choose from: {_tags_at(schema, problem)}."
+    elif problem["type"] == "union_tag_invalid":
+        place, tag = (*place, _tag_key(problem)), problem["ctx"]["tag"]
+        text = f"{name}.{place[-1]} cannot be {tag[:40]!r}. Choose from: {_tags_at(schema, problem)}."
     elif problem["type"] in ("model_type", "dict_type", "model_attributes_type"):
         text = f"{name or 'the file'} should hold lines of the form `key: value`, each indented alike."
     else:
@@ -128,21 +143,34 @@ def _explain(problem: Any, path: Path, lines: dict[Place, int], schema: type[Bas
     return f"{path}:{lines.get(place, 1)}: {text}"
 
 
-def _keys_at(annotation: Any, place: Place) -> list[str]:
-    """The keys that the schema allows at a place."""
+def _tag_key(problem: Any) -> str:
+    return problem["ctx"]["discriminator"].strip("'")
+
+
+def _tags_at(schema: type[BaseModel], problem: Any) -> str:
+    choices = _fields_at(schema, problem["loc"])
+    return ", ".join(repr(tag) for fields in choices for tag in typing.get_args(fields[_tag_key(problem)]))
+
+
+def _keys_at(schema: type[BaseModel], place: Place) -> list[str]:
+    return list(dict.fromkeys(key for fields in _fields_at(schema, place) for key in fields))
+
+
+def _fields_at(annotation: Any, place: Place) -> list[dict[str, Any]]:
+    """The keys and their types, for each model that the schema allows at a place."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is Annotated:
-        return _keys_at(arguments[0], place)
+        return _fields_at(arguments[0], place)
     if origin in (typing.Union, types.UnionType):
-        return list(dict.fromkeys(key for choice in arguments for key in _keys_at(choice, place)))
+        return [fields for choice in arguments for fields in _fields_at(choice, place)]
     if origin in (dict, list, tuple):
-        return _keys_at(arguments[-1 if origin is dict else 0], place[1:])
+        return _fields_at(arguments[-1 if origin is dict else 0], place[1:])
     if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
         return []
     fields = {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
     if not place:
-        return list(fields)
+        return [fields]
     if place[0] in fields:
-        return _keys_at(fields[str(place[0])], place[1:])
+        return _fields_at(fields[str(place[0])], place[1:])
     is_own_tag = any(place[0] in typing.get_args(field) for field in fields.values())
-    return _keys_at(annotation, place[1:]) if is_own_tag else []
+    return _fields_at(annotation, place[1:]) if is_own_tag else []

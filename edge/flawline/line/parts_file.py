@@ -32,6 +32,7 @@ _OTHER_NAMES = {
     "description": "note",
 }
 _COLUMNS = ("name", "length", "value", "quantity", "other", "note")
+_CROSS_SIZES = ("width", "thickness", "height", "depth")
 _SUM_ROWS = ("total", "totals", "subtotal", "grand_total", "sum")
 _NO_LIMIT = ("any", "unlimited")
 _CURRENCY = re.compile(r"r\$|[$€£¥₱]|\b(?:usd|eur|gbp|kr)\b")
@@ -133,6 +134,11 @@ def _columns(titles: Sequence[str], sets: Mapping[str, Sequence[str]], place: st
         key, unit = (_key(title), None) if _key(title) in sets else _key_and_unit(title)
         if not title.strip():
             continue
+        if key in _CROSS_SIZES and key not in sets:
+            raise SettingsError(
+                f"{place}: column {title[:40]!r} cannot be used: boards are only cut to length, so each part has "
+                "the board's width and thickness. Remove it, or call it note."
+            )
         if key not in (*_COLUMNS, *sets):
             raise SettingsError(
                 f"{place}: column {title[:40]!r} is neither known nor a defect that the model finds. "
@@ -147,7 +153,7 @@ def _columns(titles: Sequence[str], sets: Mapping[str, Sequence[str]], place: st
 def _part(row: _Row, tolerances: Mapping[str, Sequence[str]]) -> Part:
     length_mm = row.length_mm("length", *LENGTHS_MM)
     value = length_mm / 1000
-    if "value" in row.columns:
+    if row.text("value"):
         value = row.number("value", _CURRENCY.sub("", row.text("value").lower()).strip(), 0, 1e9)
     tolerated_mm: dict[str, float] = {}
     for key, labels in tolerances.items():

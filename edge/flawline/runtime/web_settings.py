@@ -1,6 +1,7 @@
 """Where the station's page listens, and who may use it."""
 
 import ipaddress
+from typing import Any
 
 from pydantic import Field, SecretStr, model_validator
 
@@ -17,6 +18,12 @@ class WebSettings(Settings):
     names: tuple[str, ...] = ()  # host names that it is reached by, beside this computer's own
     certificate: RelativePath | None = None
     key: RelativePath | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _switch_alone(cls, value: Any) -> Any:
+        is_switch = isinstance(value, str | bool) and str(value).lower() in ("true", "false", "yes", "no", "on", "off")
+        return {"enabled": value} if is_switch else value
 
     @model_validator(mode="after")
     def _is_guarded(self) -> "WebSettings":
