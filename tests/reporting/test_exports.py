@@ -145,3 +145,15 @@ def test_a_rig_that_logs_in_under_another_name_is_told_and_can_send(mosquitto, t
     assert refused.exit_code == 1 and "named station-0a1b, but logs in as rig-1. --station" in refused.stderr
     assert CliRunner().invoke(main, ["send", str(tmp_path), *login, "--station", "a/#"]).exit_code == 2
     assert "Delivered: 1." in CliRunner().invoke(main, ["send", str(tmp_path), *login, "--station", "rig-1"]).stdout
+
+
+def test_the_parts_list_of_the_station_is_not_overwritten(station, tmp_path):
+    (tmp_path / "parts.csv").write_text("length_mm\n600\n")
+    (tmp_path / "s.yaml").write_text(
+        f"state: {station.state}\ncamera: {{kind: usb}}\n"
+        "products: {pine: {profile: p, model: lumber, cutting: {parts: parts.csv}}}"
+    )
+    for name, status in [("parts.csv", 2), ("out.csv", 0), ("out.csv", 0)]:
+        result = CliRunner().invoke(main, ["export", str(tmp_path / "s.yaml"), "-o", str(tmp_path / name)])
+        assert result.exit_code == status
+    assert (tmp_path / "parts.csv").read_text() == "length_mm\n600\n"

@@ -66,6 +66,8 @@ def command(
         raise click.UsageError("--until must be later than --since; it is not included.")
     if output and output.suffix.lower() not in (".csv", ".tsv", ".txt", *_PAGES):
         raise click.UsageError("--output must end in .csv for a spreadsheet, or .html for the report.")
+    if output and output.exists() and any(path.exists() and output.samefile(path) for path in found.named_paths):
+        raise click.UsageError(f"{output} is a file that the station's settings name. Give --output another name.")
     with closing(Store(found.state)) as store:
         chosen = _as_stored(chosen, store.choices())
         if output and output.suffix.lower() in _PAGES:
@@ -126,14 +128,8 @@ def _page(store: "Store", chosen: "Filter", rows: str, source: Source) -> str:
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> None:
-    """A failure leaves no half file that could be taken for the whole."""
     from flawline.cli.progress import progress_bar
+    from flawline.files.durable import write_durably
 
-    partial = path.with_name(f".{path.name}.partial")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("wb") as file, progress_bar() as bar:
-            file.writelines(bar.track(chunks, description=f"Writing {path.suffix}"))
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with progress_bar() as bar:
+        write_durably(path, bar.track(chunks, description=f"Writing {path.suffix}"))

@@ -4,19 +4,17 @@ import functools
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from flawline.clock import Clock
 from flawline.errors import InputError, SettingsError
 from flawline.files.durable import write_durably
+from flawline.reporting.identity import default_station_id
+from flawline.reporting.settings import MqttSettings, station_from_option
 from flawline.species.catalogue import printable
 from flawline.species.library import Library
 from flawline.species.report import Specimen, render_report
-
-if TYPE_CHECKING:
-    from flawline.reporting.settings import MqttSettings
 
 _COLOURS = {"agrees": "green", "disagrees": "red", "cannot tell": "yellow"}
 
@@ -27,7 +25,7 @@ class SpecimenKeeper:
         library: Library,
         state: Path | None,
         station: str | None,
-        mqtt: "MqttSettings | None",
+        mqtt: MqttSettings | None,
         report: Path | None = None,
     ) -> None:
         if mqtt and not state:
@@ -35,7 +33,7 @@ class SpecimenKeeper:
         if report and report.suffix.lower() not in (".html", ".htm"):
             raise SettingsError(f"--report {report}: the report is a web page. Give a name that ends in .html.")
         self._library, self._state, self._mqtt, self._report = library, state, mqtt, report
-        self._station = _station_id(station) if state else ""
+        self._station = station_from_option(station or default_station_id()) if state else ""
 
     def keep(self, specimen: Specimen) -> dict[str, str]:
         """Returns the record's `id` and the `report`'s path, as far as there are any."""
@@ -99,15 +97,3 @@ def tell_failure(name: str, error: InputError, as_json: bool) -> None:
         click.echo(
             json.dumps({"image": name, "species": None, "candidates": [], "reason": str(error), "error": str(error)})
         )
-
-
-def _station_id(station: str | None) -> str:
-    from pydantic import TypeAdapter, ValidationError
-
-    from flawline.reporting.identity import default_station_id
-    from flawline.reporting.settings import StationId
-
-    try:
-        return TypeAdapter(StationId).validate_python(station or default_station_id())
-    except ValidationError as error:
-        raise SettingsError(f"--station: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None

@@ -1,5 +1,6 @@
 """How a command finds a station's state folder: by the station's file, or directly."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,6 +25,7 @@ class Source:
     state: Path
     station: str | None = None
     mqtt: "MqttSettings | None" = None
+    named_paths: tuple[Path, ...] = ()
 
 
 def find_source(source: Path | None, state: Path | None) -> Source:
@@ -36,4 +38,12 @@ def find_source(source: Path | None, state: Path | None) -> Source:
     from flawline.runtime.settings import StationSettings
 
     settings = read_settings(path, StationSettings)
-    return Source(settings.state, settings.station, settings.mqtt)
+    return Source(settings.state, settings.station, settings.mqtt, tuple(_paths_in(settings.model_dump())))
+
+
+def _paths_in(value: object) -> Iterator[Path]:
+    if isinstance(value, Path):
+        yield value
+    elif isinstance(value, dict):
+        for inner in value.values():
+            yield from _paths_in(inner)

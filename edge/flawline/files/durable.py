@@ -1,17 +1,19 @@
 """Writes that leave the old file or the new one after a power cut, never a part of either."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from flawline.errors import DeviceError
 
 
-def write_durably(path: Path, content: bytes) -> None:
+def write_durably(path: Path, content: bytes | Iterable[bytes]) -> None:
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
-            file.write(content)
+            file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
@@ -21,6 +23,7 @@ def write_durably(path: Path, content: bytes) -> None:
         finally:
             os.close(folder)
     except OSError as error:
-        if partial.exists():
-            partial.unlink()
         raise DeviceError(f"{path}: cannot be written ({error.strerror}). Check free space and permissions.") from error
+    finally:
+        with suppress(OSError):
+            partial.unlink()
