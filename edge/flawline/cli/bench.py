@@ -51,8 +51,9 @@ def command(
             "the camera's frame rate": capacity.camera_mm_s,
         } | ({"blur at the profile's exposure": blur_mm_s} if blur_mm_s else {})
         for cause, limit_mm_s in limits.items():
-            click.echo(f"  {limit_mm_s / 1000:6.2f} m/s by {cause}")
-        click.echo(f"  Fastest belt speed: {min(limits.values()) / 1000:.2f} m/s")
+            click.echo(f"  {limit_mm_s / 1000:6.2f} m/s ({limit_mm_s * 0.06:4.0f} m/min) by {cause}")
+        fastest_mm_s = min(limits.values())
+        click.echo(f"  Fastest belt speed: {fastest_mm_s / 1000:.2f} m/s ({fastest_mm_s * 0.06:.0f} m/min)")
 
 
 def _trial(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "Trial":

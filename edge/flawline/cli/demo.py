@@ -5,7 +5,7 @@ import tempfile
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -26,6 +26,7 @@ _PHOTO_MM_PER_PX = 0.24
 @click.command("demo")
 @click.option("--material", type=click.Choice(["lumber", "steel", "pulp", "species"]), default="lumber")
 @broker_options
+@click.option("--commands", is_flag=True, help="Obey commands from the broker, such as lot and pause.")
 @click.option("--station", metavar="ID", default="demo", help="The station's name in topics.")
 @click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="Keep the records in this folder.")
 @click.option("--images", type=click.Path(exists=True, file_okay=False, path_type=Path), help="Lay these on the belt.")
@@ -38,6 +39,7 @@ _PHOTO_MM_PER_PX = 0.24
 def command(
     material: str,
     mqtt: "MqttSettings | None",
+    commands: bool,
     station: str,
     state: Path | None,
     images: Path | None,
@@ -52,11 +54,12 @@ def command(
     from flawline.cli.operate import operate
     from flawline.cli.simulated import MATERIALS, simulated_station
     from flawline.clock import Clock
-    from flawline.reporting.settings import MqttSettings
+    from flawline.reporting.messages import CommandName
+    from flawline.reporting.settings import MqttSettings, station_from_option
     from flawline.runtime.web_settings import WebSettings
     from flawline.sim.rig import HurriedClock, Rig
 
-    _check_station(station)
+    station = station_from_option(station)
     with ExitStack() as stack:
         state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
         if material == "species":
@@ -74,23 +77,14 @@ def command(
             broker = stack.enter_context(embedded_broker())
             mqtt = MqttSettings(url=broker, protocol="3.1.1")
             click.echo(f"Publishing under flawline/{station}/ to a broker of its own at {broker}")
+        if commands:
+            mqtt = mqtt.model_copy(update={"commands": get_args(CommandName)})
         running = simulated_station(rig, state, {material: product}, station=station, mqtt=mqtt)
         running.stop_after(pieces)
         operate(running, WebSettings(enabled=not no_web), click.launch if open_page else lambda url: None)
         click.echo(
             f"Published {running.reporter.delivered} pieces; {running.reporter.backlog} records wait for the broker."
         )
-
-
-def _check_station(station: str) -> None:
-    from pydantic import TypeAdapter, ValidationError
-
-    from flawline.reporting.settings import StationId
-
-    try:
-        TypeAdapter(StationId).validate_python(station)
-    except ValidationError as error:
-        raise SettingsError(f"--station: {error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
 
 
 def _feed(

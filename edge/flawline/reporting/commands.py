@@ -51,7 +51,10 @@ class CommandDesk:
         if retained:
             raise InputError("A retained command is ignored. Send it without the retain flag.")
         if asked.command not in self._allowed:
-            raise InputError(f"The command {asked.command} is off. List it under mqtt.commands in the station's file.")
+            raise InputError(
+                f"The command {asked.command} is off. List it under mqtt.commands in the station's file, "
+                "or start the demo with --commands."
+            )
         now = self._stamper.clock.utc()
         if abs((now - asked.time).total_seconds()) > MAX_AGE_S:
             raise InputError(
