@@ -20,7 +20,7 @@ model-lumber-percentile:
 
 model-lumber:
 	$(TRAIN) detector "$(DATA)/lumber" -o models/lumber --mm-per-px 0.24 --crops "$(DATA)/lumber-crops" \
-		--drawn-boards --steps 60000 --credit "$(LUMBER_CREDIT)"
+		--drawn-boards --steps 30000 --credit "$(LUMBER_CREDIT)"
 
 model-steel-wavelet:
 	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --credit "$(STEEL_CREDIT)"

@@ -13,7 +13,7 @@ ignore_below: {all: 10, missing_knot: 6, crack: 15}
 grades:
   - name: A
     rules:
-      - {defects: [missing_knot, crack, pith], count: 0}
+      - {defects: [missing_knot, missing_material, crack, pith], count: 0}
       - {defects: live_knot, largest: 15, plus_width_percent: 10}
       - {defects: unsound_knots, largest: 15}
       - {defects: unsound_knots, from_edge: 5}
@@ -23,7 +23,7 @@ grades:
 
   - name: B
     rules:
-      - {defects: missing_knot, count: 0}
+      - {defects: [missing_knot, missing_material], count: 0}
       - {defects: live_knot, largest: 30, plus_width_percent: 10}
       - {defects: unsound_knots, largest: 18, plus_width_percent: 10}
       - {defects: knots, sum: 300, in_any: 1000}
@@ -35,6 +35,7 @@ grades:
   - name: C
     rules:
       - {defects: missing_knot, largest: 10}
+      - {defects: missing_material, largest: 20}
       - {defects: live_knot, largest: 50, plus_width_percent: 10}
       - {defects: unsound_knots, largest: 30, plus_width_percent: 10}
       - {defects: knots, sum: 500, in_any: 1000}

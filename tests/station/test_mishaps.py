@@ -16,6 +16,7 @@ from tests.station.test_gate import GATE, gate_along, run_gate
 
 RANDOM = np.random.default_rng(0)
 TRIGGERED = {"pieces": {"kind": "triggered"}}
+GREEN = (60, 115, 40)
 
 
 def bare_belt(rows, width=WIDTH_PX):
@@ -139,3 +140,52 @@ def test_a_recording_waits_while_the_station_is_paused(spot_model, tmp_path):
         station.resume()
         run_for(station, rig.clock, 5)
     assert [record.verdict for record in station.records] == ["pass"]
+
+
+def green_belt_rig(drawings):
+    """Here the inspector takes nothing of the belt for a spot."""
+    rig = rig_for(drawings)
+    rig.belt.colour = GREEN
+    return rig
+
+
+@pytest.mark.parametrize(
+    "lacking",
+    [np.s_[300:400, :40], np.s_[:250, 44:54], np.s_[650:, 60:], np.s_[400:430, 30:60]],
+    ids=["notch", "split", "corner", "hole"],
+)
+def test_missing_material_is_a_defect_unless_any_outline_will_do(spot_model, tmp_path, lacking):
+    board = piece(RANDOM, 800)
+    board.pixels[lacking] = GREEN
+    whole, broken = records_of(green_belt_rig([piece(RANDOM, 800), board]), tmp_path / "a", spot_model)
+    assert (whole.verdict, broken.verdict, broken.defect_count) == ("pass", "reject", 1)
+    assert "missing material" in broken.reason
+    assert broken.defects[0].area_mm2 == pytest.approx(board.pixels[lacking][..., 0].size * MM_PER_PX**2, rel=0.35)
+    (shaped,) = records_of(green_belt_rig([board]), tmp_path / "b", spot_model, {"pieces": {"outline": "any"}})
+    assert shaped.verdict == "pass"
+
+
+def test_a_piece_too_like_the_belt_is_diverted_with_an_alarm(spot_model, tmp_path):
+    dark = piece(RANDOM, 600)
+    dark.pixels[:] //= 4
+    rig = rig_for([piece(RANDOM, 300), dark, piece(RANDOM, 300)])
+    station, _ = run_gate(rig, tmp_path, spot_model)
+    assert [gate_along(rig, start + 20, end - 20, 900) for start, end in rig.belt.laid_mm] == [{False}, {True}, {False}]
+    assert "too like the belt" in alarm_texts(station)
+
+
+def test_a_belt_too_fast_to_follow_in_pictures_gives_uninspected_pieces(spot_model, tmp_path):
+    rig = rig_for([piece(RANDOM, 900) for _ in range(3)], [(0, 2650)])
+    records = records_of(rig, tmp_path, spot_model, belt={"travel": "pictures"})
+    assert [record.verdict for record in records] == ["uninspected"] * 3
+
+
+@pytest.mark.parametrize(("rule", "verdict"), [("all", "reject"), ("[spot, missing_material]", "pass")])
+def test_missing_material_rejects_unless_the_rules_allow_it(spot_model, tmp_path, rule, verdict):
+    (tmp_path / "rules.yaml").write_text(
+        f"grades:\n- name: A\n  rules: [{{defects: {rule}, largest: 99}}]\n- {{name: B, verdict: reject}}\n"
+    )
+    board = piece(RANDOM, 800)
+    board.pixels[300:400, :40] = GREEN
+    (record,) = records_of(green_belt_rig([board]), tmp_path, spot_model, {"rules": str(tmp_path / "rules.yaml")})
+    assert record.verdict == verdict

@@ -14,7 +14,7 @@ _OVERRUN_PX = 256  # a piece waits until this much of the next is inspected, to 
 
 class ContinuousWeb:
     between_pieces = True  # a web can be cut anywhere
-    just_blind = False
+    just_blind = saw_something_faint = False
 
     def __init__(self, settings: PieceSettings, inspecting: Inspecting) -> None:
         self._mm_per_px = inspecting.mm_per_px

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from flawline.line import faint_things
 from flawline.line.continuous_web import ContinuousWeb
 from flawline.line.events import Event, Gap, RanBack, Seen
 from flawline.line.separate_pieces import SeparatePieces
@@ -90,8 +91,8 @@ class Conveyor:
         rows = self._view.lane[0].apply(frame.pixels, slice(start, end), conditions.boost)
         events = self._pieces.feed(top_px + start, rows, frame.time_s, blind or doubt)
         self._frontier_px, self._doubt = top_px + end, None
-        if blind:
-            self._widen_gap(end - start, blind, announced=True)
+        if blind or self._pieces.saw_something_faint:
+            self._widen_gap(end - start, blind or faint_things.REASON, announced=bool(blind))
             return events
         seen = [] if doubt else [Seen((top_px + start) * mm_per_px, (top_px + end) * mm_per_px)]
         return [*self._close_gap(), *events, *seen]

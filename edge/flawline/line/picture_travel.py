@@ -14,7 +14,7 @@ from flawline.vision.shift import Signature, shift_px
 _TEXTURE_LIMIT = 10
 _RUN_COLUMNS = 3
 _LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
-_DOUBT = "the belt's travel could not be told from the pictures; draw marks across the belt, or fit an encoder"
+_DOUBT = "the belt's travel could not be told from the pictures; slow the belt, draw marks across it, or fit an encoder"
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +68,7 @@ class PictureTravel:
         look, reference = Look.at(frame, view), self._reference
         if reference is None or reference.view is not view:
             return self._guess(look, frame.time_s, self.position_mm(frame.time_s), None)
-        moved_px = step_px(reference, look)
+        moved_px = step_px(reference, look, (self.position_mm(frame.time_s) - self._reference_mm) / view.mm_per_px)
         if moved_px is None:
             return self._without_match(reference, look, frame.time_s)
         position_mm = self._reference_mm + moved_px * view.mm_per_px
@@ -80,14 +80,22 @@ class PictureTravel:
 
     def _without_match(self, reference: Look, look: Look, time_s: float) -> Position:
         guess_mm = self.position_mm(time_s)
-        if reference.piece_rows.size:
-            return self._guess(look, time_s, guess_mm, _DOUBT)
-        # Nothing was in view, so no piece is measured wrongly; one that shows now came at least that far.
-        first_row = look.piece_rows[0] if look.piece_rows.size else look.view.height_px
-        least_mm = self._reference_mm + (look.view.height_px - first_row) * look.view.mm_per_px
-        return self._guess(
-            look, time_s, max(guess_mm, float(least_mm)), None if first_row and not self._doubt_empty_belt else _DOUBT
-        )
+        height_px, mm_per_px = look.view.height_px, look.view.mm_per_px
+        last_row = reference.piece_rows[-1] if reference.piece_rows.size else -1
+        first_row = look.piece_rows[0] if look.piece_rows.size else height_px
+        if last_row < min(first_row, height_px / 2):
+            # No piece is in both frames, so none is measured wrongly; one that shows now came at least this far.
+            least_px = height_px - first_row
+            doubt = None if first_row and not self._doubt_empty_belt else _DOUBT
+        else:
+            # If the ends have moved, so has the belt, even if it was never yet seen to.
+            least_px = height_px / 4 * (abs(look.piece_rows.size - reference.piece_rows.size) > _LEAST_STEP_PX)
+            least_px, doubt = least_px if abs(self._fix.speed_mm_s) < 1 else 0, _DOUBT
+        least_mm = self._reference_mm + float(least_px) * mm_per_px
+        if least_px and least_mm > guess_mm:
+            speed_mm_s = (least_mm - self._fix.mm) / max(time_s - self._fix.time_s, 1e-6)
+            self._fix, guess_mm = _Fix(time_s, least_mm, speed_mm_s), least_mm
+        return self._guess(look, time_s, guess_mm, doubt)
 
     def _guess(self, look: Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
         self._fix = _Fix(time_s, position_mm, self._fix.speed_mm_s)
@@ -95,10 +103,10 @@ class PictureTravel:
         return Position(position_mm, doubt)
 
 
-def step_px(before: Look, after: Look) -> float | None:
+def step_px(before: Look, after: Look, expected_px: float = 0) -> float | None:
     """Only the piece is compared, or else the middle of the belt: rails beside it stand still."""
     if columns := after.piece_columns or before.piece_columns:
-        moved_px = shift_px(before.texture, after.texture, slice(*columns))
+        moved_px = shift_px(before.texture, after.texture, slice(*columns), expected_px)
         return shift_px(before.ends, after.ends, slice(*columns)) if moved_px is None else moved_px
     width = after.overview.shape[1]
-    return shift_px(before.texture, after.texture, slice(width // 4, width - width // 4))
+    return shift_px(before.texture, after.texture, slice(width // 4, width - width // 4), expected_px)

@@ -5,17 +5,22 @@ from itertools import pairwise
 import numpy as np
 
 from flawline.line.events import Arrival, Event
+from flawline.line.faint_things import FaintThings
 from flawline.line.settings import PieceSettings
 from flawline.line.surface import Inspecting, Surface
 from flawline.line.view import View
-from flawline.types import Image
-from flawline.vision.presence import piece_edges
+from flawline.types import Image, Mask
+from flawline.vision.missing_material import CELL_PX
+from flawline.vision.presence import piece_cells, piece_edges
 
 _NARROWEST_PX = 16
 
 
 class _OpenPiece:
-    def __init__(self, inspecting: Inspecting, arrival: Arrival, unseen: str | None) -> None:
+    def __init__(self, inspecting: Inspecting, arrival: Arrival, unseen: str | None, belt: Image | None) -> None:
+        """With `belt`, it notes where the belt shows through."""
+        self.cells: list[Mask] = []
+        self._belt = belt
         self.surface = Surface(inspecting)
         self.arrival = arrival
         self.unseen = unseen
@@ -24,9 +29,14 @@ class _OpenPiece:
         self.edges = np.zeros((1, 2), np.int32)
         self.held: list[tuple[Image, str | None]] = []  # rows of belt, or of a dark stretch if the piece goes on
 
+    def add(self, rows: Image, edges: np.ndarray, unseen: str | None) -> None:
+        if self._belt is not None:
+            self.cells.append(piece_cells(rows, self._belt, -self.surface.scan.fed_px % CELL_PX, CELL_PX))
+        self.surface.add(rows, edges, unseen)
+
     def take_in_held(self) -> None:
         for rows, unseen in self.held:
-            self.surface.add(rows, self.edges[-1:].repeat(len(rows), axis=0), unseen)
+            self.add(rows, self.edges[-1:].repeat(len(rows), axis=0), unseen)
         self.held.clear()
 
 
@@ -35,6 +45,11 @@ class SeparatePieces:
         self._settings, self._inspecting, self._view = settings, inspecting, view
         self._spacing_px = max(round(settings.least_spacing_mm / view.mm_per_px), 1)
         self._open: _OpenPiece | None = None
+        taught = inspecting.model.card.method == "good-only"  # it has learnt the piece's own shape
+        self._is_rectangle = settings.outline == "rectangle" or (settings.outline is None and not taught)
+        self._faint = FaintThings(settings.longest_mm / view.mm_per_px)
+        self._bare_px = 0
+        self.saw_something_faint = False
         self._blind_until: tuple[int, str] | None = None
 
     @property
@@ -53,6 +68,10 @@ class SeparatePieces:
         edges = piece_edges(rows, self._view.lane[1], _NARROWEST_PX)
         present = edges[:, 1] > 0
         events: list[Event] = []
+        self._bare_px = 0 if present.any() else self._bare_px + len(rows)
+        # Next to a piece lies its shadow.
+        is_bare = not unseen and self._bare_px >= len(rows) + 2 * self._spacing_px
+        self.saw_something_faint = is_bare and self._faint.are_in(rows)
         for start, end in pairwise([0, *(np.flatnonzero(present[1:] != present[:-1]) + 1).tolist(), len(rows)]):
             if present[start]:
                 events += self._extend(top_px + start, rows[start:end], edges[start:end], time_s, unseen)
@@ -83,13 +102,15 @@ class SeparatePieces:
         if piece is None or not (piece.announced or piece.unseen or reason):
             return []
         piece.surface.scan.flush()
-        record = piece.surface.take_piece(piece.arrival, 0, piece.surface.scan.fed_px, piece.unseen or reason)
+        record = piece.surface.take_piece(
+            piece.arrival, 0, piece.surface.scan.fed_px, piece.unseen or reason, piece.cells
+        )
         return [record] if piece.announced else [piece.arrival, record]
 
     def _extend(self, top_px: int, rows: Image, edges: np.ndarray, time_s: float, unseen: str | None) -> list[Event]:
         piece = self._open = self._open or self._begin(top_px, time_s)
         piece.take_in_held()
-        piece.surface.add(rows, edges, unseen)
+        piece.add(rows, edges, unseen)
         piece.edges = edges
         piece.overhang_px += self._rows_at_the_frame_edge(edges)
         if piece.overhang_px >= self._spacing_px:
@@ -113,4 +134,9 @@ class SeparatePieces:
     def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
         began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px
         reason = self._blind_until[1] if self._blind_until and began_unseen else None
-        return _OpenPiece(self._inspecting, Arrival(top_px * self._view.mm_per_px, time_s), reason)
+        return _OpenPiece(
+            self._inspecting,
+            Arrival(top_px * self._view.mm_per_px, time_s),
+            reason,
+            self._view.lane[1] if self._is_rectangle else None,
+        )

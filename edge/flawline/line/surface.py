@@ -1,6 +1,6 @@
 """A stretch of material under inspection, from which pieces are taken."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,10 @@ from flawline.inspectors.seams import Window
 from flawline.line.events import Arrival
 from flawline.line.measuring import measure
 from flawline.line.piece import Defect, Piece, Section
-from flawline.types import Finding, Image, Inspection
+from flawline.types import Finding, Image, Inspection, Mask
+from flawline.vision.missing_material import missing_material
+
+_WHOLE_SHARE = 0.95  # of the usual width; beside a narrower stretch the edge may be broken
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,24 @@ class Surface:
         else:
             self.scan.feed(rows, edges)
 
-    def take_piece(self, arrival: Arrival, top_px: int, bottom_px: int, unseen: str | None = None) -> Piece:
-        """Close the books on the rows down to `bottom_px`. A defect belongs to the piece on which it begins."""
+    def take_piece(
+        self, arrival: Arrival, top_px: int, bottom_px: int, unseen: str | None = None, cells: Sequence[Mask] = ()
+    ) -> Piece:
+        """Close the books on the rows down to `bottom_px`. A defect belongs to the piece on which it begins.
+
+        `cells` show, from the top, where a piece that should be a rectangle has material.
+        """
         mm_per_px = self._inspecting.mm_per_px
         result = self.scan.result(top_px, bottom_px)
+        findings = list(result.findings)
+        if cells and not (unseen or result.unseen):
+            findings += missing_material(np.concatenate(cells), result.findings)
+            findings.sort(key=lambda finding: finding.box_px[1])
         stretches = [stretch for stretch in self._stretches if stretch.top_px < bottom_px]
         rows = [min(stretch.bottom_px, bottom_px) - max(stretch.top_px, top_px) for stretch in stretches]
         width_px = _usual([stretch.width_px for stretch in stretches], rows)
-        middles, lefts = [(s.top_px + s.bottom_px) / 2 for s in stretches], [s.left_px for s in stretches]
+        whole = [s for s in stretches if s.width_px >= _WHOLE_SHARE * width_px]
+        middles, lefts = [(s.top_px + s.bottom_px) / 2 for s in whole], [s.left_px for s in whole]
 
         def left_edge_px(row_px: float) -> float:
             """Across counts from the edge beside a place, since boards lie askew and bow."""
@@ -77,9 +90,9 @@ class Surface:
             length_mm=(bottom_px - top_px) * mm_per_px,
             width_mm=width_px * mm_per_px,
             inspected_m2=self._inspected_px(top_px, bottom_px, width_px) * mm_per_px**2 / 1e6,
-            score=float(result.score),
-            defects=tuple(measured(finding) for finding in result.findings if finding.box_px[1] >= top_px),
-            carried_defects=tuple(measured(finding) for finding in result.findings if finding.box_px[1] < top_px),
+            score=float(max([result.score, *(finding.score for finding in findings)])),
+            defects=tuple(measured(finding) for finding in findings if finding.box_px[1] >= top_px),
+            carried_defects=tuple(measured(finding) for finding in findings if finding.box_px[1] < top_px),
             unseen=unseen or result.unseen,
             label=result.label,
             sections=self._sections(top_px, bottom_px, left_edge_px),

@@ -16,6 +16,7 @@ from flawline.line.parts_file import read_parts
 from flawline.line.piece import Judgement, Piece
 from flawline.line.rules import Rules
 from flawline.runtime.tally import Tally
+from flawline.vision.missing_material import LABEL as MISSING
 
 
 def _example_or_file(value: Any) -> Any:
@@ -50,14 +51,17 @@ class Judge:
         self.settings = settings
         self.rules = read_settings(settings.rules, Rules) if settings.rules else None
         self._grade = reject_any_defect
+        self._ruled: Sequence[str] = ()
         groups = {}
         if self.rules:
-            self.rules.check_against(classes, str(settings.rules))
-            self._grade, groups = Grader(self.rules, classes).grade, self.rules.groups
+            # Missing material rejects, unless the rules speak of it by name.
+            self._ruled = [*classes, MISSING] if MISSING in repr(self.rules) else classes
+            self.rules.check_against(self._ruled, str(settings.rules))
+            self._grade, groups = Grader(self.rules, self._ruled).grade, self.rules.groups
         self.tally = None
         if cutting := settings.cutting:
             self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)
-            self.tally = Tally(read_parts(cutting.parts, classes, groups), cutting.parts, state)
+            self.tally = Tally(read_parts(cutting.parts, [*classes, MISSING], groups), cutting.parts, state)
             best_cuts(1, (), self.tally.parts, self._saw)  # compiles now, not while the first board waits
 
     def judge(self, piece: Piece) -> Judgement:
@@ -70,7 +74,8 @@ class Judge:
         """The same as `judge`, but no wanted quantity is used up."""
         if piece.unseen:
             return Judgement("uninspected", piece.unseen)
-        judgement = self._grade(piece)
+        is_unruled = MISSING not in self._ruled and any(defect.label == MISSING for defect in piece.defects)
+        judgement = reject_any_defect(piece) if is_unruled else self._grade(piece)
         if self.tally:
             defects = (*piece.defects, *piece.carried_defects)
             cuts = best_cuts(piece.length_mm, defects, self.tally.still_wanted(), self._saw).cuts

@@ -9,11 +9,12 @@ from numpy.typing import NDArray
 
 from flawline.types import Finding, Image
 from flawline.vision.compiled import kernel
-from flawline.vision.presence import CONTRAST
 
 RIM_PX = 3  # a lens blends piece and belt over this much
 _ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
-_DEBRIS_ROWS = 65
+_SHORT_ROWS = 301  # notches and debris are shorter than this
+_ARRIS_PX = 12  # a rounded edge is dark about this far in
+_INWARD = np.array([1, -1])
 
 Edges = NDArray[np.int32]
 """Rows x 2: the columns from and to which the piece lies in each row."""
@@ -21,56 +22,53 @@ Edges = NDArray[np.int32]
 
 def outline_of(edges: Edges, parts: Sequence[Image]) -> Edges:
     """The edges without the debris that lies beside them, and with notches bridged. `parts` hold the rows' pixels."""
-    left, right = _without_debris(edges, parts).T
-    bridged = np.minimum(left, _envelope(left) + _ROUGHNESS_PX), np.maximum(right, -_envelope(-right) - _ROUGHNESS_PX)
-    return np.stack(bridged, axis=1).astype(np.int32)
+    inward = _without_debris(edges, parts) * _INWARD
+    return (np.minimum(inward, smoothed(inward, cv2.MORPH_OPEN, _SHORT_ROWS) + _ROUGHNESS_PX) * _INWARD).astype(
+        np.int32
+    )
+
+
+def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
+    """Each column without its peaks (MORPH_OPEN) or its dips (MORPH_CLOSE) that are shorter than `rows`."""
+    padded = np.pad(depths.astype(np.float32), ((rows, rows), (0, 0)), "edge")
+    return cv2.morphologyEx(padded, operation, np.ones((rows, 1), np.uint8))[rows:-rows]
 
 
 def hide_belt(pixels: Image, outline: Edges) -> None:
     """Replace, in place, all outside the outline and the rim inside it by a mirror image of the piece."""
-    padded = np.pad(outline * (1, -1), ((RIM_PX, RIM_PX), (0, 0)), constant_values=pixels.shape[1])
+    padded = np.pad(outline * _INWARD, ((RIM_PX, RIM_PX), (0, 0)), constant_values=pixels.shape[1])
     innermost = cv2.dilate(padded.astype(np.float32), np.ones((2 * RIM_PX + 1, 1), np.uint8))[RIM_PX:-RIM_PX]
-    _mirror_outward(pixels, ((innermost + RIM_PX) * (1, -1)).astype(np.int32))
+    _mirror_outward(pixels, ((innermost + RIM_PX) * _INWARD).astype(np.int32))
 
 
 def within_outline(finding: Finding, outline: Edges) -> Finding | None:
-    """The part that lies on the piece; None for a mirror image."""
+    """The part that lies on the piece; None for a mirror image, or for a long line that only follows the edge."""
     left, top, right, bottom = finding.box_px
     edges, columns = outline[top:bottom], np.arange(left, right)
     mask = finding.mask & (columns >= edges[:, :1]) & (columns < edges[:, 1:])
     kept, whole = np.count_nonzero(mask), np.count_nonzero(finding.mask)
+    inside = mask & (columns >= edges[:, :1] + _ARRIS_PX) & (columns < edges[:, 1:] - _ARRIS_PX)
+    is_line = bottom - top > 4 * _ARRIS_PX and kept < (bottom - top) * _ARRIS_PX / 2
+    if is_line and np.count_nonzero(inside) < kept / 2:
+        return None
     if kept == whole:
         return finding
     return replace(finding, mask=mask, exact_area_px=None) if kept > whole / 4 else None
 
 
 def _without_debris(edges: Edges, parts: Sequence[Image]) -> Edges:
-    """What sticks out for a few rows is debris if belt shows between it and the piece, and otherwise a lug."""
-    inward = np.array([1, -1])
-    closed = cv2.morphologyEx(
-        (edges * inward).astype(np.float32), cv2.MORPH_CLOSE, np.ones((_DEBRIS_ROWS, 1), np.uint8)
-    )
-    body = (closed * inward).astype(np.int32)
+    """What sticks out for a few rows is a lug if it leaves the piece in the piece's own colour, and otherwise debris."""
+    body = (smoothed(edges * _INWARD, cv2.MORPH_CLOSE, _SHORT_ROWS) * _INWARD).astype(np.int32)
     rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
     if rows.size:
         pixels = np.concatenate(parts)
-        between, belt = (
-            pixels[rows, np.clip(at[rows, sides] - inward[sides] * (RIM_PX + 1), 0, pixels.shape[1] - 1)]
-            for at in (body, edges)
+        belt, between, piece = (
+            pixels[rows, np.clip(at[rows, sides] + _INWARD[sides] * depth_px, 0, pixels.shape[1] - 1)]
+            for at, depth_px in ((edges, -RIM_PX - 1), (body, -RIM_PX - 1), (body, _ARRIS_PX))
         )
-        joined = cv2.absdiff(between, belt).max(axis=1) > CONTRAST
+        joined = 2 * cv2.absdiff(between, piece).max(axis=1).astype(int) < cv2.absdiff(between, belt).max(axis=1)
         body[rows[joined], sides[joined]] = edges[rows[joined], sides[joined]]
     return np.where(body[:, :1] < body[:, 1:], body, edges)
-
-
-def _envelope(values: np.ndarray) -> np.ndarray:
-    """The highest convex curve that lies nowhere above the values."""
-    rows, beyond = np.arange(len(values)), values.max() + 1
-    points = np.concatenate([np.stack([values, rows], axis=1), [(beyond, 0), (beyond, rows[-1])]])
-    corners = cv2.convexHull(points.astype(np.int32))[:, 0]
-    corners = corners[corners[:, 0] < beyond]
-    corners = corners[np.argsort(corners[:, 1])]
-    return np.interp(rows, corners[:, 1], corners[:, 0])
 
 
 @kernel

@@ -46,3 +46,13 @@ def piece_edges(rows: Image, belt: Image, run_px: int) -> NDArray[np.int32]:
             edges[y, 0] = left
             edges[y, 1] = _first_run(rows[y], belt, run_px, rows.shape[1] - 1, -1) + 1
     return edges
+
+
+@kernel
+def piece_cells(rows: Image, belt: Image, first_row: int, step: int) -> NDArray[np.bool_]:
+    """Where a piece lies, in every `step`th row and column."""
+    cells = np.empty((max(len(rows) - first_row + step - 1, 0) // step, rows.shape[1] // step), np.bool_)
+    for y in range(len(cells)):
+        for x in range(cells.shape[1]):
+            cells[y, x] = _differs(rows[first_row + y * step], belt, x * step + step // 2)
+    return cells

@@ -10,6 +10,8 @@ from flawline.types import Image
 
 _LEAST_OVERLAP = 0.15
 _LEAST_CORRELATION = 0.45
+_LEAST_EXPECTED_CORRELATION = 0.2
+_STEADY = 0.1
 _PEAK_RADIUS_PX = 6
 _RIVAL_MISFIT = 1.35  # the next best shift must fit this much worse: planer marks repeat
 
@@ -33,8 +35,11 @@ class Signature:
         )
 
 
-def shift_px(before: Signature, after: Signature, columns: slice) -> float | None:
-    """How far the surface in `columns` moved towards the top, or None where no one shift stands out."""
+def shift_px(before: Signature, after: Signature, columns: slice, expected_px: float = 0) -> float | None:
+    """How far the surface in `columns` moved towards the top, or None where no one shift stands out.
+
+    A best fit that is weak, or has a rival, still counts if it falls where a steady belt would put it.
+    """
     height = before.changes.shape[1]
     reach = int(height * (1 - _LEAST_OVERLAP))
     shifts = np.arange(-reach, reach + 1)
@@ -45,7 +50,9 @@ def shift_px(before: Signature, after: Signature, columns: slice) -> float | Non
     best = int(correlation[1:-1].argmax()) + 1
     rival = correlation[np.abs(shifts - shifts[best]) > _PEAK_RADIUS_PX].max(initial=0)
     earlier, peak, later = correlation[best - 1 : best + 2]
-    if peak < _LEAST_CORRELATION or 1 - rival < _RIVAL_MISFIT * (1 - peak) + 0.02:
+    stands_out = peak >= _LEAST_CORRELATION and 1 - rival >= _RIVAL_MISFIT * (1 - peak) + 0.02
+    is_expected = peak >= _LEAST_EXPECTED_CORRELATION and abs(shifts[best] - expected_px) < _STEADY * abs(expected_px)
+    if not (stands_out or is_expected):
         return None
     return float(shifts[best] + (later - earlier) / (2 * (2 * peak - earlier - later) + 1e-9))
 
