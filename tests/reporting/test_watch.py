@@ -89,7 +89,7 @@ def test_a_station_that_sees_nothing_raises_an_alarm_until_it_sees_again(rig):
     assert station.reporter.problems() == {}
     station.add_unseen("the lamp is off")
     assert "the lamp is off" in station.reporter.problems()["blind"]
-    fleet.hear("flawline/saw-1/state", state(alarms=station.reporter.problems()), True, 0)
+    fleet.hear("flawline/saw-1/state", state(state="blind", alarms=station.reporter.problems()), True, 0)
     assert fleet.summaries(0)[0]["state"] == "blind"
     station.add()
     assert station.reporter.problems() == {}

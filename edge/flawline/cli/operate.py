@@ -32,7 +32,9 @@ def _print_piece(piece: PieceMessage) -> None:
     size = f"{piece.length_mm:7.1f} x {piece.width_mm:5.1f} mm"
     grade = f"grade {piece.grade}  " if piece.grade else ""
     defects = f"{piece.defect_count:>3} defect{' ' if piece.defect_count == 1 else 's'}"
-    click.echo(f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {defects}  {grade}{piece.reason or ''}")
+    reason = piece.reason or ""
+    file = f"{piece.file}  " if piece.file and piece.file not in reason else ""
+    click.echo(f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {defects}  {file}{grade}{reason}")
 
 
 def _print_alarm(message: str, active: bool) -> None:

@@ -22,4 +22,12 @@ def command(station_file: Path) -> None:
     devices = open_devices(settings)
     if isinstance(devices.camera, WatchedFolder) and getattr(settings.camera, "watch", False):
         devices.camera.remember_in(settings.state / "watched.json")
-    operate(Station(settings, devices, Clock(), settings.gate, trigger_delay_ms), settings.web)
+    station = Station(settings, devices, Clock(), settings.gate, trigger_delay_ms)
+    operate(station, settings.web)
+    state = station.state()
+    count = state.passed + state.rejected + state.uninspected
+    click.echo(
+        f"Pieces judged: {count} ({state.passed} pass, {state.rejected} reject, {state.uninspected} uninspected)."
+    )
+    if not count and not devices.camera.live and station.product.pieces.kind != "triggered":
+        click.echo("Check `belt_moves` and the profile. If each picture is one piece, set `pieces: {kind: triggered}`.")

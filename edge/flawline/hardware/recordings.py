@@ -68,6 +68,7 @@ class WatchedFolder(_Recording):
     """Gives each picture once, in name order, also across reopening; a file that is written anew counts anew."""
 
     def __init__(self, settings: FolderSettings) -> None:
+        self.last_file: str | None = None  # below the folder: what `read` last gave or refused
         self._settings = settings
         self._taken: set[tuple[Path, float]] = set()
         self._waiting: deque[tuple[Path, float]] = deque()
@@ -99,7 +100,7 @@ class WatchedFolder(_Recording):
             raise DeviceError(f"{self._settings.path}: no such folder. Check the camera's path.")
 
     def read(self, timeout_s: float) -> Frame | None:
-        deadline_s = time.monotonic() + timeout_s
+        self.last_file, deadline_s = None, time.monotonic() + timeout_s
         while not self._waiting:
             if time.monotonic() >= self._next_look_s or not self._settings.watch:
                 self._look()
@@ -112,6 +113,7 @@ class WatchedFolder(_Recording):
                     return None
                 time.sleep(min(_POLL_S, timeout_s))
         self._taken.add(entry := self._waiting.popleft())
+        self.last_file = entry[0].relative_to(self._settings.path).as_posix()
         self._unsaved_since_s = time.monotonic()
         self._time_s += 1 / self._settings.frames_per_s
         try:

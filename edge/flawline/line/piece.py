@@ -51,6 +51,7 @@ class Piece:
     unseen: str | None = None
     label: str | None = None
     sections: tuple[Section, ...] = ()
+    file: str | None = None  # the picture's name, where a folder is the camera
 
 
 @dataclass(frozen=True)

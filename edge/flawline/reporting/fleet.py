@@ -77,7 +77,7 @@ class Watched:
             return "unknown"
         if now_s - self.heard_s > _SILENT_AFTER_HEARTBEATS * self.state.heartbeat_s:
             return "silent"
-        return "blind" if self.state.state == "running" and "blind" in self.state.alarms else self.state.state
+        return self.state.state
 
     def summary(self, now_s: float) -> dict[str, Any]:
         told = {

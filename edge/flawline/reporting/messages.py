@@ -21,7 +21,7 @@ from flawline.types import Verdict
 ROOT_TOPIC = "flawline"
 
 CommandName = Literal["lot", "product", "pause", "resume", "trigger"]
-Condition = Literal["running", "idle", "paused", "camera_fault", "drift", "overload", "disk_trouble"]
+Condition = Literal["running", "idle", "paused", "camera_fault", "drift", "overload", "disk_trouble", "blind"]
 
 
 def time_text(time: datetime) -> str:
@@ -128,6 +128,8 @@ class PieceMessage(Message):
     model_hash: str
     profile: str
     profile_hash: str
+    file: str | None = None
+    """The picture's name, where each picture in a folder is a piece."""
     cuts: tuple[CutPart, ...] = ()
     cut_yield: float | None = None
     """The share of the length that became parts."""

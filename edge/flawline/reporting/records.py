@@ -61,6 +61,7 @@ def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMes
         "id": piece.id,
         "time": judged.time,
         "label": piece.label,
+        "file": piece.file and valid_text(piece.file),
         "score": _round(piece.score, 3),
         "length_mm": _round(piece.length_mm),
         "width_mm": _round(piece.width_mm),

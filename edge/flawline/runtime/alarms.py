@@ -1,6 +1,7 @@
-"""The alarms that stand. Each is told once when it rises and once when it clears."""
+"""The alarms that stand. Each is told when it rises, when its words change and when it clears."""
 
 import math
+import re
 import threading
 from collections.abc import Callable
 
@@ -14,6 +15,7 @@ class Alarms:
         self._tell, self._clock = tell, clock
         self._lock = threading.Lock()
         self._standing: dict[str, tuple[str, float]] = {}
+        self._told: dict[str, set[str]] = {}
 
     @property
     def standing(self) -> dict[str, str]:
@@ -26,9 +28,12 @@ class Alarms:
             before = self._standing.pop(code, None)
             if message:
                 self._standing[code] = message, until_s
-            if message and not before:
-                self._tell(code, message, True)
-            elif before and not message:
+                words = re.sub(r"\d+", "", message)  # a count that runs on is no news
+                if words not in self._told.setdefault(code, set()):
+                    self._told[code].add(words)
+                    self._tell(code, message, True)
+            elif before:
+                del self._told[code]
                 self._tell(code, before[0], False)
 
     def pulse(self, code: str, message: str) -> None:

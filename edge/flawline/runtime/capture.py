@@ -4,12 +4,13 @@ import queue
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawline.calibration.profile import Profile, check_size, drive
 from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.hardware.devices import Devices, EndOfFrames
+from flawline.hardware.recordings import WatchedFolder
 from flawline.types import Frame
 
 _STALL_S = 3.0
@@ -25,20 +26,29 @@ class Capture:
     frame: Frame
     profile: Profile
     loss: str | None  # why frames before this one are missing
+    file: str | None = None
+
+
+@dataclass(frozen=True)
+class UnusableFile:
+    file: str
+    reason: str
 
 
 class Capturing:
     def __init__(self, devices: Devices, profile: Profile, clock: Clock) -> None:
         self.profile = profile  # the loop sets it; `step` makes it so
         self.ended = False
+        self.each_file_is_a_piece = False  # the loop sets it; then a bad file is no fault of the camera
         self._devices, self._clock = devices, clock
-        self._queue: queue.Queue[Capture] = queue.Queue(_QUEUED_FRAMES)
+        self._queue: queue.Queue[Capture | UnusableFile] = queue.Queue(_QUEUED_FRAMES)
         self._camera_lock = threading.Lock()
         self._lent = threading.Lock()
         self._is_open = False
         self._driven: Profile | None = None
         self._fault: str | None = None
         self._loss: str | None = None
+        self._file: str | None = None  # of the folder's picture in hand
         self._retry_s = self._last_sign_s = clock.now_s()
 
     @property
@@ -50,7 +60,7 @@ class Capturing:
         """Goes by the clock too, since a driver can hang without a word."""
         return None if self.is_lent else self._fault or self._stall()
 
-    def next(self, wait_s: float) -> Capture | None:
+    def next(self, wait_s: float) -> Capture | UnusableFile | None:
         with suppress(queue.Empty):
             return self._queue.get(timeout=wait_s)
         return None
@@ -65,9 +75,7 @@ class Capturing:
             except EndOfFrames:
                 self.ended = True
             except DeviceError as error:
-                self._fault, self._loss = str(error), _CAMERA_FAULT
-                self._retry_s = self._clock.now_s() + _RETRY_S
-                self._close()
+                self._fail(str(error))
 
     @contextmanager
     def lend(self) -> Iterator[Devices]:
@@ -85,21 +93,40 @@ class Capturing:
         finally:
             self._lent.release()
 
+    def _fail(self, reason: str) -> None:
+        if file := self._file:
+            reason = reason if file in reason else f"{file}: {reason}"
+            if self.each_file_is_a_piece:
+                self._fault = None
+                self._put(UnusableFile(file, reason.rstrip(".")))
+                return
+        self._fault, self._loss = reason, _CAMERA_FAULT
+        self._retry_s = self._clock.now_s() + _RETRY_S
+        self._close()
+
     def _read(self, wait_s: float) -> None:
-        profile = self.profile
+        profile, camera, self._file = self.profile, self._devices.camera, None
         self._open()
         if self._driven is not profile:
             drive(profile, self._devices)
             self._driven, self._last_sign_s = profile, self._clock.now_s()
-        frame = self._devices.camera.read(wait_s)
+        try:
+            frame = camera.read(wait_s)
+        finally:
+            self._file = camera.last_file if isinstance(camera, WatchedFolder) else None
         if frame is None:
             if stall := self._stall():
                 raise DeviceError(stall)
             return
         check_size(profile, frame.pixels)
         self._fault, self._last_sign_s = None, self._clock.now_s()
+        if self._file and self.each_file_is_a_piece:  # the folder's own time stands still while no picture comes
+            frame = replace(frame, time_s=max(frame.time_s, self._clock.now_s()))
+        self._put(Capture(frame, profile, self._loss, self._file))
+
+    def _put(self, capture: Capture | UnusableFile) -> None:
         try:
-            self._queue.put_nowait(Capture(frame, profile, self._loss))
+            self._queue.put_nowait(capture)
             self._loss = None
         except queue.Full:
             self._loss = OVERLOAD

@@ -83,6 +83,8 @@ class Health:
                 return name
         if self._loop.paused or self._capturing.is_lent:
             return "paused"
+        if "blind" in alarms:
+            return "blind"
         return "running" if self._verdict_within(_RUNNING_FOR_S) else "idle"
 
     def _verdict_within(self, span_s: float) -> str | None:

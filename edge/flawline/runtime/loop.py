@@ -10,11 +10,12 @@ from flawline.hardware.devices import Devices
 from flawline.line.conveyor import FROZEN, REACH, Conditions, Conveyor
 from flawline.line.events import Arrival, Event, Gap, RanBack
 from flawline.line.picture_travel import PictureTravel
+from flawline.line.piece import Piece
 from flawline.line.surface import Inspecting
 from flawline.line.travel import Position, Travel, speed_mm_s
 from flawline.line.triggered import Triggered
 from flawline.runtime.alarms import Alarms
-from flawline.runtime.capture import OVERLOAD, Capture, Capturing
+from flawline.runtime.capture import OVERLOAD, Capture, Capturing, UnusableFile
 from flawline.runtime.desk import Desk, Job
 from flawline.runtime.dispatch import Dispatch
 from flawline.runtime.live import Live
@@ -65,7 +66,9 @@ class Loop:
             self._take_triggers(self._line, waiting=capture is None)
         else:
             self.triggers_s.clear()
-        if capture and capture.profile is self._job.product.profile:
+        if isinstance(capture, UnusableFile):
+            self._record_unusable(capture)
+        elif capture and capture.profile is self._job.product.profile:
             self._inspect(capture)
         return capture is not None
 
@@ -94,8 +97,10 @@ class Loop:
         product = self._job.product
         inspecting = Inspecting(product.model, product.view.mm_per_px, self._pool, self.live.show_inspected)
         self._dispatch.set_view(product.view)
+        every_frame = not self._devices.camera.live and not self._devices.trigger
+        self._capturing.each_file_is_a_piece = every_frame and product.pieces.kind == "triggered"
         if product.pieces.kind == "triggered":
-            return Triggered(inspecting, product.view, not self._devices.camera.live and not self._devices.trigger)
+            return Triggered(inspecting, product.view, every_frame)
         return Conveyor(product.pieces, inspecting, product.view, resume_mm)
 
     def _take_triggers(self, line: Triggered, waiting: bool) -> None:
@@ -104,6 +109,12 @@ class Loop:
             self._send(line.expect(Arrival(self._travel.position_mm(time_s), time_s)))
         if waiting:
             self._send(line.give_up_before(self._clock.now_s()))
+
+    def _record_unusable(self, unusable: UnusableFile) -> None:
+        if isinstance(self._line, Triggered):
+            time_s = self._clock.now_s()
+            events = self._line.expect(Arrival(self._travel.position_mm(time_s), time_s))
+            self._send(events + self._line.finish(unusable.reason), unusable.file)
 
     def _inspect(self, capture: Capture) -> None:
         frame, product = capture.frame, self._job.product
@@ -115,7 +126,10 @@ class Loop:
         if self._line:
             conditions = Conditions(light.boost, light.problem or self._check_speed())
             conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
-            self._send(self._line.advance(frame, position, conditions))
+            self._send(
+                self._line.advance(frame, position, conditions),
+                capture.file if isinstance(self._line, Triggered) else None,
+            )
         frozen = isinstance(self._line, Conveyor) and self._line.blind_because == FROZEN
         self._alarms.set("frozen", "The camera repeats one picture. Check it and its cable." if frozen else None)
 
@@ -138,7 +152,7 @@ class Loop:
         self._alarms.pulse("speed", f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more.")
         return "the belt was too fast for the exposure" if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
 
-    def _send(self, events: list[Event]) -> None:
+    def _send(self, events: list[Event], file: str | None = None) -> None:
         for event in events:
             if isinstance(event, Gap) and event.reason == OVERLOAD:
                 self._alarms.pulse(
@@ -150,4 +164,4 @@ class Loop:
                 self._alarms.pulse(
                     "backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`."
                 )
-            self._dispatch.send(event, self._job)
+            self._dispatch.send(replace(event, file=file) if file and isinstance(event, Piece) else event, self._job)

@@ -57,7 +57,7 @@ def within_outline(finding: Finding, outline: Edges) -> Finding | None:
 
 
 def _without_debris(edges: Edges, parts: Sequence[Image]) -> Edges:
-    """What sticks out for a few rows is a lug if it leaves the piece in the piece's own colour, and otherwise debris."""
+    """What sticks out for a few rows is a lug if it joins the piece in its own colour, and otherwise debris."""
     body = (smoothed(edges * _INWARD, cv2.MORPH_CLOSE, _SHORT_ROWS) * _INWARD).astype(np.int32)
     rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
     if rows.size:

@@ -11,6 +11,7 @@ const CONDITIONS = {
   camera_fault: ["Camera fault", "reject"],
   drift: ["Light or focus changed", "reject"],
   overload: ["Belt too fast", "reject"],
+  blind: ["Pieces go uninspected", "reject"],
   disk_trouble: ["Disk trouble", "reject"],
 };
 const PATIENCE_MS = 5000;
