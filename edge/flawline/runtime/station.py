@@ -32,7 +32,7 @@ from flawline.runtime.live import LivePicture
 from flawline.runtime.loop import Loop
 from flawline.runtime.product import Product
 from flawline.runtime.settings import BeltSettings, RunSettings
-from flawline.runtime.workers import WAIT_S, Step, Workers
+from flawline.runtime.workers import WAIT_S, Step, Workers, share_one_heap
 
 _DELIVERY_WAIT_S = 5.0
 _WATCHDOG_EVERY_S = 1.0
@@ -58,6 +58,7 @@ class Station:
         self.on_alarm: Callable[[str, bool], None] = lambda message, active: None
         self._clock, self._trigger_delay_s = clock, trigger_delay_ms / 1000
         self._stopping = threading.Event()
+        share_one_heap()
         cv2.setNumThreads(1)  # its idle threads spin; the pool spreads the work instead
         with ExitStack() as cleanup:
             cleanup.callback(devices.close)

@@ -1,14 +1,22 @@
 """Runs each step on a thread of its own. If one fails, all stop."""
 
+import ctypes
 import threading
 import time
 from collections.abc import Callable, Mapping
 
 WAIT_S = 0.2
 _JOIN_S = 5.0
+_M_ARENA_MAX = -8  # from malloc.h
 
 Step = Callable[[float], object]
 """Does a little work, or waits for some at most the given seconds."""
+
+
+def share_one_heap() -> None:
+    """glibc gives each thread a heap that keeps freed frames to itself, which costs a station 35 MB."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 1)
 
 
 class Workers:

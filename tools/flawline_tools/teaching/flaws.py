@@ -29,7 +29,7 @@ class Kind:
 
 
 KINDS = {
-    "spots": Kind(partial(blob, least_radius_px=2.5, most_radius_px=10), 8000, 2, 0.9, (0.22, 0.8), 0.5, 0.1),
+    "spots": Kind(partial(blob, least_radius_px=2.5, most_radius_px=25), 10_000, 2, 0.9, (0.22, 0.8), 0.5, 0.1),
     "cracks": Kind(crack, 12_000, 1.2, 0.8, (0.15, 0.8), 0.5, 0.35),
     "areas": Kind(patch, 50_000, 3, 0.15, (0.075, 0.4), 0, 0.55),
 }
