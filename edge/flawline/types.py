@@ -11,6 +11,8 @@ Image = NDArray[np.uint8]
 
 Mask = NDArray[np.bool_]
 
+Floats = NDArray[np.float32]
+
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom; right and bottom lie just outside."""
 

@@ -12,6 +12,7 @@ from flawline.inspectors.payloads import open_network
 from flawline.types import Image, Inspection
 from flawline.vision.cells import CELL_PX, CLASSES, Cells, decode
 from flawline.vision.outlines import rescaled
+from flawline.vision.zoom import zoomed
 
 NETWORK_NAME = "network.onnx"
 _CONTEXT_PX = 64
@@ -22,13 +23,6 @@ class DetectorParameters(BaseModel):
     """What the station needs; the trainer keeps its own notes beside it."""
 
     zoom: float = Field(1.0, ge=0.02, le=8)  # pictures are enlarged by this before the network sees them
-
-
-def zoomed(image: Image, zoom: float) -> Image:
-    if zoom == 1:
-        return image
-    size = max(round(image.shape[1] * zoom), 1), max(round(image.shape[0] * zoom), 1)
-    return cv2.resize(image, size, interpolation=cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR)
 
 
 def padded(image: Image) -> Image:

@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from flawline.inspectors.card import ModelCard
 from flawline.inspectors.payloads import unpack_arrays
-from flawline.types import Finding, Image, Inspection
-from flawline.vision.filters import PATCH_MM_PER_PX, FilterBank, Floats, cut_patches, network_chances, network_inputs
+from flawline.types import Finding, Floats, Image, Inspection
+from flawline.vision.filters import PATCH_MM_PER_PX, FilterBank, cut_patches, network_chances, network_inputs
 from flawline.vision.outlines import rescaled
 from flawline.vision.speck_measures import Speck
 from flawline.vision.specks import Survey, survey_sheet

@@ -10,9 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from flawline.inspectors.card import ModelCard
 from flawline.inspectors.good_only_judges import LOOK_LENGTH, VIEWS, Head, strangeness
 from flawline.inspectors.payloads import unpack_arrays
-from flawline.types import Finding, Image, Inspection
+from flawline.types import Finding, Floats, Image, Inspection
 from flawline.vision.anomaly_outlines import outline_anomalies
-from flawline.vision.dense import Floats
 from flawline.vision.outlines import rescaled
 from flawline.vision.surface_cells import REACH_PX, cell_features, halved
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass, fields
 import cv2
 import numpy as np
 
+from flawline.types import Floats
 from flawline.vision import surface_cells as cells
-from flawline.vision.dense import Floats, dense
+from flawline.vision.dense import dense
 
 _BLOCK_CELLS = 512  # so many stay in the processor's cache
 

@@ -5,7 +5,6 @@ import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
 
 from flawline.errors import FlawlineError, InputError, SettingsError
@@ -14,6 +13,7 @@ from flawline.inspectors.methods import Inspector
 from flawline.inspectors.scan import Scan, WindowListener
 from flawline.types import Image, Inspection
 from flawline.vision.outlines import rescaled
+from flawline.vision.zoom import zoomed
 
 COARSEST_RATIO = 2.5
 _SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
@@ -91,13 +91,13 @@ class Model:
         if zoom == 1:
             return self.inspector.inspect(np.ascontiguousarray(window), self.threshold, mm_per_px)
         height, width = window.shape[:2]
-        size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+        resized = zoomed(window, zoom)
+        size = resized.shape[1::-1]
         if mm_per_px and zoom < _STRONG_SHRINK and min(size) < _LEAST_SHRUNK_PX:
             raise InputError(
                 f"at {mm_per_px:g} mm per pixel the surface is only {min(width, height) * mm_per_px:.3g} mm across, "
                 f"too little for model {self.name}; check the scale"
             )
-        resized = cv2.resize(window, size, interpolation=cv2.INTER_AREA if zoom < 0.6 else cv2.INTER_LINEAR)
         result = self.inspector.inspect(resized, self.threshold, self.card.mm_per_px)
         findings = tuple(rescaled(finding, width / size[0], height / size[1]) for finding in result.findings)
         return replace(result, findings=findings)

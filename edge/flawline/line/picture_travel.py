@@ -89,8 +89,9 @@ class PictureTravel:
             doubt = None if first_row and not self._doubt_empty_belt else _DOUBT
         else:
             # If the ends have moved, so has the belt, even if it was never yet seen to.
-            least_px = height_px / 4 * (abs(look.piece_rows.size - reference.piece_rows.size) > _LEAST_STEP_PX)
-            least_px, doubt = least_px if abs(self._fix.speed_mm_s) < 1 else 0, _DOUBT
+            ends_moved = abs(look.piece_rows.size - reference.piece_rows.size) > _LEAST_STEP_PX
+            least_px = height_px // 4 if ends_moved and abs(self._fix.speed_mm_s) < 1 else 0
+            doubt = _DOUBT
         least_mm = self._reference_mm + float(least_px) * mm_per_px
         if least_px and least_mm > guess_mm:
             speed_mm_s = (least_mm - self._fix.mm) / max(time_s - self._fix.time_s, 1e-6)

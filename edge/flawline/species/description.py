@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from flawline.inspectors.backbone import Backbone
-from flawline.types import Image
+from flawline.types import Floats, Image
 
 VERSION = 3
 """Rises whenever the numbers change, so that libraries describe their photos anew."""
@@ -19,8 +18,6 @@ _TURNS_DEGREES = (22.5, 67.5, 292.5, 337.5)  # none is upright, so all are resam
 _STRIDE_PX = 32
 _LIGHT_BLOCK_PX = 16
 _LIGHT_SPREAD_BLOCKS = 4
-
-Floats = NDArray[np.float32]
 
 
 @dataclass(frozen=True, eq=False)

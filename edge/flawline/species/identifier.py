@@ -9,12 +9,12 @@ import numpy as np
 from flawline.errors import InputError
 from flawline.species.answers import Answer, Candidate, Declaration
 from flawline.species.catalogue import nearest_name, printable, species_key
-from flawline.species.description import Description, Floats, describe
+from flawline.species.description import Description, describe
 from flawline.species.matching import Matcher
 from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, working_side_px, working_view
 from flawline.species.quality import TOO_SMALL, Quality, eased_for, fault_of, limits_from, measure_quality
 from flawline.species.references import Reference
-from flawline.types import Image
+from flawline.types import Floats, Image
 
 MOST_SPECIMEN_PHOTOS = 100
 CANDIDATE_COUNT = 3

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from flawline.species.description import Description, Floats
+from flawline.species.description import Description
+from flawline.types import Floats
 
 _NUISANCE_DIRECTIONS = 128
 _NUISANCE_FLOOR = 5  # in mean variances; directions that vary less than this are left nearly as they are

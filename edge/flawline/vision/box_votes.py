@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.types import Finding
+from flawline.types import Finding, Floats
 from flawline.vision.box_outlines import outlines
 from flawline.vision.cells import CELL_PX, PARTS, Cells
 from flawline.vision.compiled import kernel
@@ -28,7 +28,6 @@ _AGREEING_IOU = 0.4
 _SAME_IOU, _COVERED_SHARE = 0.25, 0.6
 _RIVAL_PX, _RIVAL_POWER = 96, 0.75
 
-Floats = NDArray[np.float32]
 _Proposals = NDArray[np.float32]  # one row each, with these columns
 _BOX, _FIT, _PRESENCE, _CLASS = 4, 4, 5, 6
 

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.types import Floats
 from flawline.vision.compiled import kernel
 
-Floats = NDArray[np.float32]
 Indices = NDArray[np.intp]
 
 REACH_CELLS = 12  # a side further away than this is reported as this far

@@ -1,11 +1,9 @@
 """A dense layer over many cells. numpy would spread it over every core, and the pipeline does that itself."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from flawline.types import Floats
 from flawline.vision.compiled import kernel
-
-Floats = NDArray[np.float32]
 
 
 @kernel

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from itertools import product
 
 import numpy as np
-from numpy.typing import NDArray
 
-from flawline.types import Image
+from flawline.types import Floats, Image
 from flawline.vision.compiled import kernel
 from flawline.vision.speck_measures import Speck
-
-Floats = NDArray[np.float32]
 
 PATCH_PX = 30
 PATCH_MM_PER_PX = 1 / 15

@@ -20,11 +20,11 @@ from flawline.errors import InputError
 from flawline.inspectors.backbone import Backbone
 from flawline.inspectors.card import DataCredit, ModelCard
 from flawline.inspectors.classifier import NETWORK_NAME, PROBE_NAME, ClassifierParameters, squared
-from flawline.inspectors.detector import zoomed
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import save_model, unsaved_model
 from flawline.inspectors.payloads import open_network, pack_arrays
 from flawline.types import Image
+from flawline.vision.zoom import zoomed
 from flawline_tools.datasets import Dataset, Sample, split_by_piece
 from flawline_tools.datasets.samples import names_clear_surface
 from flawline_tools.networks.architecture import ClassifierNetwork

@@ -7,31 +7,31 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from flawline.errors import InputError
-from flawline.files.images import image_size
 from flawline.inspectors.card import DataCredit, ModelCard
-from flawline.inspectors.detector import NETWORK_NAME, padded, zoomed
+from flawline.inspectors.detector import NETWORK_NAME, padded
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import save_model, unsaved_model
 from flawline.sim.materials.drawing import Drawing
+from flawline.types import Image
 from flawline.vision.cells import decode
-from flawline_tools.datasets import Dataset, Sample, split_by_piece
-from flawline_tools.evaluation.matching import Outcome, choose_threshold, figures
+from flawline.vision.zoom import zoomed
+from flawline_tools.datasets import Dataset, Sample
+from flawline_tools.evaluation.matching import choose_threshold
 from flawline_tools.networks.architecture import DetectorNetwork
-from flawline_tools.networks.export import check_agreement, export_detector
+from flawline_tools.networks.export import export_detector
 from flawline_tools.networks.fitting import Schedule, fit
 from flawline_tools.networks.hard_negatives import false_alarms
+from flawline_tools.networks.held_out import check_export, check_size, outcomes_of, scored_card, split_labelled
 from flawline_tools.networks.patches import Patches
 from flawline_tools.networks.recipe import Recipe
 from flawline_tools.networks.scenes import scene_of_crop, scene_of_drawing, scene_of_sample
 from flawline_tools.networks.targets import detection_loss
 from flawline_tools.networks.weights import WEIGHTS_NAME, network_from, pack_weights
 
-MAX_TRAINING_MEGAPIXELS = 1500  # at five bytes each
 _LOWEST_THRESHOLD = 0.05
 _USUAL_THRESHOLD, _USUAL_THRESHOLD_WEIGHT = 0.5, 30  # the weight is in held-out defects
 _LARGEST_USUAL_DEFECT_PX, _EASIEST_DEFECT_PX = 128, 64
-_EXPORT_CHECKS, _EXPORT_CHECK_PX = 40, 1024
+_EXPORT_CHECK_PX = 1024
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,10 @@ class Lesson:
 
 def train_detector(lesson: Lesson, recipe: Recipe, output: Path) -> Model:
     """Learn from most pieces, measure and choose the threshold on the others, and then learn from those too."""
-    training, held_out = _split(lesson.dataset, recipe)
+    training, held_out = split_labelled(lesson.dataset, recipe.held_out_share, recipe.seed)
     network, recipe = _starting_point(lesson, recipe)
     classes, zoom = lesson.classes, recipe.zoom or 1.0
-    _check_size(lesson.dataset, zoom)
+    check_size(lesson.dataset, zoom)
     output.mkdir(parents=True, exist_ok=True)  # a wrong path should fail now, not after minutes of training
     scenes = {sample: scene_of_sample(sample, classes, zoom, recipe.trace_boxes) for sample in lesson.dataset.samples}
     crops = [scene_of_crop(crop, classes, zoom, recipe.trace_boxes) for crop in lesson.crops]
@@ -89,21 +89,6 @@ def _learn(network: DetectorNetwork, patches: Patches, recipe: Recipe, title: st
     fit(network, patches.batch, lambda batch: detection_loss(network(batch.pictures), batch, recipe), schedule)
 
 
-def _split(dataset: Dataset, recipe: Recipe) -> tuple[Sequence[Sample], Sequence[Sample]]:
-    if not dataset.has_boxes:
-        raise InputError(
-            f"{dataset.source}: no picture has a box, polygon or mask. Mark the defects, or use `train classifier` "
-            "for class folders and `train good-only` for good pieces alone."
-        )
-    training, held_out = split_by_piece(dataset.samples, recipe.held_out_share, recipe.seed)
-    if not all(any(sample.labels for sample in part) for part in (training, held_out)):
-        raise InputError(
-            f"{dataset.source}: too few pieces have defects to keep some back for choosing the threshold. "
-            "Add labelled pictures of other pieces."
-        )
-    return training, held_out
-
-
 def _starting_point(lesson: Lesson, recipe: Recipe) -> tuple[DetectorNetwork, Recipe]:
     """The network, and the recipe with its shape and zoom settled."""
     torch.manual_seed(recipe.seed)
@@ -122,36 +107,21 @@ def _zoom_for(samples: Sequence[Sample]) -> float:
     return max(round(_EASIEST_DEFECT_PX / usual_px, 2), 0.02) if usual_px > _LARGEST_USUAL_DEFECT_PX else 1.0
 
 
-def _check_size(dataset: Dataset, zoom: float) -> None:
-    megapixels = sum(np.prod(image_size(sample.path), dtype=float) for sample in dataset.samples) * zoom**2 / 1e6
-    if megapixels > MAX_TRAINING_MEGAPIXELS:
-        raise InputError(
-            f"{dataset.source}: {megapixels:.0f} megapixels is over the limit of {MAX_TRAINING_MEGAPIXELS} "
-            "for training. Use fewer pictures, or shrink them with --zoom."
-        )
-
-
 def _measured(model: Model, held_out: Sequence[Sample]) -> ModelCard:
-    results = [model.inspect(sample.read()) for sample in held_out]
-    outcomes = [Outcome(s.labels, r.findings, r.score, bool(r.unseen)) for s, r in zip(held_out, results, strict=True)]
+    outcomes = outcomes_of(model, held_out)
     # The best threshold for a handful of defects is mostly luck, so it is drawn towards the usual one.
     weights = sum(len(sample.labels) for sample in held_out), _USUAL_THRESHOLD_WEIGHT
     best = choose_threshold(outcomes, lowest=_LOWEST_THRESHOLD)
     threshold = round(float(np.average([best, _USUAL_THRESHOLD], weights=weights)), 2)
-    scores = figures(outcomes, threshold).summary() | {"pieces": len({sample.piece for sample in held_out})}
-    return model.card.model_copy(update={"threshold": threshold, "scores": scores})
+    return scored_card(model, threshold, outcomes, held_out)
 
 
-@torch.no_grad()
 def _check_export(network: DetectorNetwork, model: Model, held_out: Sequence[Sample]) -> dict[str, float]:
-    """Runs torch and the station's inspector on the same pictures."""
-    scores = []
-    for sample in held_out[:: -(-len(held_out) // _EXPORT_CHECKS)]:
-        zoom = model.card.parameters["zoom"]
-        image = sample.read()[: round(_EXPORT_CHECK_PX / zoom), : round(_EXPORT_CHECK_PX / zoom)].copy()
+    zoom = model.card.parameters["zoom"]
+
+    def learnt_score(image: Image) -> float:
         seen = zoomed(image, zoom)
         cells = network(torch.from_numpy(padded(seen)[None]))[0].contiguous().numpy()
-        learnt = decode(cells, model.card.classes, model.threshold, seen.shape[1::-1])[1]
-        scores.append((learnt, model.inspector.inspect(image, model.threshold, None).score))
-    rejected = np.array(scores) >= model.threshold
-    return check_agreement(rejected[:, 0] == rejected[:, 1], np.ptp(scores, axis=1))
+        return decode(cells, model.card.classes, model.threshold, seen.shape[1::-1])[1]
+
+    return check_export(learnt_score, model, held_out, round(_EXPORT_CHECK_PX / zoom))

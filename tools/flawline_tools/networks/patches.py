@@ -85,7 +85,7 @@ class Patches:
     def _place(self, pool: _Pool, turn: np.ndarray) -> tuple[Scene, np.ndarray]:
         random = self._random
         if self._false_alarms and pool is self._scenes and random.random() < self._false_alarm_share:
-            scene, points = self._false_alarms[random.integers(len(self._false_alarms))]
+            scene, points = self._false_alarms[int(random.integers(len(self._false_alarms)))]
             return scene, self._near(random.choice(points), turn)
         if pool.defects and random.random() < self._recipe.defect_share:
             scene, defect = pool.defect(random)

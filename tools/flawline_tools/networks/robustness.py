@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from flawline.errors import FlawlineError
-from flawline.inspectors.detector import zoomed
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import load_model
 from flawline.types import Image
+from flawline.vision.zoom import zoomed
 from flawline_tools.datasets import Label, Sample, read_dataset
 from flawline_tools.evaluation.matching import Figures, Outcome, figures
 

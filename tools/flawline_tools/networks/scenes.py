@@ -8,10 +8,10 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.inspectors.detector import zoomed
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Image, Mask
 from flawline.vision.outlines import paint_mask
+from flawline.vision.zoom import zoomed
 from flawline_tools.datasets import Label, Sample
 from flawline_tools.networks.tracing import trace_outline
 

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from flawline.vision.filters import PATCH_PX, SHIFTS, Floats, placed
+from flawline.types import Floats
+from flawline.vision.filters import PATCH_PX, SHIFTS, placed
 
 _SMALLEST_PX = 8
 _CLEARANCE_PX = 6  # a filter must see some bare sheet around its speck

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from flawline.inspectors.filters import COARSEST_MM_PER_PX, working_picture
-from flawline.types import Image
-from flawline.vision.filters import Floats, cut_patches
+from flawline.types import Floats, Image
+from flawline.vision.filters import cut_patches
 from flawline.vision.speck_measures import Speck
 from flawline.vision.specks import survey_sheet
 from flawline_tools.datasets import Label, Sample

@@ -8,7 +8,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
 from flawline.inspectors.filters import LAYER_NAMES
-from flawline.vision.filters import PATCH_MM_PER_PX, FilterBank, Floats, network_inputs
+from flawline.types import Floats
+from flawline.vision.filters import PATCH_MM_PER_PX, FilterBank, network_inputs
 from flawline_tools.spiral.descent import LearnedFilter, descend, filter_size_px
 from flawline_tools.spiral.examples import Example
 

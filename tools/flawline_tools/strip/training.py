@@ -9,8 +9,6 @@ import cv2
 import numpy as np
 import torch
 
-from flawline.errors import InputError
-from flawline.files.images import image_size
 from flawline.inspectors.card import DataCredit, ModelCard
 from flawline.inspectors.detector import NETWORK_NAME
 from flawline.inspectors.model import Model
@@ -20,11 +18,10 @@ from flawline.sim.materials.drawing import Drawing
 from flawline.types import Image, Mask
 from flawline.vision.box_votes import decode
 from flawline.vision.outlines import paint_mask
-from flawline_tools.datasets import Dataset, Label, Sample, split_by_piece
-from flawline_tools.evaluation.matching import Outcome, choose_threshold, figures
-from flawline_tools.networks.detection import MAX_TRAINING_MEGAPIXELS
-from flawline_tools.networks.export import check_agreement
+from flawline_tools.datasets import Dataset, Label, Sample
+from flawline_tools.evaluation.matching import choose_threshold
 from flawline_tools.networks.fitting import Schedule, fit
+from flawline_tools.networks.held_out import check_export, check_size, outcomes_of, scored_card, split_labelled
 from flawline_tools.strip.lessons import Batch, cut_batch, strip_loss
 from flawline_tools.strip.network import StripNetwork, export_strip
 from flawline_tools.strip.views import UNKNOWN, View, Views
@@ -32,15 +29,12 @@ from flawline_tools.wavelets.training import clipped_limit
 
 _HELD_OUT_SHARE = 0.16
 _LEARNING_RATE, _WEIGHT_DECAY = 0.007, 0.05
-_BATCH, _LARGE_BATCH, _LARGE_SHARE = (
-    (16, 200),
-    (4, 400),
-    0.15,
-)  # count and side; large ones have cells far from any edge
+_BATCH, _LARGE_BATCH = (16, 200), (4, 400)  # count and side; large ones have cells far from any edge
+_LARGE_SHARE = 0.15
 _LOWEST_THRESHOLD = 0.2
 _FALSE_ALARM_WEIGHT = 1.0
 _FINISHING_PART = 5  # a fifth as many steps again
-_EXPORT_CHECKS, _EXPORT_CHECK_PX = 60, 1024
+_EXPORT_CHECK_PX = 1024
 
 
 def train_strip(
@@ -56,7 +50,8 @@ def train_strip(
 
     Strip differs much from coil to coil, so each one seen counts. `drawings` are only learnt from, never measured on.
     """
-    taught, held_out = _split(dataset, seed)
+    check_size(dataset)
+    taught, held_out = split_labelled(dataset, _HELD_OUT_SHARE, seed)
     classes = sorted({*dataset.classes, *(defect.label for drawing in drawings for defect in drawing.defects)})
     pictures = [_view(sample.read(), sample.labels, sample.true_mask(), classes) for sample in (*taught, *held_out)]
     outlined = _outlined_classes(pictures, classes)
@@ -89,22 +84,6 @@ def in_runs(dataset: Dataset, length: int) -> Dataset:
         return replace(sample, piece=f"run {(int(numbers[-1]) - 1) // length}") if numbers else sample
 
     return replace(dataset, samples=tuple(map(renamed, dataset.samples)))
-
-
-def _split(dataset: Dataset, seed: int) -> tuple[list[Sample], list[Sample]]:
-    megapixels = sum(np.prod(image_size(sample.path), dtype=float) for sample in dataset.samples) / 1e6
-    if megapixels > MAX_TRAINING_MEGAPIXELS:
-        raise InputError(
-            f"{dataset.source}: {megapixels:.0f} megapixels is over the limit of {MAX_TRAINING_MEGAPIXELS} for "
-            "training. Use fewer pictures."
-        )
-    parts = split_by_piece(dataset.samples, _HELD_OUT_SHARE, seed)
-    if not all(any(sample.labels for sample in part) for part in parts):
-        raise InputError(
-            f"{dataset.source}: boxes, polygons or masks are needed on at least two pieces, one to learn from and one "
-            "to choose the threshold on. Label more pictures, or use `train wavelet` for folders of patches."
-        )
-    return parts
 
 
 def _view(image: Image, labels: Sequence[Label], mask: Mask | None, classes: list[str]) -> View:
@@ -140,24 +119,14 @@ def _teach(network: StripNetwork, pictures: list[View], drawn: list[View], sched
 
 
 def _measured(model: Model, held_out: Sequence[Sample]) -> ModelCard:
-    def outcomes(threshold: float) -> list[Outcome]:
-        results = ((sample, model.with_threshold(threshold).inspect(sample.read())) for sample in held_out)
-        return [Outcome(sample.labels, r.findings, r.score, bool(r.unseen)) for sample, r in results]
-
-    threshold = choose_threshold(outcomes(_LOWEST_THRESHOLD), _FALSE_ALARM_WEIGHT, _LOWEST_THRESHOLD)
+    threshold = choose_threshold(outcomes_of(model, held_out), _FALSE_ALARM_WEIGHT, _LOWEST_THRESHOLD)
     # Inspected again, since a box takes over the shapes of those that are dropped beside it.
-    scores = figures(outcomes(threshold)).summary() | {"pieces": len({sample.piece for sample in held_out})}
-    return model.card.model_copy(update={"threshold": threshold, "scores": scores})
+    return scored_card(model, threshold, outcomes_of(model.with_threshold(threshold), held_out), held_out)
 
 
-@torch.no_grad()
 def _check_export(network: StripNetwork, model: Model, held_out: Sequence[Sample]) -> dict[str, float]:
-    """Runs torch and the station's inspector on the same pictures."""
-    scores = []
-    for sample in held_out[:: -(-len(held_out) // _EXPORT_CHECKS)]:
-        image = sample.read()[:_EXPORT_CHECK_PX, :_EXPORT_CHECK_PX].copy()
+    def learnt_score(image: Image) -> float:
         cells = network(torch.from_numpy(network_input(image)))[0].contiguous().numpy()
-        learnt = decode(cells, [], [], np.inf, (image.shape[1], image.shape[0]))[1]
-        scores.append((learnt, model.inspector.inspect(image, model.threshold, None).score))
-    rejected = np.array(scores) >= model.threshold
-    return check_agreement(rejected[:, 0] == rejected[:, 1], np.ptp(scores, axis=1))
+        return decode(cells, [], [], np.inf, (image.shape[1], image.shape[0]))[1]
+
+    return check_export(learnt_score, model, held_out, _EXPORT_CHECK_PX)

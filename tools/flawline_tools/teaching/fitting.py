@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flawline.inspectors.good_only_judges import Head
-from flawline.vision.dense import Floats
+from flawline.types import Floats
 
 _UNITS = 32
 _STEPS = 1500

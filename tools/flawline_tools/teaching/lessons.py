@@ -7,8 +7,7 @@ import cv2
 import numpy as np
 
 from flawline.inspectors.good_only_judges import VIEWS, Head
-from flawline.types import Image
-from flawline.vision.dense import Floats
+from flawline.types import Floats, Image
 from flawline.vision.surface_cells import CELL_PX, cell_features
 from flawline_tools.teaching.flaws import KINDS, spoil, vary
 

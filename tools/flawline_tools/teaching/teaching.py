@@ -12,8 +12,7 @@ from flawline.inspectors.good_only import ARRAYS_NAME, USUAL_SUSPICION, GoodOnly
 from flawline.inspectors.good_only_judges import VIEWS, Head, surface_looks
 from flawline.inspectors.payloads import pack_arrays
 from flawline.inspectors.scan import Scan
-from flawline.types import Image, Inspection
-from flawline.vision.dense import Floats
+from flawline.types import Floats, Image, Inspection
 from flawline.vision.surface_cells import REACH_PX, cell_features
 from flawline.vision.visibility import visibility
 from flawline_tools.datasets import Sample, folds_by_piece
