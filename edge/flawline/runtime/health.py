@@ -73,6 +73,8 @@ class Health:
         self._alarms.set("camera", self._capturing.problem)
         self._alarms.set("gate", self._gate.problem if self._gate else None)
         problems = self._reporter.problems()
+        if self._alarms.standing.keys() & {*_STATE_OF_ALARM, "travel"}:  # one cause, one alarm
+            problems.pop("blind", None)
         self._reporter_codes |= problems.keys()
         for code in self._reporter_codes:
             self._alarms.set(code, problems.get(code))

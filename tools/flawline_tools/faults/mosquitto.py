@@ -17,6 +17,9 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from flawline.errors import DeviceError
 
+# Not 0, for no limit: with that, mosquitto 2.0.11 hangs up on each message that an ACL refuses.
+_QUEUE = "max_queued_messages 1000000"
+
 
 def mosquitto_program() -> str | None:
     return shutil.which("mosquitto", path=f"{os.environ.get('PATH', '')}:/usr/sbin:/usr/local/sbin")
@@ -90,7 +93,7 @@ class Mosquitto:
         self.kill()
         if (program := mosquitto_program()) is None:
             raise DeviceError("mosquitto is not installed. Run `apt install mosquitto`.")
-        base = [f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}", "max_queued_messages 0"]
+        base = [f"listener {self.port} 127.0.0.1", f"user {getpass.getuser()}", _QUEUE]
         configuration = self.folder / "mosquitto.conf"
         configuration.write_text("\n".join([*base, *self._access(users, acl), *lines, ""]))
         with (self.folder / "mosquitto.log").open("ab") as log:
