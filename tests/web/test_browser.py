@@ -2,6 +2,7 @@
 
 import csv
 import re
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -147,7 +148,9 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
 
 
 def test_sensitivity_is_tried_on_stored_pieces_before_it_is_used(open_shop, visit):
-    shop = open_shop(boards(3, 3, 3))
+    *knotty, clear = boards(3, 3, 3, 0)
+    # Half faded, since plain defects are found at any sensitivity.
+    shop = open_shop([replace(board, pixels=board.pixels // 2 + clear.pixels // 2) for board in knotty])
     records = shop.run(3)
     shop.api.post(f"pieces/{records[0].id}/marks", json={"kind": "false_alarm", "defect_index": 0})
     page = visit(shop, "teach")

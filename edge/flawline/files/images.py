@@ -1,6 +1,7 @@
 """Pictures as people save them, in; 8-bit B, G, R arrays, out."""
 
 import io
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,7 @@ _FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "HEIF", "PPM")
 _EXIF_ORIENTATION = 0x0112
 _STRIP_PIXELS = 100_000
 
+warnings.filterwarnings("ignore", module="PIL")  # about damaged metadata; damaged pixels raise
 pillow_heif.register_heif_opener()
 PIL.Image.MAX_IMAGE_PIXELS = None  # our own limit is checked on the header, with a clearer message
 

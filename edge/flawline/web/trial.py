@@ -14,6 +14,7 @@ from flawline.line.piece import Defect, Piece
 from flawline.reporting.marks import Mark
 from flawline.reporting.store import Store
 from flawline.runtime.judge import Judge, JudgingSettings
+from flawline.vision.missing_material import LABEL as MISSING
 from flawline.web.data_set import BoxMm
 from flawline.web.errand import serve
 from flawline.web.stretches import stretches
@@ -64,6 +65,7 @@ def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
         scan.flush()
         result = scan.result(0, scan.fed_px)
         defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
+        defects += tuple(defect for defect in piece.defects if defect.label == MISSING)  # no model finds these
         pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
     return pieces
 
