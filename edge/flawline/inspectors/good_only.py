@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Literal
 
+import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -27,6 +28,7 @@ class GoodOnlyParameters(BaseModel):
 
     features: Literal[1] = 1  # rises when `cell_features` or the views change their meaning
     halvings: int = Field(ge=0, le=MOST_HALVINGS)  # pictures are halved so often before all else
+    grey: bool = False  # taught on grey pictures, so it would take a colour camera's noise for stains
     strangeness_limit: float = Field(gt=0)
 
 
@@ -59,6 +61,8 @@ class GoodOnlyInspector:
 
     def _suspicions(self, small: Image) -> tuple[Floats, Floats]:
         """Of small flaws, and of changed areas."""
+        if self._parameters.grey:
+            small = cv2.cvtColor(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         features = cell_features(small)
         spots, cracks, areas = (
             view.spread(self._heads[name].judge(view.of(features)), features.shape[1:]) for name, view in VIEWS.items()

@@ -51,6 +51,7 @@ class _Examination:
     peaks: Floats  # one for each head
     looks: Floats
     clipped: float
+    grey: bool
 
 
 def teach(samples: Sequence[Sample], aims: Aims, advance: Callable[[float], object] = lambda share: None) -> Taught:
@@ -74,7 +75,9 @@ def teach(samples: Sequence[Sample], aims: Aims, advance: Callable[[float], obje
     suspicion = ((peaks - zeros) / units).max(axis=1)
     rejected = [samples[number] for number in np.argsort(-suspicion) if suspicion[number] >= 0]
     parameters = GoodOnlyParameters(
-        halvings=pictures.halvings, strangeness_limit=max(_STRANGENESS_MARGIN * radius, _LEAST_STRANGENESS)
+        halvings=pictures.halvings,
+        grey=all(each.grey for each in examinations),
+        strangeness_limit=max(_STRANGENESS_MARGIN * radius, _LEAST_STRANGENESS),
     )
     card = ModelCard(
         method="good-only",
@@ -136,7 +139,10 @@ def _examine(random: np.random.Generator, picture: Image, heads: Mapping[str, He
     scan.feed(picture)
     scan.flush()
     return _Examination(
-        np.max(peaks, axis=0), random.permutation(np.concatenate(looks))[:look_count].copy(), max(clipped)
+        np.max(peaks, axis=0),
+        random.permutation(np.concatenate(looks))[:look_count].copy(),
+        max(clipped),
+        bool((picture[::8, ::8] == picture[::8, ::8, :1]).all()),
     )
 
 
