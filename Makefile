@@ -2,7 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
-DEMO ?= --open
+# Over SSH there is no screen to open the page on.
+DEMO ?= $(if $(DISPLAY)$(WAYLAND_DISPLAY),--open)
 
 # PyPI's PyTorch for Linux brings gigabytes of CUDA. Without a GPU, take a CPU build: one that pip already knows of,
 # or else PyTorch's own.
