@@ -60,11 +60,11 @@ def _trial(model: str, size_px: tuple[int, int], mm_per_px: float | None, thread
     from flawline.cli.capacity import Trial
     from flawline.cli.simulated import MATERIALS
     from flawline.inspectors.model_folder import read_model_files
-    from flawline.sim.feeds import drawn_feed
+    from flawline.sim.feeds import drawn_mm_per_px
 
     card = read_model_files(model)[0]
     material = next((name for name in MATERIALS if model.startswith(name)), "pulp" if card.needs_scale else "lumber")
-    scale = mm_per_px or card.mm_per_px or drawn_feed(material, length_mm=10, width_mm=10).mm_per_px
+    scale = mm_per_px or card.mm_per_px or drawn_mm_per_px(material)
     width_px = size_px[0] if "pieces" in MATERIALS[material] else round(_PIECE_SHARE * size_px[0])
     return Trial(material, model, size_px, scale, width_px, threads=threads)
 

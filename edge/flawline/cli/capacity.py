@@ -11,7 +11,7 @@ import cv2
 from flawline.cli.simulated import MATERIALS, simulated_station
 from flawline.line.conveyor import REACH
 from flawline.sim.camera import Optics
-from flawline.sim.feeds import Feed, drawn_feed
+from flawline.sim.feeds import Feed, drawn_feed, drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
 
@@ -52,7 +52,7 @@ def trial_feed(trial: Trial) -> Feed:
     """The material at the trial's scale."""
     is_web = "pieces" in MATERIALS[trial.material]
     size_px = trial.piece_width_px, trial.piece_rows
-    own_scale = drawn_feed(trial.material, length_mm=10, width_mm=10).mm_per_px
+    own_scale = drawn_mm_per_px(trial.material)
     scale = trial.mm_per_px if not is_web else own_scale
     feed = drawn_feed(trial.material, seed=1, is_web=is_web, width_mm=size_px[0] * scale, length_mm=size_px[1] * scale)
     drawings = (

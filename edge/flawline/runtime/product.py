@@ -26,9 +26,12 @@ class Product:
     name: str
     settings: ProductSettings
     profile: Profile
-    view: View
     model: Model
     judge: Judge
+
+    @property
+    def view(self) -> View:
+        return self.profile.view()
 
     @property
     def sensitivity(self) -> float:
@@ -47,14 +50,10 @@ def load_product(
     like: Product | None = None,
 ) -> Product:
     """What has not changed since `like` is taken from it: a new profile object would restart the camera's controls."""
-    if like and like.settings.profile == settings.profile:
-        profile, view = like.profile, like.view
-    else:
-        profile = find_profile(settings.profile)
-        view = profile.view()
+    profile = like.profile if like and like.settings.profile == settings.profile else find_profile(settings.profile)
     model = load_model(settings.model).with_sensitivity(settings.sensitivity)
     model.check_scale(profile.mm_per_px)
-    product = Product(name, settings, profile, view, model, Judge(settings, model.card.classes, state))
+    product = Product(name, settings, profile, model, Judge(settings, model.card.classes, state))
     _rehearse(product)
     return product
 

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -27,9 +28,17 @@ class Feed:
     belt_colour: tuple[int, int, int] = DARK_BELT
 
 
+def _material(name: str) -> ModuleType:
+    return importlib.import_module(f"flawline.sim.materials.{name}")
+
+
+def drawn_mm_per_px(material: str) -> float:
+    return _material(material).MM_PER_PX
+
+
 def drawn_feed(material: str, seed: int = 0, is_web: bool = False, **size_mm: float) -> Feed:
     """Endless drawings from the module of that name in `materials`."""
-    draw = importlib.import_module(f"flawline.sim.materials.{material}").draw
+    draw = _material(material).draw
     random = np.random.default_rng(seed)
     first = draw(random, **size_mm)
     rest = (draw(random, **size_mm) for _ in itertools.count())

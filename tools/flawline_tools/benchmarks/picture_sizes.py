@@ -8,7 +8,7 @@ import numpy as np
 
 from flawline.inspectors.model import Model
 from flawline.inspectors.model_folder import bundled_models, load_model
-from flawline.sim.feeds import drawn_feed
+from flawline.sim.feeds import drawn_feed, drawn_mm_per_px
 from flawline.sim.materials.drawing import Drawing
 from flawline_tools.benchmarks.good_only import taught_model
 from flawline_tools.benchmarks.timing import Comparison, race
@@ -26,7 +26,7 @@ def comparisons() -> Iterator[Comparison]:
 
 def square_of(material: str) -> Drawing:
     """One megapixel with a few defects."""
-    side_mm = _SIDE_PX * drawn_feed(material, length_mm=10, width_mm=10).mm_per_px
+    side_mm = _SIDE_PX * drawn_mm_per_px(material)
     drawings = drawn_feed(material, seed=77, length_mm=side_mm, width_mm=side_mm).drawings
     return next(drawing for drawing in drawings if drawing.defects)
 

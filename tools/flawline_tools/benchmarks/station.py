@@ -20,7 +20,7 @@ from flawline.reporting.embedded_broker import embedded_broker
 from flawline.runtime.station import Station
 from flawline.runtime.web_settings import WebSettings
 from flawline.sim.camera import Optics
-from flawline.sim.feeds import drawn_feed
+from flawline.sim.feeds import drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
 from flawline.web.server import serve_page
 from flawline_tools.benchmarks.open_pages import open_pages
@@ -61,7 +61,7 @@ def _second_of_belt(trial: Trial) -> tuple[float, str]:
 
 def _fastest_belt(model: str, threads: int | None) -> Comparison:
     material = model.split("-")[0]
-    mm_per_px = drawn_feed(material, length_mm=10, width_mm=10).mm_per_px
+    mm_per_px = drawn_mm_per_px(material)
     width_px = _BOARD_PX if material == "lumber" else _SIZE_PX[0]
     capacity = measure_capacity(Trial(material, model, _SIZE_PX, mm_per_px, width_px, 30, "encoder", threads), 4)
     job = f"{model}, a metre {width_px * mm_per_px:.0f} mm wide, {'one thread' if threads else 'all cores'}"

@@ -60,7 +60,7 @@ def robustness(model: Model, samples: Sequence[Sample]) -> dict[str, Figures]:
         for name, change in CHANGES.items():
             image, labels = change(original, sample.labels)
             result = model.inspect(image)
-            outcomes[name].append(Outcome(labels, result.findings, result.score, bool(result.unseen)))
+            outcomes[name].append(Outcome.of(labels, result))
     return {name: figures(each) for name, each in outcomes.items()}
 
 

@@ -72,4 +72,4 @@ def clipped_limit(taught_greys: Iterable[Image]) -> float:
 def _outcome(model: Model, sample: Sample) -> Outcome:
     image = sample.read()
     result = model.inspect(image)
-    return Outcome(labels_of(sample, image.shape), result.findings, result.score, bool(result.unseen))
+    return Outcome.of(labels_of(sample, image.shape), result)
