@@ -31,12 +31,12 @@ lint: install
 	$(BIN)/lint-imports
 
 bench: install
-	$(BIN)/python -m flawline_tools.benchmarks $(TOPICS)
+	$(BIN)/python -m bench $(TOPICS)
 
 peers: install
-	$(BIN)/python -m flawline_tools.benchmarks.yolo
-	$(BIN)/python -m flawline_tools.benchmarks.patchcore
-	$(BIN)/python -m flawline_tools.benchmarks detector good_only
+	$(BIN)/python -m bench.yolo
+	$(BIN)/python -m bench.patchcore
+	$(BIN)/python -m bench detector anomaly
 
 test-wheel:
 	PYTHON=$(PYTHON) bash .ci/wheel

@@ -5,7 +5,7 @@ ARM := build/arm
 .PHONY: test-arm
 
 test-arm: station $(ARM)/python
-	$(BIN)/python -m flawline_tools.same_verdicts $(ARM)/python $(MODELS)
+	$(BIN)/python -m bench.same_verdicts $(ARM)/python $(MODELS)
 
 $(ARM)/python: tools/arm.sh pyproject.toml | station
 	bash tools/arm.sh $(BIN)/python $(ARM)

@@ -42,13 +42,13 @@ class Finding:
 
 @dataclass(frozen=True)
 class Inspection:
-    """What was found in a picture. `score` is the highest suspicion, 0 to 1, even where nothing was reported."""
+    """What was found in a picture. `score` is the highest score, 0 to 1, even where nothing was reported."""
 
     findings: tuple[Finding, ...]
     score: float
     label: str | None = None  # a classifier's answer for the whole picture
     unseen: str | None = None  # why some of the surface could not be judged
-    blank: str | None = None  # why a window shows none of the surface, which is in order beside a piece
+    blank: str | None = None  # why a tile shows none of the surface, which is in order beside a piece
 
     @property
     def verdict(self) -> Verdict:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench.calibration import calibrate, light_changes, run_in_light
 from flawline.calibration.drift import DriftWatch
 from flawline.calibration.profile import Profile
 from flawline.calibration.record import ProfileRecord
@@ -15,8 +16,7 @@ from flawline.sim.feeds import Feed
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.rig import Rig
 from flawline.types import Frame
-from flawline_tools.rig_trials import calibrate, light_changes, run_in_light
-from tests.pipeline.dark_spots import surface
+from tests.inspection.dark_spots import surface
 
 PIECES, MM_PER_PX, SPEED_MM_S = 6, 0.4, 800
 DURATION_S = {False: PIECES * 0.7, True: PIECES * 0.5}
@@ -100,7 +100,7 @@ def test_a_patch_shows_slow_drift_however_the_pieces_look():
     observe = watch_of(lane_px=(32, 128), patch_px=(4, 4, 20, 92), reference_level=120)
     for step in range(100):
         light = observe(view(2, piece=60 + 150 * (step % 2), patch=round(120 - 0.24 * step)))
-    assert (light.boost, light.problem) == (pytest.approx(1.25, abs=0.02), None)
+    assert (light.drift_gain, light.problem) == (pytest.approx(1.25, abs=0.02), None)
     assert "no light" in observe(view(0)).problem
 
 
@@ -120,7 +120,7 @@ def test_a_hand_written_profile_notices_a_dead_lamp_over_a_grey_belt():
 def test_the_bare_backlight_between_sheets_is_no_drift():
     observe = watch_of(scene="backlit", reference_level=200)
     lights = [observe(pixels, frames=60) for pixels in (view(200), view(255), view(255, piece=200), view(200))]
-    assert [(round(light.boost, 2), light.problem) for light in lights] == [(1, None)] * 4
+    assert [(round(light.drift_gain, 2), light.problem) for light in lights] == [(1, None)] * 4
 
 
 def test_a_dark_piece_that_hides_a_light_belt_is_no_drift():
@@ -128,7 +128,7 @@ def test_a_dark_piece_that_hides_a_light_belt_is_no_drift():
     belt, piece = view(200), view(110)
     for top in range(96, -1, -8):
         observe(np.vstack([belt[:top], piece[top:]]))
-    assert observe(piece, frames=90).boost == pytest.approx(1)
+    assert observe(piece, frames=90).drift_gain == pytest.approx(1)
 
 
 def test_a_jump_that_a_rolling_shutter_splits_is_caught_on_the_next_frame():
@@ -136,7 +136,7 @@ def test_a_jump_that_a_rolling_shutter_splits_is_caught_on_the_next_frame():
     before, after = view(25, piece=150), view(20, piece=120)
     observe(before, frames=3)
     observe(np.vstack([before[:48], after[48:]]))
-    assert observe(after).boost == pytest.approx(1.25, abs=0.02)
+    assert observe(after).drift_gain == pytest.approx(1.25, abs=0.02)
 
 
 @pytest.mark.parametrize("rows_a_frame", [30, 48, 64, 85, 96])
@@ -148,7 +148,7 @@ def test_a_wide_piece_on_a_fast_belt_is_no_change_of_light(rows_a_frame, belt, p
     strip = np.full((1500, 128, 3), belt, np.uint8)
     strip[:96, 40:90] = strip[400:900, 6:-6] = piece
     lights = [observe(strip[top : top + 96]) for top in range(0, 1400, rows_a_frame)]
-    assert {(round(light.boost, 1), light.problem) for light in lights} == {(1, None)}
+    assert {(round(light.drift_gain, 1), light.problem) for light in lights} == {(1, None)}
 
 
 def test_a_lamp_that_dims_until_a_piece_looks_like_belt_is_noticed():
@@ -174,4 +174,4 @@ def test_no_train_of_pieces_at_any_speed_passes_for_a_change_of_light(rows_a_fra
     belt, observe = np.vstack(strip), watch_of(belt_rgb=(20, 20, 20))
     for top in range(0, len(belt) - 96, rows_a_frame):
         light = observe(belt[top : top + 96])
-        assert (light.boost, light.problem) == (pytest.approx(1, abs=0.02), None)
+        assert (light.drift_gain, light.problem) == (pytest.approx(1, abs=0.02), None)

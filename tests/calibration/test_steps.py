@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bench.calibration import POOR_LENS, calibrate, calibration_errors
 from flawline.calibration.dots import find_dots
 from flawline.calibration.lens import fit_geometry, source_map
 from flawline.calibration.profile import drive, load_profile
@@ -21,9 +22,7 @@ from flawline.files.images import encode_image
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed
 from flawline.sim.materials.drawing import Drawing
-from flawline.sim.props import draw_prop
 from flawline.sim.rig import Rig
-from flawline_tools.rig_trials import POOR_LENS, calibrate, calibration_errors
 
 SMALL = Optics((160, 128), **POOR_LENS)
 MM_PER_PX = 0.4
@@ -108,7 +107,7 @@ def test_the_wrong_thing_in_view_is_noticed_and_the_step_can_be_tried_again(inde
             calibration.measure()
         rig.camera.show(wrong)
         assert not calibration.measure().ok
-        rig.camera.show(calibration.step.prop)
+        rig.camera.show(calibration.step.target)
         assert calibration.measure().ok
         assert calibration.index == index + 1
 
@@ -133,7 +132,7 @@ def by_hand(board, devices, plan, folder):
     belt = small_rig().belt
     with Calibration(devices, plan) as calibration:
         while calibration.step:
-            board.scene.drawing = draw_prop(calibration.step.prop, (128, 96), belt)
+            board.scene.drawing = draw_target(calibration.step.target, (128, 96), belt)
             if not (outcome := calibration.measure(150)).ok:
                 raise InputError(outcome.text)
         return calibration.save(folder)
@@ -164,10 +163,10 @@ def test_an_exposure_that_reads_back_but_does_not_act_is_caught(board, tmp_path)
 def test_the_command_calibrates_from_a_recording_and_finds_rail_and_patch(tmp_path, spot_model, kind):
     rig = small_rig(replace(SMALL, size_px=(256, 192), barrel=0))
     shots = []
-    for prop in ("red", "target", "card", "cap", "empty"):
-        rig.camera.show(prop)
-        if prop == "empty":
-            rig.camera._prop[40:150, 8:44] = 130
+    for target in ("red", "target", "card", "cap", "empty"):
+        rig.camera.show(target)
+        if target == "empty":
+            rig.camera._target[40:150, 8:44] = 130
         shots += [rig.camera.read(0).pixels for _ in range(1 if kind == "folder" else 4)]
     source = tmp_path / ("photos" if kind == "folder" else "steps.avi")
     if kind == "folder":

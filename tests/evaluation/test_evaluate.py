@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from flawline.inspectors.card import DataCredit, ModelCard
-from flawline.inspectors.methods import INSPECTORS
-from flawline.inspectors.model_folder import save_model
+from flawline.models.card import DataCredit, ModelCard
+from flawline.models.folder import save_model
+from flawline.models.registry import INSPECTORS
 from flawline.types import Finding, Inspection
 from flawline_tools.evaluation import accuracy
 from flawline_tools.main import main
 from tests.datasets.folders import write
-from tests.percentile.boards import board, with_knot
+from tests.methods.percentile.boards import board, with_knot
 
 MODEL = "lumber-percentile"
 CLEAR = board(0).pixels

@@ -1,6 +1,6 @@
 """Pieces and defects placed by hand."""
 
-from flawline.line.piece import Defect, Piece
+from flawline.inspection.piece import Defect, Piece
 
 CLASSES = ("live_knot", "dead_knot", "crack")
 

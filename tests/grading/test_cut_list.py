@@ -6,8 +6,8 @@ from functools import cache
 import numpy as np
 import pytest
 
-from flawline.line import cut_list
-from flawline.line.cut_list import Part, Saw, best_cuts
+from flawline.grading import cut_list
+from flawline.grading.cut_list import Part, Saw, best_cuts
 from tests.grading.pieces import CLASSES, defect
 
 

@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from flawline.errors import SettingsError
 from flawline.files.bundled import bundled
-from flawline.line.cut_list import Part
-from flawline.line.parts_file import read_parts
-from flawline.runtime.judge import Judge, JudgingSettings
+from flawline.grading.cut_list import Part
+from flawline.grading.judge import Judge, JudgingSettings
+from flawline.grading.parts_file import read_parts
 from tests.grading.pieces import CLASSES, board, defect
 
 LUMBER = ("quartzite", "live_knot", "pith", "resin", "dead_knot", "cracked_knot", "missing_knot", "crack")

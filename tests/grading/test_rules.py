@@ -2,8 +2,8 @@ import pytest
 
 from flawline.errors import SettingsError
 from flawline.files.bundled import bundled
-from flawline.inspectors.card import CARD_NAME, ModelCard
-from flawline.runtime.judge import Judge, JudgingSettings
+from flawline.grading.judge import Judge, JudgingSettings
+from flawline.models.card import CARD_NAME, ModelCard
 from tests.grading.pieces import CLASSES, board, defect
 
 

@@ -6,8 +6,8 @@ from click.testing import CliRunner
 from flawline.cli.main import main
 from flawline.files.bundled import bundled
 from flawline.files.settings import read_settings
-from flawline.reporting.embedded_broker import embedded_broker
-from flawline.runtime.settings import StationSettings
+from flawline.mqtt.embedded_broker import embedded_broker
+from flawline.station.settings import StationSettings
 
 PROFILE = "size_px: [128, 96]\nmm_per_px: 0.5\n"
 EXAMPLES = sorted((bundled("examples") / "stations").glob("*.yaml"))

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from flawline.cli.main import main
-from flawline.runtime import service, watchdog
+from flawline.station import service, watchdog
 
 STATION = "camera: {kind: usb}\ngate: {pin: 17, distance_mm: 900}\nproducts: {a: {profile: a, model: lumber}}\n"
 

@@ -7,8 +7,8 @@ import time
 
 from flawline.clock import Clock
 from flawline.hardware.wiring import open_devices
-from flawline.runtime.settings import StationSettings
-from flawline.runtime.station import Station
+from flawline.station.settings import StationSettings
+from flawline.station.station import Station
 
 
 def wait_for(condition, limit_s):

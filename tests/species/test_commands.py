@@ -6,7 +6,7 @@ import PIL.Image
 import pytest
 
 from flawline_tools.evaluation.species import evaluate_library
-from tests.reporting.brokers import mosquitto  # noqa: F401
+from tests.mqtt.brokers import mosquitto  # noqa: F401
 from tests.species.woods import ENROLLED, flawline, photo, save
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from flawline.species.retrieval import TextureIndex
-from flawline.vision.texture import homogeneity, to_hsi, window_statistics
+from flawline.species.texture import homogeneity, to_hsi, window_statistics
 
 
 def test_hsi_of_plain_colours():

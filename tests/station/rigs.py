@@ -11,7 +11,7 @@ from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.rig import Rig
-from tests.pipeline.dark_spots import surface
+from tests.inspection.dark_spots import surface
 
 MM_PER_PX = 0.5
 WIDTH_PX = 96

@@ -12,9 +12,9 @@ from click.testing import CliRunner
 
 from flawline.cli.main import main
 from flawline.files.images import encode_image
-from flawline.reporting.store import Store
-from flawline.reporting.totals import Filter
 from flawline.sim.materials.lumber import draw
+from flawline.store.store import Store
+from flawline.store.totals import Filter
 
 FLAWLINE = [sys.executable, "-m", "flawline"]
 

@@ -10,12 +10,12 @@ from flawline.clock import Clock, ManualClock
 from flawline.files.images import encode_image
 from flawline.files.settings import read_settings
 from flawline.hardware.wiring import open_devices
-from flawline.reporting.store import Store
-from flawline.reporting.totals import Filter
-from flawline.runtime.alarms import Alarms
-from flawline.runtime.settings import StationSettings
-from flawline.runtime.station import Station
-from tests.pipeline.dark_spots import surface
+from flawline.station.alarms import Alarms
+from flawline.station.settings import StationSettings
+from flawline.station.station import Station
+from flawline.store.store import Store
+from flawline.store.totals import Filter
+from tests.inspection.dark_spots import surface
 
 GOOD = encode_image(surface(np.random.default_rng(0), 200, 160), ".png")
 SMALL = encode_image(surface(np.random.default_rng(0), 100, 160), ".png")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from flawline.sim.materials.drawing import Drawing
-from tests.pipeline.dark_spots import POISON, SPOT, surface
+from tests.inspection.dark_spots import POISON, SPOT, surface
 from tests.station.rigs import (
     MM_PER_PX,
     OPTICS,

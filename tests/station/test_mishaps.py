@@ -10,7 +10,7 @@ from flawline.sim.belt import DARK_BELT, Placement
 from flawline.sim.lines import SimTrigger
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Frame
-from tests.pipeline.dark_spots import surface
+from tests.inspection.dark_spots import surface
 from tests.station.rigs import MM_PER_PX, WIDTH_PX, piece, records_of, rig_for, run_for, station_on
 from tests.station.test_gate import GATE, gate_along, run_gate
 
@@ -90,7 +90,7 @@ def test_a_new_lot_does_not_let_the_tail_of_an_endless_piece_pass(spot_model, tm
     rig = rig_for([piece(RANDOM, 1000)])
     with station_on(rig, tmp_path, spot_model, {"pieces": {"longest_mm": 300}}) as station:
         run_for(station, rig.clock, 0.5)
-        station.desk.start_lot("7")
+        station.jobs.start_lot("7")
         run_for(station, rig.clock, 5)
     assert [record.verdict for record in station.records] == ["uninspected"] * 2
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from flawline.errors import SettingsError
 from flawline.files.settings import read_settings
-from flawline.runtime.settings import StationSettings
+from flawline.station.settings import StationSettings
 
 GOOD = """\
 station: 010

@@ -2,7 +2,7 @@ import pytest
 
 from flawline.errors import SettingsError
 from flawline.files.settings import read_settings
-from flawline.line.rules import Rules
+from flawline.grading.rules import Rules
 from tests.station.test_settings import GOOD, read
 
 

@@ -4,10 +4,10 @@ import httpx
 import numpy as np
 
 from flawline.cli.simulated import MATERIALS, simulated_station
-from flawline.runtime.web_settings import WebSettings
 from flawline.sim.feeds import Feed
 from flawline.sim.materials import lumber
 from flawline.sim.rig import HurriedClock, Rig
+from flawline.station.web_settings import WebSettings
 from flawline.web.server import serve_page
 
 

@@ -46,7 +46,7 @@ def test_marks_become_a_data_set_that_the_trainers_read(open_shop, tmp_path):
         (corrected, miss),
         (good, {"kind": "false_alarm"}),
     ):
-        shop.api.post(f"pieces/{record.id}/marks", json=mark).raise_for_status()
+        shop.api.post(f"pieces/{record.id}/annotations", json=mark).raise_for_status()
     zipfile.ZipFile(io.BytesIO(shop.api.get("teach/data-set.zip").content)).extractall(tmp_path / "marked")
     first, second = read_dataset(tmp_path / "marked").samples
     assert [label.name for label in first.labels] == [defect.label for defect in corrected.defects[1:]] + ["wane: edge"]
@@ -71,15 +71,15 @@ def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch
     assert shop.run(1)[0].verdict == "pass"
 
 
-def test_a_lesson_that_is_cancelled_or_fails_leaves_nothing_behind(open_shop):
+def test_a_training_that_is_cancelled_or_fails_leaves_nothing_behind(open_shop):
     shop = open_shop(boards(0))
-    state, lesson = shop.station.state_folder, {"name": "oak", "piece_ids": [f"gone {n}" for n in range(10)]}
-    shop.api.post("teach/lesson", json=lesson).raise_for_status()
-    assert "being taught already" in shop.api.post("teach/lesson", json=lesson).text
+    state, training = shop.station.state_folder, {"name": "oak", "piece_ids": [f"gone {n}" for n in range(10)]}
+    shop.api.post("teach/training", json=training).raise_for_status()
+    assert "being taught already" in shop.api.post("teach/training", json=training).text
     shop.api.post("teach/cancel")
-    assert shop.api.get("teach").json()["lesson"] is None
-    shop.api.post("teach/lesson", json=lesson).raise_for_status()
-    while (progress := shop.api.get("teach").json()["lesson"])["is_running"]:
+    assert shop.api.get("teach").json()["training"] is None
+    shop.api.post("teach/training", json=training).raise_for_status()
+    while (progress := shop.api.get("teach").json()["training"])["is_running"]:
         time.sleep(0.2)
     assert "Run good pieces again" in progress["error"]
-    assert not [*state.glob(".lesson*"), *state.glob("models/*")]
+    assert not [*state.glob(".training*"), *state.glob("models/*")]

@@ -15,7 +15,7 @@ from tests.web.shop import boards
 
 pytestmark = pytest.mark.browser
 
-ERRAND_MS = 300_000  # teaching and comparing give way to all other work on the machine
+BACKGROUND_JOB_MS = 300_000  # teaching and comparing give way to all other work on the machine
 MARKUP = '=1+1 <img src=x onerror="alert(1)">'
 
 
@@ -95,7 +95,7 @@ def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit)
     page.get_by_label("Kind of defect").select_option("crack")
     press(page, "Mark it")
     expect(page.locator(".defects")).to_contain_text("Missed: crack")
-    _, miss = shop.station.reporter.store.marks.all()
+    _, miss = shop.station.reporter.store.annotations.all()
     assert miss.box_mm[::2] == pytest.approx((0.1 * record.width_mm, 0.3 * record.width_mm), abs=0.5)
     press(page, "Close")
 
@@ -132,11 +132,13 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
     expect(page.locator("main")).to_contain_text("12 good pieces chosen")
     page.get_by_label("Name of the surface").fill("Clear pine")
     press(page, "Teach")
-    expect(page.locator(".note")).to_be_visible(timeout=ERRAND_MS)
+    expect(page.locator(".note")).to_be_visible(timeout=BACKGROUND_JOB_MS)
     expect(page.locator(".note")).to_contain_text("Model clear-pine is ready")
     press(page, "Compare it first")
-    expect(page.locator(".trial")).to_contain_text("The grading rules do not fit this model", timeout=ERRAND_MS)
-    expect(page.locator(".trial")).to_contain_text("taught from 12 of these pieces")
+    expect(page.locator(".replay")).to_contain_text(
+        "The grading rules do not fit this model", timeout=BACKGROUND_JOB_MS
+    )
+    expect(page.locator(".replay")).to_contain_text("taught from 12 of these pieces")
     assert_fits_the_screen(page)
     press(page, "Use clear-pine")
     expect(page.locator(".toast")).to_contain_text("set aside")
@@ -152,11 +154,11 @@ def test_sensitivity_is_tried_on_stored_pieces_before_it_is_used(open_shop, visi
     # Half faded, since plain defects are found at any sensitivity.
     shop = open_shop([replace(board, pixels=board.pixels // 2 + clear.pixels // 2) for board in knotty])
     records = shop.run(3)
-    shop.api.post(f"pieces/{records[0].id}/marks", json={"kind": "false_alarm", "defect_index": 0})
+    shop.api.post(f"pieces/{records[0].id}/annotations", json={"kind": "false_alarm", "defect_index": 0})
     page = visit(shop, "teach")
     page.get_by_role("slider").fill("-1")
     use = page.get_by_role("button", name="Use sensitivity -1")
-    expect(use).to_be_visible(timeout=ERRAND_MS)
+    expect(use).to_be_visible(timeout=BACKGROUND_JOB_MS)
     now, other = map(int, page.get_by_role("row", name="Defects found").locator("b").all_inner_texts())
     assert other < now == pytest.approx(sum(record.defect_count for record in records), abs=1)
     expect(page.get_by_role("row", name="Marked false alarms").locator("b").first).to_have_text("1 of 1")

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from flawline.errors import DeviceError, SettingsError
-from flawline.runtime.web_settings import WebSettings
+from flawline.station.web_settings import WebSettings
 from flawline.web import identify
 from flawline.web.server import serve_page
 from flawline.web.sign_in import TRIES_PER_MINUTE
@@ -100,11 +100,11 @@ def test_uploads_and_forms_have_limits(shop, monkeypatch, tmp_path):
         ("product", b'{"name": "pin"}', "Did you mean pine?"),
         ("teach/use", b'{"model": "../elsewhere"}', "no model"),
         ("teach/use", b'{"sensitivity": NaN}', "Sensitivity"),
-        ("teach/lesson", b'{"name": "oak", "piece_ids": ["a"]}', "10 good pieces"),
-        ("teach/trial", b"{}", "Run some pieces first"),
+        ("teach/training", b'{"name": "oak", "piece_ids": ["a"]}', "10 good pieces"),
+        ("teach/replay", b"{}", "Run some pieces first"),
         ("teach/roll-back", b"", "no earlier model"),
         ("set-up/measure", b"{}", "No calibration"),
-        ("pieces/none/marks", b'{"kind": "miss"}', "no longer stored"),
+        ("pieces/none/annotations", b'{"kind": "miss"}', "no longer stored"),
         ("identify/answer", b'{"photo_ids": ["gone"]}', "add them again"),
         ("history?since=yesterday", None, "Since"),
         ("history?until=0001-01-01T00:00:00%2B14:00", None, "Until"),

@@ -18,7 +18,7 @@ def command(folder: Path, count: int, seed: int) -> None:
     from flawline.errors import InputError
     from flawline.files.durable import write_durably
     from flawline.files.images import encode_image
-    from flawline_tools.spiral.sheets import draw_sheet
+    from flawline_tools.train.filters.sheets import draw_sheet
 
     if folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder}: already holds files. Name a new or empty folder.")

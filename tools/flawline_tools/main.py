@@ -9,7 +9,6 @@ main = LazyGroup(
         "train": "Train a model from pictures.",
         "evaluate": "Measure a model on labelled pictures.",
         "wavelet-table": "Detection and false rate of a wavelet model at each scale.",
-        "faults": "Kill, starve and overload stations, and count what arrives.",
         "draw-sheets": "Draw synthetic pulp sheets with known specks.",
     },
     "Train and measure models for flawline.",

@@ -14,11 +14,11 @@ def command(model: str, as_json: bool, data: Path) -> None:
     """Detection and false rate at each scale, before and after fusion, in per cent."""
     from flawline.cli.progress import progress_bar
     from flawline.errors import SettingsError
-    from flawline.inspectors.model_folder import load_model, read_model_files
-    from flawline.inspectors.wavelet import WaveletInspector
+    from flawline.methods.wavelet.inspector import WaveletInspector
+    from flawline.models.folder import load_model, read_model_files
     from flawline_tools.datasets import read_dataset
-    from flawline_tools.wavelets.rates import Rates
-    from flawline_tools.wavelets.reference import TREES_NAME, unpack_pairs
+    from flawline_tools.train.wavelet.rates import Rates
+    from flawline_tools.train.wavelet.reference import TREES_NAME, unpack_pairs
 
     inspector = load_model(model).inspector
     if not isinstance(inspector, WaveletInspector):

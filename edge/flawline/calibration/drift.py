@@ -13,8 +13,8 @@ import numpy as np
 
 from flawline.calibration.focus import FocusWatch, spread_rows
 from flawline.calibration.profile import Profile
+from flawline.imaging.presence import CONTRAST
 from flawline.types import Frame, Image
-from flawline.vision.presence import CONTRAST
 
 LIGHT_LIMITS = (0.7, 1.4)  # as shares of the calibrated brightness
 LEAST_BELT_LEVEL = 8.0  # a darker belt looks the same with the lamp off
@@ -33,7 +33,7 @@ _NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the len
 
 @dataclass(frozen=True)
 class Light:
-    boost: float = 1.0
+    drift_gain: float = 1.0
     problem: str | None = None
 
 
@@ -75,8 +75,8 @@ class DriftWatch:
             return Light(1.0, self._problem)
         self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(grey, frame.pixels))
         self._judge(frame.time_s)
-        boost = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
-        return Light(boost, self._problem or self._focus.observe(frame.pixels))
+        drift_gain = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
+        return Light(drift_gain, self._problem or self._focus.observe(frame.pixels))
 
     def _choose_reference(self) -> str:
         if self._record.patch_px:

@@ -18,10 +18,10 @@ from flawline.files.durable import write_durably
 from flawline.files.settings import read_settings, suggestion
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices
-from flawline.inspectors.payloads import pack_arrays, unpack_arrays
-from flawline.line.view import View
+from flawline.imaging.correction import Correction
+from flawline.models.payloads import pack_arrays, unpack_arrays
+from flawline.tracking.view import View
 from flawline.types import Image
-from flawline.vision.correction import Correction
 
 RECORD_NAME = "profile.yaml"
 _USUAL_BELT_RGB = {"belt": (20, 22, 20), "web": (0, 0, 0), "backlit": (255, 255, 255)}

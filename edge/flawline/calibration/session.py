@@ -23,7 +23,7 @@ from flawline.calibration.steps import Outcome, Plan, Step, steps_for
 from flawline.errors import SettingsError
 from flawline.files.settings import suggestion
 from flawline.hardware.devices import Devices
-from flawline.hardware.props import RULER_PITCHES, TARGET_PITCH_MM, Stage
+from flawline.hardware.targets import RULER_PITCHES, TARGET_PITCH_MM, Stage
 from flawline.types import Image
 
 _STILL_EXPOSURE_US = 20_000.0
@@ -52,7 +52,7 @@ class Calibration:
         self.known_answer = RULER_PITCHES * TARGET_PITCH_MM if isinstance(devices.camera, Stage) else None
         self._plan, self._lamps = plan, devices.lamps
         self._shots = Shots(devices.camera)
-        self._shots.expect(self.steps[0].prop)
+        self._shots.expect(self.steps[0].target)
         levels = {name: float(plan.lamps is None or name in plan.lamps) for name in devices.lamps}
         self._lighting = Lighting(self._shots, devices.lamps, levels)
         self._found: dict[str, Any] = {}
@@ -119,7 +119,7 @@ class Calibration:
 
     def _go_to(self, index: int) -> None:
         self.index = index
-        self._shots.expect(self.step.prop if self.step else None)
+        self._shots.expect(self.step.target if self.step else None)
 
     def _focus(self) -> str:
         self._lighting.expose(_TARGET_PEAK, _STILL_EXPOSURE_US)

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from flawline.imaging.compiled import kernel
 from flawline.types import Image
-from flawline.vision.compiled import kernel
 
 _SPAN_PX = 12
 _LEAST_CONTRAST = 50

@@ -10,7 +10,7 @@ import numpy as np
 from flawline.calibration.dots import LEAST_DOTS, find_dots
 from flawline.errors import DeviceError, FlawlineError
 from flawline.hardware.devices import Camera, CameraControls, EndOfFrames
-from flawline.hardware.props import Prop, Stage, stage
+from flawline.hardware.targets import Stage, Target, stage
 from flawline.types import Image
 
 BLACK_LEVEL = 12
@@ -30,15 +30,15 @@ class Shots:
     def __init__(self, camera: Camera) -> None:
         self.is_recording = not camera.live and not isinstance(camera, Stage)
         self._camera = camera
-        self._prop: Prop | None = None
+        self._target: Target | None = None
         self._found: list[Image] = []
         self._ahead: Image | None = None
         self.controls = camera.apply(CameraControls())
 
-    def expect(self, prop: Prop | None) -> None:
-        if prop != self._prop:
-            self._prop, self._found = prop, []
-            stage(self._camera, prop)
+    def expect(self, target: Target | None) -> None:
+        if target != self._target:
+            self._target, self._found = target, []
+            stage(self._camera, target)
 
     def forget(self) -> None:
         """After a failure, a recording's next pictures get their turn."""
@@ -69,7 +69,7 @@ class Shots:
         found: deque[Image] = deque(maxlen=_RECORDED_FRAMES)
         count = 0
         while (pixels := self._next(_NEXT_FILE_S if found else _PATIENCE_S)) is not None:
-            if _looks_like(self._prop, pixels):
+            if _looks_like(self._target, pixels):
                 count += 1
                 if count <= 2 * _RECORDED_FRAMES:
                     found.append(pixels)
@@ -77,7 +77,7 @@ class Shots:
                 self._ahead = pixels
                 break
         if not found:
-            raise Unfit(f"No more pictures show {_WORDS.get(self._prop or '', 'a lit scene')}. Add one.")
+            raise Unfit(f"No more pictures show {_WORDS.get(self._target or '', 'a lit scene')}. Add one.")
         return list(found)
 
     def _next(self, timeout_s: float) -> Image | None:
@@ -94,11 +94,11 @@ def reduced(pixels: Image, cell_px: int) -> np.ndarray:
     return cv2.resize(pixels.astype(np.float32), size, interpolation=cv2.INTER_AREA)
 
 
-def _looks_like(prop: Prop | None, pixels: Image) -> bool:
-    if prop == "target":
+def _looks_like(target: Target | None, pixels: Image) -> bool:
+    if target == "target":
         return len(find_dots(pixels)[0]) >= LEAST_DOTS
     grey = reduced(pixels, 4).mean(axis=2)
-    if prop == "card":
+    if target == "card":
         return bool(grey.min() > 40 and np.abs(grey / cv2.blur(grey, (9, 9)) - 1).mean() < 0.03)
     is_black = bool(np.percentile(grey, 99) < BLACK_LEVEL)
-    return is_black == (prop == "cap")
+    return is_black == (target == "cap")

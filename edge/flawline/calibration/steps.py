@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from flawline.calibration.record import ProfileRecord, Scene
-from flawline.hardware.props import Prop
+from flawline.hardware.targets import Target
 from flawline.types import Box
 
 
@@ -28,7 +28,7 @@ class Step:
     key: str
     title: str
     instruction: str
-    prop: Prop
+    target: Target
     question: str | None = None  # a number that `measure` needs
     optional: bool = False
 
@@ -67,5 +67,5 @@ def steps_for(scene: Scene) -> tuple[Step, ...]:
     belt = Step("background", "Empty belt", "Uncover the lens, take everything off the belt, and let it run.", "empty")
     if scene != "belt":
         instruction = "Uncover the lens, and fill the view with sound material as it lies in production."
-        belt = replace(belt, title="Material", instruction=instruction, prop="material")
+        belt = replace(belt, title="Material", instruction=instruction, target="material")
     return focus, scale, light, flat, dark, belt

@@ -6,7 +6,7 @@ import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
 
-from flawline.hardware.props import RULER_PITCHES, TARGET_PITCH_MM
+from flawline.hardware.targets import RULER_PITCHES, TARGET_PITCH_MM
 
 _DOTS_PER_INCH = 600
 _PX_PER_MM = _DOTS_PER_INCH / 25.4

@@ -8,7 +8,7 @@ import click
 from flawline.cli.options import SCALE, THREADS, Positive
 
 if TYPE_CHECKING:
-    from flawline.cli.capacity import Trial
+    from flawline.cli.capacity import LoadTest
 
 _SIDE = click.IntRange(128, 8192)
 _PIECE_SHARE = 0.85  # of the view's width
@@ -37,15 +37,17 @@ def command(
     """
     from flawline.cli.capacity import HEADROOM, measure_capacity
 
-    trials = (
-        _trials_of_file(station_file, threads) if station_file else [(_trial(model, size, mm_per_px, threads), None)]
+    load_tests = (
+        _load_tests_of_file(station_file, threads)
+        if station_file
+        else [(_load_test(model, size, mm_per_px, threads), None)]
     )
-    for trial, blur_mm_s in trials:
+    for load_test, blur_mm_s in load_tests:
         click.echo(
-            f"{trial.model} at {trial.size_px[0]} x {trial.size_px[1]}, {trial.mm_per_px:.3g} mm/px, "
-            f"{trial.frames_per_s:g} frames a second, {trial.piece_width_px * trial.mm_per_px:.0f} mm wide:"
+            f"{load_test.model} at {load_test.size_px[0]} x {load_test.size_px[1]}, {load_test.mm_per_px:.3g} mm/px, "
+            f"{load_test.frames_per_s:g} frames a second, {load_test.piece_width_px * load_test.mm_per_px:.0f} mm wide:"
         )
-        capacity = measure_capacity(trial, seconds)
+        capacity = measure_capacity(load_test, seconds)
         limits = {
             f"the processor, {HEADROOM:.0%} busy": capacity.processor_mm_s,
             "the camera's frame rate": capacity.camera_mm_s,
@@ -56,32 +58,32 @@ def command(
         click.echo(f"  Fastest belt speed: {fastest_mm_s / 1000:.2f} m/s ({fastest_mm_s * 0.06:.0f} m/min)")
 
 
-def _trial(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "Trial":
-    from flawline.cli.capacity import Trial
+def _load_test(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "LoadTest":
+    from flawline.cli.capacity import LoadTest
     from flawline.cli.simulated import MATERIALS
-    from flawline.inspectors.model_folder import read_model_files
+    from flawline.models.folder import read_model_files
     from flawline.sim.feeds import drawn_mm_per_px
 
     card = read_model_files(model)[0]
     material = next((name for name in MATERIALS if model.startswith(name)), "pulp" if card.needs_scale else "lumber")
     scale = mm_per_px or card.mm_per_px or drawn_mm_per_px(material)
     width_px = size_px[0] if "pieces" in MATERIALS[material] else round(_PIECE_SHARE * size_px[0])
-    return Trial(material, model, size_px, scale, width_px, threads=threads)
+    return LoadTest(material, model, size_px, scale, width_px, threads=threads)
 
 
-def _trials_of_file(path: Path, threads: int | None) -> list[tuple["Trial", float | None]]:
+def _load_tests_of_file(path: Path, threads: int | None) -> list[tuple["LoadTest", float | None]]:
     from dataclasses import replace
 
     from flawline.calibration.profile import load_profile
     from flawline.files.settings import read_settings
-    from flawline.runtime.settings import StationSettings
+    from flawline.station.settings import StationSettings
 
     settings = read_settings(path, StationSettings)
     frames_per_s = getattr(settings.camera, "frames_per_s", 30)
     travel = "pictures" if settings.belt.travel == "pictures" else "encoder"
-    trials = []
+    load_tests = []
     for product in settings.products.values():
         profile = load_profile(product.profile)
-        trial = _trial(product.model, profile.size_px, profile.mm_per_px, threads or settings.threads)
-        trials.append((replace(trial, frames_per_s=frames_per_s, travel=travel), profile.max_speed_mm_s))
-    return trials
+        load_test = _load_test(product.model, profile.size_px, profile.mm_per_px, threads or settings.threads)
+        load_tests.append((replace(load_test, frames_per_s=frames_per_s, travel=travel), profile.max_speed_mm_s))
+    return load_tests

@@ -33,7 +33,7 @@ def broker_options(function: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(function)
     def with_broker(broker: str | None, **arguments: Any) -> None:
-        from flawline.reporting.settings import broker_from_options
+        from flawline.mqtt.settings import broker_from_options
 
         options = {name: arguments.pop(name) for name in _NAMES}
         if broker is None:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from flawline.calibration.session import Calibration
     from flawline.calibration.steps import Plan
     from flawline.hardware.devices import Devices
-    from flawline.runtime.settings import ProductSettings, StationSettings
+    from flawline.station.settings import ProductSettings, StationSettings
 
 _SPEED = Positive(1, 50_000)
 _USUAL_SPEED_MM_S = 500.0
@@ -155,9 +155,9 @@ def _calibrate_station(
 ) -> None:
     from flawline.files.settings import read_settings, suggestion
     from flawline.hardware.wiring import open_devices
-    from flawline.inspectors.model_folder import load_model
-    from flawline.runtime.checks import product_in_force
-    from flawline.runtime.settings import StationSettings
+    from flawline.models.folder import load_model
+    from flawline.station.checks import product_in_force
+    from flawline.station.settings import StationSettings
 
     settings = read_settings(station_file, StationSettings)
     names = list(settings.products)

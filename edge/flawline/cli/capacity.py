@@ -9,18 +9,18 @@ from typing import Any
 import cv2
 
 from flawline.cli.simulated import MATERIALS, simulated_station
-from flawline.line.conveyor import REACH
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed, drawn_feed, drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
+from flawline.tracking.conveyor import REACH
 
 HEADROOM = 0.8  # knotty stretches and a warm board are slower than the average
 _STEPS = (0.25, 0.7)  # of the view, from frame to frame
 
 
 @dataclass(frozen=True)
-class Trial:
+class LoadTest:
     material: str
     model: str
     size_px: tuple[int, int]
@@ -38,47 +38,51 @@ class Capacity:
     camera_mm_s: float
 
 
-def measure_capacity(trial: Trial, seconds: float) -> Capacity:
+def measure_capacity(load_test: LoadTest, seconds: float) -> Capacity:
     """Time goes partly by the frame and partly by the row; two belt speeds tell the parts apart."""
-    (few_rows, short_s), (many_rows, long_s) = (_frame_time(trial, step, seconds / 2) for step in _STEPS)
+    (few_rows, short_s), (many_rows, long_s) = (_frame_time(load_test, step, seconds / 2) for step in _STEPS)
     per_row_s = max((long_s - short_s) / (many_rows - few_rows), long_s / many_rows / 2)
     per_frame_s = max(long_s - per_row_s * many_rows, 0)
-    rows_per_s = max((HEADROOM - trial.frames_per_s * per_frame_s) / per_row_s, 0)
-    camera_rows_per_s = REACH * trial.size_px[1] * trial.frames_per_s
-    return Capacity(rows_per_s * trial.mm_per_px, camera_rows_per_s * trial.mm_per_px)
+    rows_per_s = max((HEADROOM - load_test.frames_per_s * per_frame_s) / per_row_s, 0)
+    camera_rows_per_s = REACH * load_test.size_px[1] * load_test.frames_per_s
+    return Capacity(rows_per_s * load_test.mm_per_px, camera_rows_per_s * load_test.mm_per_px)
 
 
-def trial_feed(trial: Trial) -> Feed:
+def load_test_feed(load_test: LoadTest) -> Feed:
     """The material at the trial's scale."""
-    is_web = "pieces" in MATERIALS[trial.material]
-    size_px = trial.piece_width_px, trial.piece_rows
-    own_scale = drawn_mm_per_px(trial.material)
-    scale = trial.mm_per_px if not is_web else own_scale
-    feed = drawn_feed(trial.material, seed=1, is_web=is_web, width_mm=size_px[0] * scale, length_mm=size_px[1] * scale)
+    is_web = "pieces" in MATERIALS[load_test.material]
+    size_px = load_test.piece_width_px, load_test.piece_rows
+    own_scale = drawn_mm_per_px(load_test.material)
+    scale = load_test.mm_per_px if not is_web else own_scale
+    feed = drawn_feed(
+        load_test.material, seed=1, is_web=is_web, width_mm=size_px[0] * scale, length_mm=size_px[1] * scale
+    )
     drawings = (
-        replace(drawing, pixels=cv2.resize(drawing.pixels, size_px), mm_per_px=trial.mm_per_px)
+        replace(drawing, pixels=cv2.resize(drawing.pixels, size_px), mm_per_px=load_test.mm_per_px)
         for drawing in feed.drawings
         if drawing.defects
     )
-    return replace(feed, drawings=drawings, mm_per_px=trial.mm_per_px, width_px=size_px[0])
+    return replace(feed, drawings=drawings, mm_per_px=load_test.mm_per_px, width_px=size_px[0])
 
 
-def trial_products(trial: Trial) -> dict[str, dict[str, Any]]:
-    product = MATERIALS[trial.material]
-    if trial.model != product["model"]:
-        product = {"model": trial.model, "pieces": product.get("pieces", {})}
-    return {trial.material: product}
+def load_test_products(load_test: LoadTest) -> dict[str, dict[str, Any]]:
+    product = MATERIALS[load_test.material]
+    if load_test.model != product["model"]:
+        product = {"model": load_test.model, "pieces": product.get("pieces", {})}
+    return {load_test.material: product}
 
 
-def _frame_time(trial: Trial, step: float, seconds: float) -> tuple[float, float]:
+def _frame_time(load_test: LoadTest, step: float, seconds: float) -> tuple[float, float]:
     """Rows for each frame, and the seconds that a frame takes."""
-    speed_mm_s = step * trial.size_px[1] * trial.mm_per_px * trial.frames_per_s
-    rig = ReplayRig(trial_feed(trial), speed_mm_s, HurriedClock(), Optics(trial.size_px, trial.frames_per_s))
+    speed_mm_s = step * load_test.size_px[1] * load_test.mm_per_px * load_test.frames_per_s
+    rig = ReplayRig(
+        load_test_feed(load_test), speed_mm_s, HurriedClock(), Optics(load_test.size_px, load_test.frames_per_s)
+    )
     with tempfile.TemporaryDirectory(prefix="flawline-bench-") as state:
-        settings = {"belt": {"travel": trial.travel}, "threads": trial.threads}
-        with simulated_station(rig, Path(state), trial_products(trial), None, **settings) as station:
+        settings = {"belt": {"travel": load_test.travel}, "threads": load_test.threads}
+        with simulated_station(rig, Path(state), load_test_products(load_test), None, **settings) as station:
             frames, started_s = 0, time.perf_counter()
             while (elapsed_s := time.perf_counter() - started_s) < seconds:
                 station.step()
                 frames += 1
-    return rig.speed_mm_s / trial.mm_per_px / trial.frames_per_s, elapsed_s / frames
+    return rig.speed_mm_s / load_test.mm_per_px / load_test.frames_per_s, elapsed_s / frames

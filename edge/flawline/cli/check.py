@@ -29,8 +29,8 @@ def command(
     from flawline.files.settings import read_settings
     from flawline.hardware.contract import run_contract
     from flawline.hardware.wiring import open_devices
-    from flawline.runtime.checks import Demands, run_checks
-    from flawline.runtime.settings import StationSettings
+    from flawline.station.checks import Demands, run_checks
+    from flawline.station.settings import StationSettings
 
     settings = read_settings(station_file, StationSettings)
     if hardware:

@@ -14,7 +14,7 @@ from flawline.cli.options import SCALE
 from flawline.errors import SettingsError
 
 if TYPE_CHECKING:
-    from flawline.reporting.settings import MqttSettings
+    from flawline.mqtt.settings import MqttSettings
     from flawline.sim.feeds import Feed
 
 _ROWS_PER_S = 2100
@@ -54,16 +54,16 @@ def command(
     from flawline.cli.operate import operate
     from flawline.cli.simulated import MATERIALS, simulated_station
     from flawline.clock import Clock
+    from flawline.mqtt.settings import MqttSettings, station_from_option
     from flawline.reporting.messages import CommandName
-    from flawline.reporting.settings import MqttSettings, station_from_option
-    from flawline.runtime.web_settings import WebSettings
     from flawline.sim.rig import HurriedClock, Rig
+    from flawline.station.web_settings import WebSettings
 
     station = station_from_option(station)
     with ExitStack() as stack:
         state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
         if material == "species":
-            from flawline.cli.demo_species import run_species_demo
+            from flawline.cli.species.demo import run_species_demo
 
             run_species_demo(state, station, mqtt)
             return
@@ -72,7 +72,7 @@ def command(
         speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
         rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
         if mqtt is None:
-            from flawline.reporting.embedded_broker import embedded_broker
+            from flawline.mqtt.embedded_broker import embedded_broker
 
             broker = stack.enter_context(embedded_broker())
             mqtt = MqttSettings(url=broker, protocol="3.1.1")

@@ -15,8 +15,8 @@ import click
 from flawline.cli.stored import Source, find_source, source_argument, state_option
 
 if TYPE_CHECKING:
-    from flawline.reporting.store import Choices, Store
-    from flawline.reporting.totals import Filter
+    from flawline.store.store import Choices, Store
+    from flawline.store.totals import Filter
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t"}
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
@@ -57,9 +57,9 @@ def command(
 
     Without --output, CSV goes to standard output.
     """
-    from flawline.reporting.exports import csv_chunks, identifications
-    from flawline.reporting.store import Store
-    from flawline.reporting.totals import Filter
+    from flawline.reports.exports import csv_chunks, identifications
+    from flawline.store.store import Store
+    from flawline.store.totals import Filter
 
     found, chosen = find_source(source, state), Filter(**only)
     if chosen.since and chosen.until and chosen.since >= chosen.until:
@@ -118,7 +118,7 @@ def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
 
 
 def _page(store: "Store", chosen: "Filter", rows: str, source: Source) -> str:
-    from flawline.reporting.exports import shift_report, specimen_list
+    from flawline.reports.exports import shift_report, specimen_list
 
     if rows == "identifications":
         page, records = specimen_list, iter(store.events("identification", limit=1))

@@ -10,13 +10,15 @@ from flawline.errors import FlawlineError
 
 
 class LazyGroup(click.Group):
-    """`summaries` names each command; `package.<name>.command` is the command."""
+    """`summaries` names each command: the `command` of `package`'s module of that name, or of the one in `modules`."""
 
-    def __init__(self, name: str, package: str, summaries: Mapping[str, str], help: str) -> None:
+    def __init__(
+        self, name: str, package: str, summaries: Mapping[str, str], help: str, modules: Mapping[str, str] | None = None
+    ) -> None:
         super().__init__(
             name, help=help, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
         )
-        self._package, self._summaries = package, summaries
+        self._package, self._summaries, self._modules = package, summaries, modules or {}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._summaries)
@@ -24,7 +26,8 @@ class LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self._summaries:
             return None
-        return importlib.import_module(f"{self._package}.{cmd_name.replace('-', '_')}").command
+        module = self._modules.get(cmd_name, cmd_name.replace("-", "_"))
+        return importlib.import_module(f"{self._package}.{module}").command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

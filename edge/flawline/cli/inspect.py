@@ -32,11 +32,11 @@ def command(
 
     Example: flawline inspect -m lumber --mm-per-px 0.24 --overlay marked photos/
     """
+    from flawline.cli.inspect_files import inspect_sources
     from flawline.cli.inspect_output import PictureWriter, Table, as_json_line, scale_note
     from flawline.cli.progress import progress_bar
     from flawline.files.sources import list_sources
-    from flawline.inspectors.model_folder import load_model
-    from flawline.runtime.batch import inspect_sources
+    from flawline.models.folder import load_model
 
     model = load_model(model_name)
     model.check_scale(mm_per_px)

@@ -9,15 +9,15 @@ from typing import Any
 import click
 import numpy as np
 
+from flawline.cli.inspect_files import Result
 from flawline.cli.wording import verdict_word
 from flawline.errors import SettingsError
 from flawline.files.images import encode_image
 from flawline.files.sources import Source
-from flawline.line.dirt import DirtCount
-from flawline.line.piece import Defect
-from flawline.runtime.batch import Result
+from flawline.grading.dirt import DirtCount
+from flawline.imaging.masks import draw_overlay, paint_mask
+from flawline.inspection.piece import Defect
 from flawline.types import Finding
-from flawline.vision.outlines import draw_overlay, paint_mask
 
 _ROWS_PER_PICTURE = 12
 _LONGEST_JPEG_PX = 65_500

@@ -23,5 +23,6 @@ main = click.version_option(package_name="flawline")(
             "service": "Install the station as a systemd service.",
         },
         "Find and measure surface defects, identify wood, and report over MQTT.",
+        {name: f"species.{name}" for name in ("enrol", "identify", "send")},
     )
 )

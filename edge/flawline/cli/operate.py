@@ -8,8 +8,8 @@ import click
 
 from flawline.cli.wording import verdict_word
 from flawline.reporting.messages import PieceMessage
-from flawline.runtime.station import Station
-from flawline.runtime.web_settings import WebSettings
+from flawline.station.station import Station
+from flawline.station.web_settings import WebSettings
 
 
 def operate(station: Station, web: WebSettings, on_page: Callable[[str], object] = lambda url: None) -> None:

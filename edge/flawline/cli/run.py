@@ -14,8 +14,8 @@ def command(station_file: Path) -> None:
     from flawline.files.settings import read_settings
     from flawline.hardware.recordings import WatchedFolder
     from flawline.hardware.wiring import open_devices
-    from flawline.runtime.settings import StationSettings
-    from flawline.runtime.station import Station
+    from flawline.station.settings import StationSettings
+    from flawline.station.station import Station
 
     settings = read_settings(station_file, StationSettings)
     trigger_delay_ms = settings.trigger.delay_ms if settings.trigger else 0

@@ -20,8 +20,8 @@ def command() -> None:
 def install(station_file: Path, user: str | None, only_print: bool) -> None:
     """Write the unit, enable it and start it."""
     from flawline.files.settings import read_settings
-    from flawline.runtime import service
-    from flawline.runtime.settings import StationSettings
+    from flawline.station import service
+    from flawline.station.settings import StationSettings
 
     settings = read_settings(station_file, StationSettings)
     caller = os.environ.get("SUDO_USER") or os.environ.get("USER") or "root"
@@ -36,7 +36,7 @@ def install(station_file: Path, user: str | None, only_print: bool) -> None:
 @command.command()
 def uninstall() -> None:
     """Stop the service and remove its unit; records and profiles stay."""
-    from flawline.runtime import service
+    from flawline.station import service
 
     service.uninstall()
     click.echo("The service is stopped and removed.")

@@ -5,9 +5,9 @@ from typing import Any
 
 from flawline.files.bundled import bundled
 from flawline.hardware.settings import GateSettings
-from flawline.runtime.settings import RunSettings
-from flawline.runtime.station import Station
 from flawline.sim.rig import PROFILE_NAME, Rig
+from flawline.station.settings import RunSettings
+from flawline.station.station import Station
 
 MATERIALS: dict[str, dict[str, Any]] = {
     "lumber": {"model": "lumber", "rules": "softwood", "cutting": {"parts": bundled("examples") / "parts.csv"}},

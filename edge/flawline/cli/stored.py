@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from flawline.reporting.settings import MqttSettings
+    from flawline.mqtt.settings import MqttSettings
 
 source_argument = click.argument(
     "source", metavar="[STATION.yaml]", required=False, type=click.Path(exists=True, path_type=Path)
@@ -35,7 +35,7 @@ def find_source(source: Path | None, state: Path | None) -> Source:
     if path.is_dir():
         return Source(path)
     from flawline.files.settings import read_settings
-    from flawline.runtime.settings import StationSettings
+    from flawline.station.settings import StationSettings
 
     settings = read_settings(path, StationSettings)
     return Source(settings.state, settings.station, settings.mqtt, tuple(_paths_in(settings.model_dump())))

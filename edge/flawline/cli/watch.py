@@ -15,9 +15,9 @@ from flawline.cli.broker_options import broker_options
 from flawline.errors import DeviceError
 
 if TYPE_CHECKING:
-    from flawline.reporting.fleet import Fleet
-    from flawline.reporting.link import Link
-    from flawline.reporting.settings import MqttSettings
+    from flawline.mqtt.client import MqttClient
+    from flawline.mqtt.fleet import Fleet
+    from flawline.mqtt.settings import MqttSettings
 
 _LOCAL_BROKER = "mqtt://localhost:1883"
 _REDRAW_S = 0.5
@@ -37,9 +37,9 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
     from rich.live import Live
 
     from flawline.cli.watch_table import fleet_table
-    from flawline.reporting.fleet import Fleet
-    from flawline.reporting.link import Link
-    from flawline.reporting.settings import MqttSettings
+    from flawline.mqtt.client import MqttClient
+    from flawline.mqtt.fleet import Fleet
+    from flawline.mqtt.settings import MqttSettings
 
     mqtt = mqtt or MqttSettings(url=_LOCAL_BROKER)
     if click.get_current_context().get_parameter_source("protocol") is ParameterSource.DEFAULT:
@@ -50,7 +50,7 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
     console.width = console.width if console.is_terminal else 160
 
     def table() -> Any:
-        return fleet_table(fleet, time.monotonic(), link.problem or fleet.caveat)
+        return fleet_table(fleet, time.monotonic(), client.problem or fleet.caveat)
 
     def show() -> None:
         if as_json:
@@ -60,39 +60,39 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
         else:
             console.print(table())
 
-    with closing(Link(mqtt, f"flawline-watch-{uuid.uuid4().hex[:8]}")) as link, suppress(KeyboardInterrupt):
+    with closing(MqttClient(mqtt, f"flawline-watch-{uuid.uuid4().hex[:8]}")) as client, suppress(KeyboardInterrupt):
         if console.is_terminal and not as_json:
             with Live(console=console, auto_refresh=False, transient=True) as live:
-                for _ in _listen(link, fleet, seconds, _REDRAW_S):
+                for _ in _listen(client, fleet, seconds, _REDRAW_S):
                     live.update(table(), refresh=True)
         else:
-            for _ in _listen(link, fleet, seconds, math.inf if seconds else _REPRINT_S):
+            for _ in _listen(client, fleet, seconds, math.inf if seconds else _REPRINT_S):
                 show()
     show()
-    if link.problem:
-        raise DeviceError(link.problem)
+    if client.problem:
+        raise DeviceError(client.problem)
 
 
-def _listen(link: "Link", fleet: "Fleet", seconds: float | None, pause_s: float) -> Iterator[None]:
+def _listen(client: "MqttClient", fleet: "Fleet", seconds: float | None, pause_s: float) -> Iterator[None]:
     """Hands back after each pause. A broker that was never reached is an error; one that goes away is waited for."""
     from paho.mqtt.client import MQTTMessage
 
-    from flawline.reporting.fleet import TOPICS
-    from flawline.reporting.link import Connected
+    from flawline.mqtt.client import Connected
+    from flawline.mqtt.fleet import TOPICS
     from flawline.reporting.messages import ROOT_TOPIC
 
     end_s, next_s, was_up = time.monotonic() + (seconds or math.inf), time.monotonic() + pause_s, False
     while (now_s := time.monotonic()) < end_s or not was_up:
-        for news in link.poll(max(min(end_s, next_s) - now_s, 0.01)):
+        for news in client.poll(max(min(end_s, next_s) - now_s, 0.01)):
             if isinstance(news, MQTTMessage):
                 fleet.hear(news.topic, bytes(news.payload), news.retain, time.monotonic())
-            elif isinstance(news, Connected) and link.is_up:
+            elif isinstance(news, Connected) and client.is_up:
                 fleet.interruptions += was_up
                 was_up = True
                 for topic in TOPICS:
-                    link.subscribe(f"{ROOT_TOPIC}/+/{topic}")
-        if link.problem and not was_up:
-            raise DeviceError(link.problem)
+                    client.subscribe(f"{ROOT_TOPIC}/+/{topic}")
+        if client.problem and not was_up:
+            raise DeviceError(client.problem)
         if now_s >= next_s:
             next_s = now_s + pause_s
             yield

@@ -13,7 +13,7 @@ from flawline.clock import Clock
 from flawline.errors import DeviceError, FlawlineError
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices, EndOfFrames
-from flawline.hardware.props import stage
+from flawline.hardware.targets import stage
 from flawline.types import Frame
 
 _PATIENCE_S = 5.0

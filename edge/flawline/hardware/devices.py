@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from flawline.line.travel import Encoder
+from flawline.tracking.travel import Encoder
 from flawline.types import Frame
 
 

@@ -1,1 +1,1 @@
-"""The store, the messages and their delivery."""
+"""What a station reports: its messages, their schemas, and the name and time on each."""

@@ -10,12 +10,12 @@ import numpy as np
 from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.hardware.devices import CameraControls, EndOfFrames
-from flawline.hardware.props import Prop
+from flawline.hardware.targets import Target
+from flawline.imaging.compiled import kernel
 from flawline.sim.belt import SimBelt
 from flawline.sim.lines import SimLamp
-from flawline.sim.props import draw_prop
+from flawline.sim.targets import draw_card
 from flawline.types import Frame, Image
-from flawline.vision.compiled import kernel
 
 NOMINAL_EXPOSURE_US = 200.0
 _SHORTEST_US, _HIGHEST_GAIN, _NEAREST_FOCUS = 10.0, 16.0, 10.0
@@ -78,7 +78,7 @@ class SimCamera:
         if optics.barrel:
             source_xy = optics.sight_px() + (np.array(self._scene_px, np.float32) - 1) / 2
             self._maps = cv2.convertMaps(source_xy, None, cv2.CV_16SC2)
-        self._prop: Image | None = None
+        self._target: Image | None = None
         self._number = 0
         self._due_s = 0.0
         self.apply(CameraControls())
@@ -97,8 +97,8 @@ class SimCamera:
         self._due_s = max(self._due_s, self._clock.now_s())
         return CameraControls(self._exposure_us, self._gain, focus=self._focus)
 
-    def show(self, prop: Prop | None) -> None:
-        self._prop = None if prop in (None, "material") else draw_prop(prop, self._scene_px, self._belt)
+    def show(self, target: Target | None) -> None:
+        self._target = None if target in (None, "material") else draw_card(target, self._scene_px, self._belt)
 
     def read(self, timeout_s: float) -> Frame | None:
         self._check_plug()
@@ -120,7 +120,7 @@ class SimCamera:
             raise DeviceError("The simulated camera is unplugged.")
 
     def _expose(self, time_s: float) -> Frame:
-        pixels = self._through_the_lens(self._moving_belt(time_s) if self._prop is None else self._prop.copy())
+        pixels = self._through_the_lens(self._moving_belt(time_s) if self._target is None else self._target.copy())
         light = self._lamp.light(time_s, self._exposure_us / 1e6) * self._exposure_us / NOMINAL_EXPOSURE_US * self._gain
         noise = self._noise[self._random.integers(pixels.size) :]
         _record(pixels.ravel(), self._response, round(min(light, _BRIGHTEST) * 256), noise)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.inspectors.backbone import Backbone
+from flawline.models.backbone import Backbone
 from flawline.types import Floats, Image
 
 VERSION = 3

@@ -11,8 +11,8 @@ from flawline.species.photos import working_side_px, working_view
 from flawline.species.quality import fault_of, limits_from, measure_quality
 from flawline.species.references import working_picture
 from flawline.species.retrieval import TextureIndex
+from flawline.species.texture import window_statistics
 from flawline.types import Image
-from flawline.vision.texture import window_statistics
 
 
 class TextureIdentifier:

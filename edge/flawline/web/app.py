@@ -11,8 +11,8 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from flawline.errors import FlawlineError
-from flawline.runtime.station import Station
-from flawline.runtime.web_settings import WebSettings
+from flawline.station.station import Station
+from flawline.station.web_settings import WebSettings
 from flawline.web.guard import Guard
 from flawline.web.history import History
 from flawline.web.identify import Identify

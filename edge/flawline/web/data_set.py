@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 from flawline.files.images import encode_image
-from flawline.reporting.store import Store, StoredPiece
+from flawline.store.store import Store, StoredPiece
 from flawline.web.stretches import Stretch, stretches
 
 _PICTURE_ROWS = 1280
@@ -36,7 +36,9 @@ def zipped_data_set(store: Store, known_classes: Sequence[str]) -> Iterator[byte
     """The model's classes keep their numbers, so that the labels can join the data that it was trained on."""
     classes, scales, pipe = {name: index for index, name in enumerate(known_classes)}, set(), _Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
-        for stored in filter(None, map(store.piece, dict.fromkeys(mark.piece_id for mark in store.marks.all()))):
+        for stored in filter(
+            None, map(store.piece, dict.fromkeys(annotation.piece_id for annotation in store.annotations.all()))
+        ):
             boxes = [(classes.setdefault(label, len(classes)), box) for label, box in corrected_boxes(stored)]
             for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
                 stem = f"piece{stored.record.seq}_{number}"
@@ -50,7 +52,7 @@ def zipped_data_set(store: Store, known_classes: Sequence[str]) -> Iterator[byte
 
 
 def corrected_boxes(stored: StoredPiece) -> list[tuple[str, BoxMm]]:
-    false_alarms = {mark.defect_index for mark in stored.marks if mark.kind == "false_alarm"}
+    false_alarms = {annotation.defect_index for annotation in stored.annotations if annotation.kind == "false_alarm"}
     found = [] if None in false_alarms else [*stored.piece.defects, *stored.piece.carried_defects]
     kept = [
         (defect.label, (defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm))
@@ -58,7 +60,9 @@ def corrected_boxes(stored: StoredPiece) -> list[tuple[str, BoxMm]]:
         if index not in false_alarms
     ]
     return kept + [
-        (mark.label or "defect", mark.box_mm) for mark in stored.marks if mark.kind == "miss" and mark.box_mm
+        (annotation.label or "defect", annotation.box_mm)
+        for annotation in stored.annotations
+        if annotation.kind == "miss" and annotation.box_mm
     ]
 
 

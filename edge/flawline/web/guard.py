@@ -8,7 +8,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from flawline.runtime.web_settings import WebSettings, is_loopback
+from flawline.station.web_settings import WebSettings, is_loopback
 from flawline.web.sign_in import SignIn
 
 OWN_HEADER = "x-flawline"

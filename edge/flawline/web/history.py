@@ -7,10 +7,10 @@ from pydantic import AwareDatetime, Field
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from flawline.reporting.exports import csv_chunks, shift_report
-from flawline.reporting.store import PieceRow
-from flawline.reporting.totals import Filter
-from flawline.runtime.station import Station
+from flawline.reports.exports import csv_chunks, shift_report
+from flawline.station.station import Station
+from flawline.store.store import PieceRow
+from flawline.store.totals import Filter
 from flawline.types import Verdict
 from flawline.web.endpoints import Form, attachment, get
 

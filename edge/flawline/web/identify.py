@@ -22,11 +22,11 @@ from flawline.calibration.snapshot import take_picture
 from flawline.errors import InputError
 from flawline.files.images import decode_image
 from flawline.reporting.messages import Name
-from flawline.runtime.specimens import REPORT_NAME, save_specimen
-from flawline.runtime.station import Station
 from flawline.species.library import Library
 from flawline.species.photos import short_side_px, with_short_side
 from flawline.species.report import Specimen, SpecimenDetails
+from flawline.species.specimens import REPORT_NAME, save_specimen
+from flawline.station.station import Station
 from flawline.types import Image
 from flawline.web.endpoints import Form, get, jpeg_response, post, read_body
 

@@ -3,7 +3,7 @@
 from starlette.routing import Route
 
 from flawline.reporting.messages import Name
-from flawline.runtime.station import Station
+from flawline.station.station import Station
 from flawline.web.endpoints import Form, post
 
 
@@ -18,10 +18,10 @@ class _Product(Form):
 
 def job_routes(station: Station) -> list[Route]:
     def start_lot(form: _Lot) -> None:
-        station.desk.start_lot(form.name, form.supplier)
+        station.jobs.start_lot(form.name, form.supplier)
 
     def switch_product(form: _Product) -> None:
-        station.desk.switch_product(form.name)
+        station.jobs.switch_product(form.name)
 
     return [
         post("/lot", start_lot),

@@ -16,11 +16,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from flawline.files.images import encode_image
-from flawline.runtime.live import LivePicture
-from flawline.runtime.product import Product
-from flawline.runtime.station import Station
+from flawline.imaging.masks import outline_points
+from flawline.station.live import LivePicture
+from flawline.station.product import Product
+from flawline.station.station import Station
 from flawline.types import Finding, Image
-from flawline.vision.outlines import outline_points
 from flawline.web.endpoints import json_response
 
 FRESH_S = 0.24
@@ -61,7 +61,7 @@ class Status:
         self._station, self._camera, self._is_calibrating = station, camera, is_calibrating
         self._lock = asyncio.Lock()
         self._made_s = -math.inf
-        self._job = station.desk.job
+        self._job = station.jobs.job
         self._status = self._with_picture = b""
         self._picture_number: str | None = None
 
@@ -72,7 +72,7 @@ class Status:
         query = request.query_params
         wants_picture = "picture" in query
         async with self._lock:
-            is_stale = time.monotonic() - self._made_s >= FRESH_S or self._job is not self._station.desk.job
+            is_stale = time.monotonic() - self._made_s >= FRESH_S or self._job is not self._station.jobs.job
             if is_stale or (wants_picture and not self._with_picture):
                 await run_in_threadpool(self._make, wants_picture)
         is_new = wants_picture and query.get("seen") != self._picture_number
@@ -80,7 +80,7 @@ class Status:
 
     def _make(self, with_picture: bool) -> None:
         station = self._station
-        self._job = job = station.desk.job
+        self._job = job = station.jobs.job
         rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
         status = {
             "station": station.name,

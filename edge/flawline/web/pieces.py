@@ -1,4 +1,4 @@
-"""One stored piece: its record, its pictures, and the operator's marks on it."""
+"""One stored piece: its record, its pictures, and the operator's annotations on it."""
 
 import threading
 from functools import lru_cache
@@ -11,10 +11,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from flawline.files.images import encode_image
-from flawline.line.piece import Piece
-from flawline.reporting.defect_pictures import defect_picture
-from flawline.reporting.store import StoredPiece
-from flawline.runtime.station import Station
+from flawline.inspection.piece import Piece
+from flawline.station.station import Station
+from flawline.store.defect_pictures import defect_picture
+from flawline.store.store import StoredPiece
 from flawline.types import Image
 from flawline.web.endpoints import Form, get, jpeg_response, post
 
@@ -23,7 +23,7 @@ _DECODINGS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: c
 _NOT_PICTURED = 40
 
 
-class _Mark(Form):
+class _Annotation(Form):
     kind: Literal["false_alarm", "miss"]
     defect_index: int | None = None
     label: str | None = None
@@ -44,8 +44,8 @@ class Pieces:
             get("/pieces/{piece_id}/overview.jpg", self._overview),
             get("/pieces/{piece_id}/sections/{index:int}.jpg", self._section),
             get("/pieces/{piece_id}/defects/{index:int}.jpg", self._defect),
-            post("/pieces/{piece_id}/marks", self._mark),
-            post("/marks/{mark_id:int}/remove", self._store.marks.remove),
+            post("/pieces/{piece_id}/annotations", self._annotate),
+            post("/annotations/{annotation_id:int}/remove", self._store.annotations.remove),
         ]
 
     def _stored(self, piece_id: str) -> StoredPiece:
@@ -65,7 +65,7 @@ class Pieces:
             for section in stored.piece.sections
         ]
         outlines = [[(round(x, 2), round(y, 2)) for x, y in defect.outline_mm] for defect in stored.piece.defects]
-        extras = {"sections": sections, "outlines": outlines, "gate": stored.gate, "marks": stored.marks}
+        extras = {"sections": sections, "outlines": outlines, "gate": stored.gate, "annotations": stored.annotations}
         return stored.record.model_dump(by_alias=True) | extras
 
     def _overview(self, piece_id: str) -> Response:
@@ -80,8 +80,8 @@ class Pieces:
         piece = self._piece(piece_id)
         return _found(defect_picture(piece, index) if index < len(piece.defects) else b"")
 
-    def _mark(self, piece_id: str, form: _Mark) -> None:
-        self._store.marks.add(piece_id, **form.model_dump())
+    def _annotate(self, piece_id: str, form: _Annotation) -> None:
+        self._store.annotations.add(piece_id, **form.model_dump())
 
 
 def overview(piece: Piece) -> Image:

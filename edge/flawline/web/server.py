@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager, suppress
 import uvicorn
 
 from flawline.errors import DeviceError, SettingsError
-from flawline.runtime.station import Station
-from flawline.runtime.web_settings import WebSettings
+from flawline.station.station import Station
+from flawline.station.web_settings import WebSettings
 from flawline.web.app import Page
 
 USUAL_PORT = 8080

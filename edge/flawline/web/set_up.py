@@ -18,7 +18,7 @@ from flawline.calibration.steps import Outcome, Plan
 from flawline.calibration.target import target_pdf
 from flawline.errors import FlawlineError, SettingsError
 from flawline.reporting.messages import Name
-from flawline.runtime.station import Station
+from flawline.station.station import Station
 from flawline.web.endpoints import Form, attachment, get, post
 from flawline.web.folders import unused_folder
 from flawline.web.live import FRESH_S, Camera, inline_picture
@@ -133,7 +133,7 @@ class SetUp:
         with self._running() as calibration:
             folder = unused_folder(self._station.state_folder / "profiles", form.name)
             calibration.save(folder)
-            self._station.desk.use_profile(folder)  # before the camera goes back, so a refusal loses no step
+            self._station.jobs.use_profile(folder)  # before the camera goes back, so a refusal loses no step
             self.close()
         return self._session()
 

@@ -12,7 +12,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from flawline.files.durable import write_durably
-from flawline.runtime.web_settings import WebSettings
+from flawline.station.web_settings import WebSettings
 from flawline.web.endpoints import read_form
 
 TRIES_PER_MINUTE = 10

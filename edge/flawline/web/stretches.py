@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from flawline.line.pictures import assemble, pictured_span_mm
-from flawline.line.piece import Piece, Section
+from flawline.inspection.piece import Piece, Section
+from flawline.inspection.sections import assemble, pictured_span_mm
+from flawline.models.mirroring import hide_belt
 from flawline.types import Image
-from flawline.vision.piece_outline import hide_belt
 
 
 @dataclass(frozen=True, eq=False)

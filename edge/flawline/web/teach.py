@@ -10,33 +10,33 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from flawline.errors import InputError, SettingsError
-from flawline.inspectors.card import CARD_NAME
-from flawline.inspectors.model_folder import bundled_models, find_model
+from flawline.grading.judge import JudgingSettings
+from flawline.models.card import CARD_NAME
+from flawline.models.folder import bundled_models, find_model
 from flawline.reporting.messages import Name
-from flawline.reporting.store import MAX_PAGE, PieceRow
-from flawline.runtime.judge import JudgingSettings
-from flawline.runtime.product import Product
-from flawline.runtime.station import Station
+from flawline.station.product import Product
+from flawline.station.station import Station
+from flawline.store.store import MAX_PAGE, PieceRow
+from flawline.web.background_job import BackgroundJob
 from flawline.web.data_set import zipped_data_set
 from flawline.web.endpoints import Form, attachment, get, post
-from flawline.web.errand import Errand
 from flawline.web.folders import unused_folder
-from flawline.web.lesson import LESSON_NAME, Lesson
-from flawline.web.trial import Side, Trial
+from flawline.web.replay import Replay, Side
+from flawline.web.training_job import TRAINING_NAME, TrainingJob
 
-LESSON_PIECES = 10, 300
-TRIAL_PIECES = 30
+TRAINING_PIECES = 10, 300
+REPLAY_PIECES = 30
 
 
 class _Listing(Form):
     after: int = 0
-    limit: int = Field(TRIAL_PIECES, ge=1, le=LESSON_PIECES[1])
+    limit: int = Field(REPLAY_PIECES, ge=1, le=TRAINING_PIECES[1])
     only_clear: bool = False
 
 
-class _Lesson(Form):
+class _Training(Form):
     name: Name
-    piece_ids: list[Name] = Field(max_length=LESSON_PIECES[1])
+    piece_ids: list[Name] = Field(max_length=TRAINING_PIECES[1])
 
 
 class _Change(Form):
@@ -47,8 +47,8 @@ class _Change(Form):
 
 
 @dataclass(frozen=True)
-class _RunningTrial:
-    errand: Errand
+class _RunningReplay:
+    job: BackgroundJob
     product: Product
     about: dict[str, Any]
 
@@ -58,35 +58,35 @@ class Teach:
         self._station, self._store = station, station.reporter.store
         self._folder = station.state_folder.absolute() / "models"
         self._lock = threading.Lock()
-        self._lesson: Errand | None = None
-        self._trial: _RunningTrial | None = None
+        self._training: BackgroundJob | None = None
+        self._replay: _RunningReplay | None = None
 
     def routes(self) -> list[Route]:
         return [
             get("/teach", self._overview),
             get("/teach/pieces", self._pictured),
             get("/teach/data-set.zip", self._data_set),
-            post("/teach/lesson", self._start_lesson),
-            post("/teach/cancel", self._cancel_lesson),
-            post("/teach/trial", self._start_trial),
+            post("/teach/training", self._start_training),
+            post("/teach/cancel", self._cancel_training),
+            post("/teach/replay", self._start_replay),
             post("/teach/use", self._use),
             post("/teach/roll-back", self._roll_back),
         ]
 
     def close(self) -> None:
-        self._cancel_lesson()
-        self._end_trial()
+        self._cancel_training()
+        self._end_replay()
 
     def _overview(self) -> dict[str, Any]:
-        marks = self._store.marks.all()
+        annotations = self._store.annotations.all()
         return {
             "models": list(self._models()),
-            "can_roll_back": self._station.desk.can_roll_back,
-            "lesson_pieces": LESSON_PIECES,
-            "false_alarms": sum(mark.kind == "false_alarm" for mark in marks),
-            "misses": sum(mark.kind == "miss" for mark in marks),
-            "lesson": self._lesson and _progress(self._lesson),
-            "trial": self._describe_trial(),
+            "can_roll_back": self._station.jobs.can_roll_back,
+            "training_pieces": TRAINING_PIECES,
+            "false_alarms": sum(annotation.kind == "false_alarm" for annotation in annotations),
+            "misses": sum(annotation.kind == "miss" for annotation in annotations),
+            "training": self._training and _progress(self._training),
+            "replay": self._describe_replay(),
         }
 
     def _models(self) -> dict[str, str]:
@@ -120,33 +120,33 @@ class Teach:
         name = f"{self._station.name}-marked-pieces.zip"
         return StreamingResponse(content, media_type="application/zip", headers=attachment(name))
 
-    def _start_lesson(self, form: _Lesson) -> None:
+    def _start_training(self, form: _Training) -> None:
         piece_ids = list(dict.fromkeys(form.piece_ids))
-        if len(piece_ids) < LESSON_PIECES[0]:
-            raise InputError(f"Teaching needs {LESSON_PIECES[0]} good pieces or more. Run some more.")
+        if len(piece_ids) < TRAINING_PIECES[0]:
+            raise InputError(f"Teaching needs {TRAINING_PIECES[0]} good pieces or more. Run some more.")
         with self._lock:
-            if self._lesson and self._lesson.is_running:
+            if self._training and self._training.is_running:
                 raise InputError("The station is being taught already. Wait for that, or cancel it.")
             folder = unused_folder(self._folder, form.name, taken=self._models())
-            lesson = Lesson(state=self._folder.parent, folder=folder, piece_ids=piece_ids)
-            self._lesson = Errand("flawline.web.lesson", lesson)
+            training = TrainingJob(state=self._folder.parent, folder=folder, piece_ids=piece_ids)
+            self._training = BackgroundJob("flawline.web.training_job", training)
 
-    def _cancel_lesson(self) -> None:
+    def _cancel_training(self) -> None:
         with self._lock:
-            if self._lesson:
-                self._lesson.cancel()
-            self._lesson = None
+            if self._training:
+                self._training.cancel()
+            self._training = None
 
-    def _start_trial(self, form: _Change) -> None:
+    def _start_replay(self, form: _Change) -> None:
         product = self._station.product
         present = product.settings
-        other = self._station.desk.settings_with_model(self._model(form.model)) if form.model else present
-        marked = list(dict.fromkeys(mark.piece_id for mark in reversed(self._store.marks.all())))
-        marked = [piece_id for piece_id in marked[:TRIAL_PIECES] if self._is_of(piece_id, product.name)]
+        other = self._station.jobs.settings_with_model(self._model(form.model)) if form.model else present
+        marked = list(dict.fromkeys(annotation.piece_id for annotation in reversed(self._store.annotations.all())))
+        marked = [piece_id for piece_id in marked[:REPLAY_PIECES] if self._is_of(piece_id, product.name)]
         piece_ids = list(dict.fromkeys([row.id for row in self._pictured(_Listing())] + marked))
         if not piece_ids:
             raise InputError("No piece of this product is stored with its pictures. Run some pieces first.")
-        trial = Trial(
+        replay = Replay(
             state=self._folder.parent,
             present=Side(model=present.model, sensitivity=present.sensitivity, rules=present.rules),
             other=Side(model=other.model, sensitivity=form.sensitivity, rules=other.rules),
@@ -155,50 +155,50 @@ class Teach:
         known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))
         about = {"change": form, "total": len(piece_ids), "known": known, "drops_rules": _drops_rules(present, other)}
         with self._lock:
-            self._end_trial()
-            self._trial = _RunningTrial(Errand("flawline.web.trial", trial), product, about)
+            self._end_replay()
+            self._replay = _RunningReplay(BackgroundJob("flawline.web.replay", replay), product, about)
 
     def _is_of(self, piece_id: str, product: str) -> bool:
         stored = self._store.piece(piece_id)
         return stored is not None and stored.record.product == product
 
-    def _describe_trial(self) -> dict[str, Any] | None:
-        """A trial says nothing once the product that it started from has changed."""
-        if (trial := self._trial) is None or trial.product is not self._station.product:
+    def _describe_replay(self) -> dict[str, Any] | None:
+        """A replay says nothing once the product that it started from has changed."""
+        if (replay := self._replay) is None or replay.product is not self._station.product:
             return None
-        progress = _progress(trial.errand)
-        pieces = [report["piece"] for report in trial.errand.reports if "piece" in report]
-        return progress | trial.about | {"pieces": pieces}
+        progress = _progress(replay.job)
+        pieces = [report["piece"] for report in replay.job.reports if "piece" in report]
+        return progress | replay.about | {"pieces": pieces}
 
-    def _end_trial(self) -> None:
-        if trial := self._trial:
-            self._trial = None
-            trial.errand.cancel()
+    def _end_replay(self) -> None:
+        if replay := self._replay:
+            self._replay = None
+            replay.job.cancel()
 
     def _use(self, form: _Change) -> dict[str, bool]:
-        desk, before = self._station.desk, self._station.product.settings
+        jobs, before = self._station.jobs, self._station.product.settings
         if form.model is None:
-            desk.set_sensitivity(form.sensitivity)
+            jobs.set_sensitivity(form.sensitivity)
         else:
-            desk.use_model(self._model(form.model))
-        self._end_trial()
+            jobs.use_model(self._model(form.model))
+        self._end_replay()
         return {"dropped_rules": _drops_rules(before, self._station.product.settings)}
 
     def _roll_back(self) -> None:
-        self._station.desk.roll_back_model()
-        self._end_trial()
+        self._station.jobs.roll_back_model()
+        self._end_replay()
 
 
 def _drops_rules(before: JudgingSettings, after: JudgingSettings) -> bool:
     return bool(before.rules or before.cutting) and not (after.rules or after.cutting)
 
 
-def _progress(errand: Errand) -> dict[str, Any]:
-    is_running = errand.is_running  # read first: once it is false, the reports are complete
-    newest = {key: value for report in list(errand.reports) for key, value in report.items() if key != "piece"}
-    return newest | {"is_running": is_running, "error": errand.error}
+def _progress(job: BackgroundJob) -> dict[str, Any]:
+    is_running = job.is_running  # read first: once it is false, the reports are complete
+    newest = {key: value for report in list(job.reports) for key, value in report.items() if key != "piece"}
+    return newest | {"is_running": is_running, "error": job.error}
 
 
 def _taught_pieces(model: Path) -> set[str]:
-    path = model / LESSON_NAME
-    return set(Lesson.model_validate_json(path.read_bytes()).piece_ids) if path.is_file() else set()
+    path = model / TRAINING_NAME
+    return set(TrainingJob.model_validate_json(path.read_bytes()).piece_ids) if path.is_file() else set()

@@ -8,7 +8,7 @@ import click
 import numpy as np
 
 from flawline.files.durable import write_durably
-from flawline.inspectors.backbone import NETWORK_NAME
+from flawline.models.backbone import NETWORK_NAME
 from flawline_tools.backbone.mobilenet import MobileNet
 
 _WEIGHTS_SHA256 = "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"

@@ -1,12 +1,11 @@
 """Keeps all pictures of one physical piece on one side of a split."""
 
-import random
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from flawline.errors import InputError
+from flawline.models.folds import Tagged, balanced_folds, shuffled_pieces
 from flawline_tools.datasets.samples import Sample
 
 _COPY_ENDING = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp|heic))?\.rf\.[0-9a-z]+$|( - copy| copy)+$")
@@ -29,7 +28,7 @@ def own_piece(path: Path) -> str:
 
 def split_by_piece(samples: Sequence[Sample], held_out_share: float, seed: int) -> tuple[list[Sample], list[Sample]]:
     """Samples to train on and samples held out, neither empty, with about that share of each class held out."""
-    pieces = _shuffled_pieces(samples, seed)
+    pieces = shuffled_pieces(_tagged(samples), seed)
     total = sum(pieces.values(), Counter())
     held: Counter[str] = Counter()
     chosen = set()
@@ -54,30 +53,13 @@ def split_by_piece(samples: Sequence[Sample], held_out_share: float, seed: int) 
 
 def folds_by_piece(samples: Sequence[Sample], fold_count: int, seed: int) -> list[int]:
     """Each sample's fold for cross-validation; there are fewer folds if there are fewer pieces."""
-    pieces = _shuffled_pieces(samples, seed)
-    folds: list[Counter[str]] = [Counter() for _ in range(min(fold_count, len(pieces)))]
-    fold_of = {}
-    for piece, counts in sorted(pieces.items(), key=lambda item: -item[1].total()):
-        emptiest = [(sum(fold[name] for name in counts), fold.total()) for fold in folds]
-        fold_of[piece] = emptiest.index(min(emptiest))
-        folds[fold_of[piece]] += counts
-    return [fold_of[sample.piece] for sample in samples]
+    return balanced_folds(_tagged(samples), fold_count, seed)
 
 
 def _original_stem(path: Path) -> str:
     return _COPY_ENDING.sub("", path.stem.casefold())
 
 
-def _shuffled_pieces(samples: Sequence[Sample], seed: int) -> dict[str, Counter[str]]:
-    """How often each piece shows each class; a clear picture counts under the empty name."""
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for sample in samples:
-        counts[sample.piece].update([label.name for label in sample.labels] or [sample.image_class or ""])
-    if len(counts) < 2:
-        raise InputError(
-            f"The pictures show {len(counts)} piece, so none can be held out to test on. Add pictures of other pieces. "
-            "Names such as board1-01 and board1-02 count as one piece."
-        )
-    order = sorted(counts)
-    random.Random(seed).shuffle(order)
-    return {piece: counts[piece] for piece in order}
+def _tagged(samples: Sequence[Sample]) -> Tagged:
+    """A clear picture counts under the empty name."""
+    return [(s.piece, [label.name for label in s.labels] or [s.image_class or ""]) for s in samples]

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from flawline.errors import FlawlineError
 from flawline.files.durable import write_durably
-from flawline.inspectors.model_folder import bundled_models
+from flawline.models.folder import bundled_models
 from flawline_tools.evaluation.measure import measure
 
 _LOWER_IS_BETTER = frozenset({"false_alarms", "area_error"})

@@ -7,13 +7,13 @@ from typing import Any
 
 from flawline.cli.progress import progress_bar
 from flawline.errors import InputError
-from flawline.inspectors.model import Model
-from flawline.inspectors.model_folder import load_model
+from flawline.models.folder import load_model
+from flawline.models.model import Model
 from flawline_tools.datasets import Dataset, read_dataset
 from flawline_tools.datasets.parts import PART_NAMES
 from flawline_tools.datasets.samples import names_clear_surface
 from flawline_tools.evaluation import mistakes, scoring
-from flawline_tools.evaluation.trials import CURVE_THRESHOLDS, Trial, in_models_words, run_trials
+from flawline_tools.evaluation.predictions import CURVE_THRESHOLDS, Prediction, in_models_words, predict
 
 KIND = "flawline evaluation"
 _FEW_PIECES = 10
@@ -30,24 +30,24 @@ def measure(
     model.check_scale(mm_per_px)
     dataset = in_models_words(dataset, model.card.classes)
     with progress_bar() as progress:
-        attempts = run_trials(model, dataset.samples, mm_per_px, CURVE_THRESHOLDS if curve else ())
+        attempts = predict(model, dataset.samples, mm_per_px, CURVE_THRESHOLDS if curve else ())
         results = list(progress.track(attempts, len(dataset.samples), description="Inspecting"))
-    trials = [result for result in results if isinstance(result, Trial)]
+    predictions = [result for result in results if isinstance(result, Prediction)]
     unreadable = [str(result) for result in results if isinstance(result, InputError)]
-    if not trials:
+    if not predictions:
         raise InputError(unreadable[0])
     about = {"name": model.name, "method": model.card.method, "digest": model.digest, "threshold": model.threshold}
     counts = {
         "source": str(data),
         "part": dataset.part,
-        "pictures": len(trials),
-        "clear_pictures": sum(trial.sample.is_clear for trial in trials),
-        "uninspected": sum(bool(trial.unseen) for trial in trials),
-        "defects": sum(len(trial.sample.labels) for trial in trials),
+        "pictures": len(predictions),
+        "clear_pictures": sum(prediction.sample.is_clear for prediction in predictions),
+        "uninspected": sum(bool(prediction.unseen) for prediction in predictions),
+        "defects": sum(len(prediction.sample.labels) for prediction in predictions),
         "mm_per_px": mm_per_px,
     }
-    notes = [*dataset.describe().splitlines(), *_cautions(model, dataset, trials, mm_per_px)]
-    return _report(about, counts, notes) | _scores(model, dataset, trials, mm_per_px) | {"unreadable": unreadable}
+    notes = [*dataset.describe().splitlines(), *_cautions(model, dataset, predictions, mm_per_px)]
+    return _report(about, counts, notes) | _scores(model, dataset, predictions, mm_per_px) | {"unreadable": unreadable}
 
 
 def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> dict[str, Any]:
@@ -63,37 +63,42 @@ def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> di
     return {"kind": KIND, "format": 1, "model": model, "data": data, "notes": notes, **empty, "unreadable": []}
 
 
-def _scores(model: Model, dataset: Dataset, trials: Sequence[Trial], mm_per_px: float | None) -> dict[str, Any]:
+def _scores(
+    model: Model, dataset: Dataset, predictions: Sequence[Prediction], mm_per_px: float | None
+) -> dict[str, Any]:
     """By defect where both the labels and the model say where defects are, and otherwise by picture."""
     classes, sheet = model.card.classes, scoring.Sheet()
     locates = model.card.method != "classifier"
-    by_defect = locates and any(trial.sample.labels for trial in trials)
+    by_defect = locates and any(prediction.sample.labels for prediction in predictions)
     same_classes = not set(classes).isdisjoint(dataset.classes)
     if by_defect:
-        scoring.score_defects(sheet, trials, mm_per_px, same_classes and len(classes) > 1)
-        answers, worst = scoring.defect_answers(trials), mistakes.defect_mistakes(trials, same_classes)
+        scoring.score_defects(sheet, predictions, mm_per_px, same_classes and len(classes) > 1)
+        answers, worst = scoring.defect_answers(predictions), mistakes.defect_mistakes(predictions, same_classes)
     else:
-        answers = Counter(scoring.picture_answer(trial, classes) for trial in trials)
-        worst = mistakes.picture_mistakes(trials, classes, same_classes)
+        answers = Counter(scoring.picture_answer(prediction, classes) for prediction in predictions)
+        worst = mistakes.picture_mistakes(predictions, classes, same_classes)
         if same_classes:
             scoring.score_classes(sheet, answers)
     if locates and mm_per_px:
-        scoring.score_false_findings(sheet, [t for t in trials if by_defect or t.sample.is_clear], mm_per_px)
-    scoring.score_pictures(sheet, trials)
+        scoring.score_false_findings(sheet, [t for t in predictions if by_defect or t.sample.is_clear], mm_per_px)
+    scoring.score_pictures(sheet, predictions)
     return {
         "figures": sheet.values,
         "intervals": sheet.intervals,
         "classes": scoring.class_rows(answers, by_defect or not same_classes),
-        "curve": scoring.threshold_curve(trials, by_defect),
+        "curve": scoring.threshold_curve(predictions, by_defect),
         "confusion": scoring.confusion(answers),
-        "worst": worst | {"uninspected": mistakes.uninspected(trials)},
+        "worst": worst | {"uninspected": mistakes.uninspected(predictions)},
     }
 
 
-def _cautions(model: Model, dataset: Dataset, trials: Sequence[Trial], mm_per_px: float | None) -> list[str]:
-    shown = {label.name for trial in trials for label in trial.sample.labels}
-    shown |= {t.sample.image_class for t in trials if t.sample.image_class and not t.sample.is_clear}
-    unknown, unseen = sorted(shown - set(model.card.classes)), [trial for trial in trials if trial.unseen]
+def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction], mm_per_px: float | None) -> list[str]:
+    shown = {label.name for prediction in predictions for label in prediction.sample.labels}
+    shown |= {t.sample.image_class for t in predictions if t.sample.image_class and not t.sample.is_clear}
+    unknown, unseen = (
+        sorted(shown - set(model.card.classes)),
+        [prediction for prediction in predictions if prediction.unseen],
+    )
     cautions = []
     if Path(dataset.source).resolve().name.casefold() in PART_NAMES["train"]:
         cautions.append("If the model was trained on these pictures, the figures flatter it.")
@@ -101,9 +106,9 @@ def _cautions(model: Model, dataset: Dataset, trials: Sequence[Trial], mm_per_px
         cautions.append(f"The model does not know these classes: {', '.join(unknown)}.")
     if unseen:
         cautions.append(f"Not inspected, and counted as wrong: {len(unseen)}. The first: {unseen[0].unseen}.")
-    if 0 < (pieces := len({t.sample.piece for t in trials if not t.sample.is_clear})) < _FEW_PIECES:
+    if 0 < (pieces := len({t.sample.piece for t in predictions if not t.sample.is_clear})) < _FEW_PIECES:
         cautions.append(f"The defects come from few pieces ({pieces}), so other pieces may fall outside the intervals.")
-    if not any(trial.sample.is_clear for trial in trials):
+    if not any(prediction.sample.is_clear for prediction in predictions):
         cautions.append("No picture is clear, so nothing here says how often a good piece is rejected.")
     if not mm_per_px and model.card.method != "classifier":
         cautions.append("Give --mm-per-px for false alarms per metre.")

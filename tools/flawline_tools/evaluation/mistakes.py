@@ -11,11 +11,13 @@ import numpy as np
 
 from flawline.files.images import encode_image, read_image
 from flawline_tools.datasets.samples import LabelBox
+from flawline_tools.evaluation.predictions import Prediction
 from flawline_tools.evaluation.scoring import picture_answer
-from flawline_tools.evaluation.trials import Trial
 
 Mistake = dict[str, Any]
-_Weighed = tuple[float, tuple[Trial, str, LabelBox | None]]  # how bad, and what to describe if it is among the worst
+_Weighed = tuple[
+    float, tuple[Prediction, str, LabelBox | None]
+]  # how bad, and what to describe if it is among the worst
 
 _MOST_OF_A_KIND = 12
 _MOST_OF_A_PICTURE = 2  # or one bad picture would fill the gallery
@@ -24,28 +26,37 @@ _LEAST_VIEW_PX = 96
 _LABEL_COLOUR, _FINDING_COLOUR = (255, 200, 0), (60, 60, 255)
 
 
-def defect_mistakes(trials: Sequence[Trial], same_classes: bool) -> dict[str, list[Mistake]]:
+def defect_mistakes(predictions: Sequence[Prediction], same_classes: bool) -> dict[str, list[Mistake]]:
     """The largest defects missed, and the surest false alarms and wrong names."""
-    seen = [trial for trial in trials if not trial.unseen]
+    seen = [prediction for prediction in predictions if not prediction.unseen]
     kinds = {"missed": _missed, "false_alarm": _false_alarms} | ({"misnamed": _misnamed} if same_classes else {})
-    return {kind: _worst([list(find(trial)) for trial in seen]) for kind, find in kinds.items()}
+    return {kind: _worst([list(find(prediction)) for prediction in seen]) for kind, find in kinds.items()}
 
 
-def picture_mistakes(trials: Sequence[Trial], classes: Sequence[str], same_classes: bool) -> dict[str, list[Mistake]]:
+def picture_mistakes(
+    predictions: Sequence[Prediction], classes: Sequence[str], same_classes: bool
+) -> dict[str, list[Mistake]]:
     kinds: dict[str, list[list[_Weighed]]] = {"missed": [], "false_alarm": [], "misnamed": []}
-    for trial in (trial for trial in trials if not trial.unseen):
-        true, given = picture_answer(trial, classes)
-        score = max((finding.score for finding in trial.outcome.findings), default=trial.outcome.score)
-        mistake = (trial, f"{true} taken for {given}, score {score:.2f}", None)
-        if trial.sample.is_clear == trial.flagged:
-            kinds["false_alarm" if trial.flagged else "missed"].append([(score if trial.flagged else -score, mistake)])
+    for prediction in (prediction for prediction in predictions if not prediction.unseen):
+        true, given = picture_answer(prediction, classes)
+        score = max((finding.score for finding in prediction.outcome.findings), default=prediction.outcome.score)
+        mistake = (prediction, f"{true} taken for {given}, score {score:.2f}", None)
+        if prediction.sample.is_clear == prediction.flagged:
+            kinds["false_alarm" if prediction.flagged else "missed"].append(
+                [(score if prediction.flagged else -score, mistake)]
+            )
         elif same_classes and true != given:
             kinds["misnamed"].append([(score, mistake)])
     return {kind: _worst(found) for kind, found in kinds.items()}
 
 
-def uninspected(trials: Sequence[Trial]) -> list[Mistake]:
-    return list(islice((_described(trial, trial.unseen, None) for trial in trials if trial.unseen), _MOST_OF_A_KIND))
+def uninspected(predictions: Sequence[Prediction]) -> list[Mistake]:
+    return list(
+        islice(
+            (_described(prediction, prediction.unseen, None) for prediction in predictions if prediction.unseen),
+            _MOST_OF_A_KIND,
+        )
+    )
 
 
 def thumbnail_uri(mistake: Mistake) -> str:
@@ -73,34 +84,34 @@ def _worst(by_picture: list[list[_Weighed]]) -> list[Mistake]:
     return [_described(*mistake) for _, mistake in worst_first(candidates)[:_MOST_OF_A_KIND]]
 
 
-def _missed(trial: Trial) -> Iterator[_Weighed]:
-    found = dict(trial.outcome.pairs(0))
-    for index, label in enumerate(trial.outcome.labels):
+def _missed(prediction: Prediction) -> Iterator[_Weighed]:
+    found = dict(prediction.outcome.pairs(0))
+    for index, label in enumerate(prediction.outcome.labels):
         left, top, right, bottom = label.box_px
         if index not in found:
             caption = f"{label.name}, {right - left:.0f} x {bottom - top:.0f} px"
-            yield (right - left) * (bottom - top), (trial, caption, label.box_px)
+            yield (right - left) * (bottom - top), (prediction, caption, label.box_px)
 
 
-def _false_alarms(trial: Trial) -> Iterator[_Weighed]:
-    matched = {found for _, found in trial.outcome.pairs(0)}
-    for index, finding in enumerate(trial.outcome.findings):
+def _false_alarms(prediction: Prediction) -> Iterator[_Weighed]:
+    matched = {found for _, found in prediction.outcome.pairs(0)}
+    for index, finding in enumerate(prediction.outcome.findings):
         if index not in matched:
-            yield finding.score, (trial, f"{finding.label}, score {finding.score:.2f}", finding.box_px)
+            yield finding.score, (prediction, f"{finding.label}, score {finding.score:.2f}", finding.box_px)
 
 
-def _misnamed(trial: Trial) -> Iterator[_Weighed]:
-    for true, found in trial.outcome.pairs(0):
-        label, finding = trial.outcome.labels[true], trial.outcome.findings[found]
+def _misnamed(prediction: Prediction) -> Iterator[_Weighed]:
+    for true, found in prediction.outcome.pairs(0):
+        label, finding = prediction.outcome.labels[true], prediction.outcome.findings[found]
         if label.name != finding.label:
-            yield finding.score, (trial, f"{label.name} taken for {finding.label}", label.box_px)
+            yield finding.score, (prediction, f"{label.name} taken for {finding.label}", label.box_px)
 
 
-def _described(trial: Trial, caption: str, box_px: LabelBox | None) -> Mistake:
+def _described(prediction: Prediction, caption: str, box_px: LabelBox | None) -> Mistake:
     return {
-        "image": str(trial.sample.path),
+        "image": str(prediction.sample.path),
         "caption": caption,
         "box_px": box_px,
-        "labels_px": [label.box_px for label in trial.outcome.labels],
-        "findings_px": [[int(side) for side in finding.box_px] for finding in trial.outcome.findings],
+        "labels_px": [label.box_px for label in prediction.outcome.labels],
+        "findings_px": [[int(side) for side in finding.box_px] for finding in prediction.outcome.findings],
     }

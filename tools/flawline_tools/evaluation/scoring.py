@@ -9,7 +9,7 @@ from typing import Any
 from flawline_tools.datasets.samples import LabelBox, names_clear_surface
 from flawline_tools.evaluation.intervals import Interval, count_interval, ratio_interval, share_interval
 from flawline_tools.evaluation.matching import auroc, figures
-from flawline_tools.evaluation.trials import Trial
+from flawline_tools.evaluation.predictions import Prediction
 
 NOTHING, UNINSPECTED = "(nothing)", "(uninspected)"
 Answers = Counter[tuple[str, str]]
@@ -37,43 +37,47 @@ class Sheet:
             self.add(name, fmean(values))
 
 
-def score_defects(sheet: Sheet, trials: Sequence[Trial], mm_per_px: float | None, names_compare: bool) -> None:
-    counts = figures([trial.outcome for trial in trials])
-    each = [figures([trial.outcome]) for trial in trials]
+def score_defects(
+    sheet: Sheet, predictions: Sequence[Prediction], mm_per_px: float | None, names_compare: bool
+) -> None:
+    counts = figures([prediction.outcome for prediction in predictions])
+    each = [figures([prediction.outcome]) for prediction in predictions]
     spread = ratio_interval([2 * one.matched for one in each], [one.labelled + one.reported for one in each])
     sheet.add("f1", counts.f1, spread)
     sheet.add_share("recall", counts.matched, counts.labelled)
     sheet.add_share("precision", counts.matched, counts.reported)
     sheet.add_share("type_accuracy", counts.named_right, counts.matched if names_compare else 0)
     sheet.add_share("images_detected", counts.pictures_detected, counts.defective_pictures)
-    pairs = [(t.outcome.labels[i], t.outcome.findings[j]) for t in trials for i, j in t.outcome.pairs(0)]
+    pairs = [(t.outcome.labels[i], t.outcome.findings[j]) for t in predictions for i, j in t.outcome.pairs(0)]
     sheet.add_mean("size_error_px", [abs(_longest(label.box_px) - _longest(found.box_px)) for label, found in pairs])
     if mm_per_px:
         errors = [abs(found.area_px * mm_per_px**2 / label.area_mm2 - 1) for label, found in pairs if label.area_mm2]
         sheet.add_mean("area_error", errors)
-    sheet.add_mean("mask_iou", [trial.mask_iou for trial in trials if trial.mask_iou is not None])
+    sheet.add_mean("mask_iou", [prediction.mask_iou for prediction in predictions if prediction.mask_iou is not None])
 
 
-def score_false_findings(sheet: Sheet, trials: Sequence[Trial], mm_per_px: float) -> None:
+def score_false_findings(sheet: Sheet, predictions: Sequence[Prediction], mm_per_px: float) -> None:
     """Findings that match no label, over the length inspected; a picture's height runs along the belt."""
-    counts = figures([trial.outcome for trial in trials])
-    length_m = sum(trial.height_px for trial in trials if not trial.unseen) * mm_per_px / 1000
+    counts = figures([prediction.outcome for prediction in predictions])
+    length_m = sum(prediction.height_px for prediction in predictions if not prediction.unseen) * mm_per_px / 1000
     if length_m:
         low, high = count_interval(false := counts.reported - counts.matched)
         sheet.add("false_alarms_per_m", false / length_m, (low / length_m, high / length_m))
 
 
-def score_pictures(sheet: Sheet, trials: Sequence[Trial]) -> None:
+def score_pictures(sheet: Sheet, predictions: Sequence[Prediction]) -> None:
     """A picture that was not inspected counts against the model, whether it is clear or not."""
-    clear, defective = [t for t in trials if t.sample.is_clear], [t for t in trials if not t.sample.is_clear]
-    sheet.add_share("images_flagged", sum(trial.flagged for trial in defective), len(defective))
-    sheet.add_share("false_alarms", sum(trial.flagged or bool(trial.unseen) for trial in clear), len(clear))
+    clear, defective = [t for t in predictions if t.sample.is_clear], [t for t in predictions if not t.sample.is_clear]
+    sheet.add_share("images_flagged", sum(prediction.flagged for prediction in defective), len(defective))
+    sheet.add_share(
+        "false_alarms", sum(prediction.flagged or bool(prediction.unseen) for prediction in clear), len(clear)
+    )
     if clear and defective:
         low, high = (
             [worst if t.unseen else t.outcome.score for t in group] for group, worst in ((clear, 2), (defective, -1))
         )
         sheet.add("auroc", auroc(high, low))
-    sheet.add("median_ms", median(trial.elapsed_ms for trial in trials))
+    sheet.add("median_ms", median(prediction.elapsed_ms for prediction in predictions))
 
 
 def score_classes(sheet: Sheet, answers: Answers) -> None:
@@ -83,9 +87,9 @@ def score_classes(sheet: Sheet, answers: Answers) -> None:
     sheet.add_mean("mean_recall", [right.get(name, 0) / total for name, total in totals.items()])
 
 
-def defect_answers(trials: Sequence[Trial]) -> Answers:
+def defect_answers(predictions: Sequence[Prediction]) -> Answers:
     answers: Answers = Counter()
-    for outcome in (trial.outcome for trial in trials):
+    for outcome in (prediction.outcome for prediction in predictions):
         found_for = dict(outcome.pairs(0))
         for index, label in enumerate(outcome.labels):
             answers[label.name, outcome.findings[found_for[index]].label if index in found_for else NOTHING] += 1
@@ -94,15 +98,15 @@ def defect_answers(trials: Sequence[Trial]) -> Answers:
     return answers
 
 
-def picture_answer(trial: Trial, model_classes: Sequence[str]) -> tuple[str, str]:
+def picture_answer(prediction: Prediction, model_classes: Sequence[str]) -> tuple[str, str]:
     """The true class and the one given. A picture with boxes has the class of most of them."""
-    sample = trial.sample
+    sample = prediction.sample
     clear = next((name for name in model_classes if names_clear_surface(name)), NOTHING)
     if sample.is_clear:
         true = sample.image_class if sample.image_class in model_classes else clear
     else:
         true = sample.image_class or Counter(label.name for label in sample.labels).most_common(1)[0][0]
-    return str(true), UNINSPECTED if trial.unseen else trial.answer or clear
+    return str(true), UNINSPECTED if prediction.unseen else prediction.answer or clear
 
 
 def class_rows(answers: Answers, by_defect: bool) -> list[dict[str, Any]]:
@@ -126,12 +130,12 @@ def confusion(answers: Answers) -> dict[str, Any]:
     return {"true": true, "given": given, "counts": [[answers[row, column] for column in given] for row in true]}
 
 
-def threshold_curve(trials: Sequence[Trial], by_defect: bool) -> list[dict[str, float]]:
+def threshold_curve(predictions: Sequence[Prediction], by_defect: bool) -> list[dict[str, float]]:
     curve = []
-    for threshold in sorted(trials[0].at_thresholds):
-        outcomes, sheet = [trial.at_thresholds[threshold] for trial in trials], Sheet()
-        clear = [o for o, trial in zip(outcomes, trials, strict=True) if trial.sample.is_clear]
-        defective = [o for o, trial in zip(outcomes, trials, strict=True) if not trial.sample.is_clear]
+    for threshold in sorted(predictions[0].at_thresholds):
+        outcomes, sheet = [prediction.at_thresholds[threshold] for prediction in predictions], Sheet()
+        clear = [o for o, prediction in zip(outcomes, predictions, strict=True) if prediction.sample.is_clear]
+        defective = [o for o, prediction in zip(outcomes, predictions, strict=True) if not prediction.sample.is_clear]
         if by_defect:
             counts = figures(outcomes)
             sheet.add("f1", counts.f1)

@@ -7,7 +7,7 @@ import numpy as np
 from flawline.species.library import Library
 from flawline.species.references import working_picture
 from flawline.species.retrieval import NEAREST_COUNT, TextureIndex
-from flawline.vision.texture import window_statistics
+from flawline.species.texture import window_statistics
 from flawline_tools.evaluation.species_trials import MOST_FOLDS
 
 _CENTROID_COUNTS = (5, 10, 15, 20, 25, 30, 40, 50, 60)

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from flawline.vision.cells import CLASSES, HEAT
-from flawline_tools.networks.recipe import Shape
+from flawline.methods.detector.cells import CLASSES, HEAT
+from flawline_tools.train.detector.recipe import Shape
 
 STEM_PX = 4
 INPUT_MIDDLE, INPUT_SPREAD = 128, 64
@@ -39,7 +39,7 @@ class Layer(nn.Sequential):
 
 
 class DetectorNetwork(nn.Module):
-    """N x H x W x 3 bytes in; N x H/8 x W/8 cells out, laid out as `flawline.vision.cells` says."""
+    """N x H x W x 3 bytes in; N x H/8 x W/8 cells out, laid out as `flawline.methods.detector.cells` says."""
 
     def __init__(self, shape: Shape, class_count: int) -> None:
         super().__init__()

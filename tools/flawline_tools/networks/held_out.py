@@ -7,8 +7,8 @@ import torch
 
 from flawline.errors import InputError
 from flawline.files.images import image_size
-from flawline.inspectors.card import ModelCard
-from flawline.inspectors.model import Model
+from flawline.models.card import ModelCard
+from flawline.models.model import Model
 from flawline.types import Image
 from flawline_tools.datasets import Dataset, Sample, split_by_piece
 from flawline_tools.evaluation.matching import Outcome, figures

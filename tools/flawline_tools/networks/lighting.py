@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from flawline.types import Image
-from flawline_tools.networks.recipe import Variation
+from flawline_tools.train.detector.recipe import Variation
 
 _NOISE_SIDE_PX = 640
 _LUMA = np.array([[0.114, 0.587, 0.299]] * 3)
@@ -17,7 +17,7 @@ def factor(random: np.random.Generator, most: float) -> float:
     return most ** (random.random() - random.random()) if random.random() < 0.5 else most ** random.uniform(-1, 1)
 
 
-def relit(image: Image, variation: Variation, random: np.random.Generator) -> Image:
+def augment_light(image: Image, variation: Variation, random: np.random.Generator) -> Image:
     """Takes B, G, R and ignores a fourth channel."""
     image = cv2.cvtColor(image, cv2.COLOR_BGRA2BGR) if image.shape[2] == 4 else image
     if random.random() < variation.blur_share:

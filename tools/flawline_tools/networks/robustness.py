@@ -10,35 +10,35 @@ import cv2
 import numpy as np
 
 from flawline.errors import FlawlineError
-from flawline.inspectors.model import Model
-from flawline.inspectors.model_folder import load_model
+from flawline.imaging.zoom import zoomed
+from flawline.models.folder import load_model
+from flawline.models.model import Model
 from flawline.types import Image
-from flawline.vision.zoom import zoomed
 from flawline_tools.datasets import Label, Sample, read_dataset
 from flawline_tools.evaluation.matching import Figures, Outcome, figures
 
-View = tuple[Image, Sequence[Label]]
+Labelled = tuple[Image, Sequence[Label]]
 
 
-def _lit(gains: tuple[float, float, float], image: Image, labels: Sequence[Label]) -> View:
+def _lit(gains: tuple[float, float, float], image: Image, labels: Sequence[Label]) -> Labelled:
     return cv2.transform(image, np.diag(gains)), labels
 
 
-def _smeared(size: tuple[int, int], image: Image, labels: Sequence[Label]) -> View:
+def _smeared(size: tuple[int, int], image: Image, labels: Sequence[Label]) -> Labelled:
     return cv2.blur(image, size), labels
 
 
-def _turned(image: Image, labels: Sequence[Label]) -> View:
+def _turned(image: Image, labels: Sequence[Label]) -> Labelled:
     height = len(image)
     turned = [replace(each, box_px=(height - b, l, height - t, r)) for each in labels for l, t, r, b in [each.box_px]]  # noqa: E741
     return cv2.rotate(image, cv2.ROTATE_90_CLOCKWISE), turned
 
 
-def _scaled(zoom: float, image: Image, labels: Sequence[Label]) -> View:
+def _scaled(zoom: float, image: Image, labels: Sequence[Label]) -> Labelled:
     return zoomed(image, zoom), [replace(label, box_px=tuple(np.multiply(label.box_px, zoom))) for label in labels]
 
 
-CHANGES: dict[str, Callable[[Image, Sequence[Label]], View]] = {
+CHANGES: dict[str, Callable[[Image, Sequence[Label]], Labelled]] = {
     "unchanged": lambda image, labels: (image, labels),
     "exposure -30%": partial(_lit, (0.7, 0.7, 0.7)),
     "exposure +30%": partial(_lit, (1.3, 1.3, 1.3)),

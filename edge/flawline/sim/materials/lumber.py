@@ -3,9 +3,9 @@
 import cv2
 import numpy as np
 
+from flawline.imaging.noise import Field, smooth_noise
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.materials.lumber_defects import KNOTS, MM_PER_PX, Flaw, paint, plan_flaws
-from flawline.sim.materials.noise import Field, smooth_noise
 from flawline.types import Image
 
 _STEP_PX = 4  # rings and light are smooth, so they are worked out on a coarser grid

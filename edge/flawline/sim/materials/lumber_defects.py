@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
+from flawline.imaging.masks import cropped
+from flawline.imaging.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Finding, Image, Mask
-from flawline.vision.outlines import cropped
 
 MM_PER_PX = 0.24
 KNOTS = ("live_knot", "dead_knot", "missing_knot")

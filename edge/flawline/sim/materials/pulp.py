@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.line.dirt import DEFAULT_SIZE_CLASSES
+from flawline.grading.dirt import DEFAULT_SIZE_CLASSES
+from flawline.imaging.masks import cropped
+from flawline.imaging.noise import Field, ragged_radius, smooth_noise
 from flawline.sim.materials.drawing import Drawing
-from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Finding
-from flawline.vision.outlines import cropped
 
 MM_PER_PX = 1 / 15
 

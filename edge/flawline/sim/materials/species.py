@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.sim.materials.noise import Field, smooth_noise
+from flawline.imaging.noise import Field, smooth_noise
 from flawline.types import Image
 
 _SUBPIXEL_BITS = 3

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from flawline.imaging.masks import cropped
+from flawline.imaging.noise import Field, smooth_noise
 from flawline.sim.materials.drawing import Drawing
-from flawline.sim.materials.noise import Field, smooth_noise
 from flawline.sim.materials.steel_defects import KINDS
 from flawline.types import Box, Finding
-from flawline.vision.outlines import cropped
 
 MM_PER_PX = 0.24
 _GREY = 118

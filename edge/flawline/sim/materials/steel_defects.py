@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from flawline.sim.materials.noise import Field, ragged_radius, smooth_noise
+from flawline.imaging.noise import Field, ragged_radius, smooth_noise
 from flawline.types import Mask
 
 Mark = tuple[np.ndarray, Mask]

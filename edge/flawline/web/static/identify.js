@@ -71,7 +71,7 @@ export function identify() {
   load().catch((error) => fill(library, h("p.note.reject", error.message)));
   return h("div.stack",
     card("What wood is this?", limits,
-      h("div.row.apart.lesson",
+      h("div.row.apart.bottoms",
         h("div.row",
           matchMedia("(pointer: coarse)").matches && chooser("Take a photo", ".primary", { capture: "environment" }),
           chooser("Choose photos", ".primary", { multiple: true }),

@@ -1,4 +1,4 @@
-// One piece in full: why it got its verdict, its pictures, and the operator's marks.
+// One piece in full: why it got its verdict, its pictures, and the operator's annotations.
 
 import { get, post } from "./api.js";
 import { ask, button, dialog, empty, faint, field, fill, h, options, svg, table, toast } from "./dom.js";
@@ -19,20 +19,20 @@ export async function openPiece(id) {
     return toast(error.message, true);
   }
   const list = h("div.stack.defects");
-  const marks = svg("g.marks");
+  const annotations = svg("g.annotations");
   const change = async (target, values) => {
     await post(target, values);
-    showMarks((await get(path)).marks);
+    showAnnotations((await get(path)).annotations);
   };
-  const actions = { add: (mark) => change(`${path}/marks`, mark), remove: (mark) => change(`marks/${mark.id}/remove`) };
-  const face = drawFace(piece, marks, actions);
+  const actions = { add: (annotation) => change(`${path}/annotations`, annotation), remove: (annotation) => change(`annotations/${annotation.id}/remove`) };
+  const face = drawFace(piece, annotations, actions);
 
-  function showMarks(all) {
-    fill(marks, all.filter((mark) => mark.box_mm).map((mark) => svg("rect", rectangle(mark.box_mm))));
-    fill(list, drawMarks(piece, all, actions), drawDefects(piece, all, actions, face));
+  function showAnnotations(all) {
+    fill(annotations, all.filter((annotation) => annotation.box_mm).map((annotation) => svg("rect", rectangle(annotation.box_mm))));
+    fill(list, drawAnnotations(piece, all, actions), drawDefects(piece, all, actions, face));
   }
 
-  showMarks(piece.marks);
+  showAnnotations(piece.annotations);
   dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
   const scroller = face.querySelector(".face");
   const place = (piece.defects[piece.defect_index]?.along_mm ?? 0) / piece.length_mm;
@@ -60,31 +60,31 @@ function drawCuts({ cuts }) {
   return cuts.length > 0 && h("details", h("summary", "Cut list"), table(["Part", "From, mm", "To, mm", "Value"], rows));
 }
 
-function drawMarks(piece, marks, { add, remove }) {
-  const allGood = marks.find((mark) => mark.kind === "false_alarm" && mark.defect_index == null);
-  const undo = (text, mark) => h("div.row.apart.note", h("span", text), button("Undo", () => remove(mark), ".small"));
+function drawAnnotations(piece, annotations, { add, remove }) {
+  const allGood = annotations.find((annotation) => annotation.kind === "false_alarm" && annotation.defect_index == null);
+  const undo = (text, annotation) => h("div.row.apart.note", h("span", text), button("Undo", () => remove(annotation), ".small"));
   const isDoubted = piece.verdict === "reject" && !allGood;
   return [
     h("div.row.apart", h("h3", "Defects"), isDoubted && button("The whole piece is good", () => add({ kind: "false_alarm" }), ".small")),
     allGood && undo("Marked as a good piece.", allGood),
-    marks.filter((mark) => mark.kind === "miss").map((mark) => undo(`Missed: ${spoken(mark.label ?? "defect")}${mark.note && ` (${mark.note})`}`, mark)),
+    annotations.filter((annotation) => annotation.kind === "miss").map((annotation) => undo(`Missed: ${spoken(annotation.label ?? "defect")}${annotation.note && ` (${annotation.note})`}`, annotation)),
   ];
 }
 
-function drawDefects(piece, marks, { add, remove }, face) {
+function drawDefects(piece, annotations, { add, remove }, face) {
   if (!piece.defects.length) return empty("None was found.");
   const decides = (index) => index === piece.defect_index;
   const order = [...piece.defects.keys()].sort((a, b) => decides(b) - decides(a) || piece.defects[b].length_mm - piece.defects[a].length_mm);
   const rows = order.slice(0, MOST_LISTED).map((index) => {
     const defect = piece.defects[index];
-    const mark = marks.find((each) => each.defect_index === index);
+    const annotation = annotations.find((each) => each.defect_index === index);
     const find = () => face.querySelector(`[data-index="${index}"]`).scrollIntoView({ block: "center", behavior: "smooth" });
-    return h(mark ? "div.defect.struck" : "div.defect",
+    return h(annotation ? "div.defect.struck" : "div.defect",
       piece.sections.length > 0 && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
       h("div",
         h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "deciding")),
         faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${number(defect.along_mm)} mm`)),
-      mark ? button("Undo", () => remove(mark), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small"));
+      annotation ? button("Undo", () => remove(annotation), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small"));
   });
   return [rows, order.length > MOST_LISTED && faint(`The ${MOST_LISTED} largest of ${number(order.length)} are listed.`)];
 }
@@ -92,13 +92,13 @@ function drawDefects(piece, marks, { add, remove }, face) {
 const rectangle = ([left, start, right, end]) => ({ x: left, y: start, width: right - left, height: end - start });
 
 /** The stored pictures at full size, leading end at the top. Its units are millimetres. */
-function drawFace(piece, marks, actions) {
+function drawFace(piece, annotations, actions) {
   if (!piece.sections.length) return empty("The pictures of this piece are not kept.");
   const pictures = piece.sections.map((section, index) =>
     svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
   const outlines = piece.defects.map((defect, index) =>
     svg("polygon", { points: piece.outlines[index].join(" "), stroke: colourOf(defect.class), "data-index": index }));
-  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, outlines, marks);
+  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, outlines, annotations);
   const hint = h("span.faint");
   const toggle = h("button.small", { type: "button", onclick: () => setMarking(toggle.ariaPressed !== "true") }, "Mark a missed defect");
 
@@ -120,7 +120,7 @@ function drawFace(piece, marks, actions) {
 
 function onBoxDragged(face, finish) {
   const inMm = (event) => new DOMPoint(event.clientX, event.clientY).matrixTransform(face.getScreenCTM().inverse());
-  const draft = svg("g.marks");
+  const draft = svg("g.annotations");
   let first = null;
   const boxTo = ({ x, y }) => [Math.min(first.x, x), Math.min(first.y, y), Math.max(first.x, x), Math.max(first.y, y)];
   face.append(draft);

@@ -5,7 +5,7 @@ import { busy, button, card, empty, faint, field, fill, form, h, options, redraw
 import { order } from "./job.js";
 import { pictureOf } from "./piece_map.js";
 import { status, watch } from "./status.js";
-import { drawTrial } from "./trial.js";
+import { drawReplay } from "./replay.js";
 import { counted, number } from "./words.js";
 
 const RULES_SET_ASIDE = "The grading rules and cut list do not fit this model, so they are set aside: any defect rejects. Roll back to restore them.";
@@ -14,23 +14,23 @@ const STILL_MS = 4000;
 const chosen = { after: null, onlyClear: false, leftOut: new Set() };
 
 export function teach(signal) {
-  const [progress, models, marks, trial] = [h("div.stack"), h("div.stack"), h("div.stack"), h("section.card.trial", { hidden: true })];
+  const [progress, models, marks, replay] = [h("div.stack"), h("div.stack"), h("div.stack"), h("section.card.replay", { hidden: true })];
   let isWorking = false;
 
   async function update() {
     const now = await get("teach");
     const { model } = status().product;
-    isWorking = now.lesson?.is_running || now.trial?.is_running;
-    redraw(progress, [now.lesson, model], () => drawLesson(now.lesson, model, actions));
+    isWorking = now.training?.is_running || now.replay?.is_running;
+    redraw(progress, [now.training, model], () => drawTraining(now.training, model, actions));
     redraw(models, [now.models, now.can_roll_back, model, status().product.rules], () => drawModels(now, model, actions));
     redraw(marks, [now.false_alarms, now.misses], drawMarks);
-    trial.hidden = !now.trial;
-    redraw(trial, now.trial, () => now.trial && drawTrial(now.trial, actions.use));
+    replay.hidden = !now.replay;
+    redraw(replay, now.replay, () => now.replay && drawReplay(now.replay, actions.use));
   }
 
   const actions = {
     send: (path, values) => post(`teach/${path}`, values).then(update),
-    try: (change) => actions.send("trial", change).then(() => trial.scrollIntoView({ behavior: "smooth", block: "nearest" })),
+    try: (change) => actions.send("replay", change).then(() => replay.scrollIntoView({ behavior: "smooth", block: "nearest" })),
     async use(change) {
       const { dropped_rules } = await order("teach/use", change);
       toast(`In use from the next piece on. ${dropped_rules ? RULES_SET_ASIDE : ""}`);
@@ -45,12 +45,12 @@ export function teach(signal) {
 
   repeat(update, () => (isWorking ? 400 : 1000), signal);
   return h("div.stack",
-    lessonCard(progress, actions, signal),
+    trainingCard(progress, actions, signal),
     h("div.columns", sensitivityCard(actions, signal), card("Model", models), card("Corrections", marks)),
-    trial);
+    replay);
 }
 
-function lessonCard(progress, actions, signal) {
+function trainingCard(progress, actions, signal) {
   const [tiles, count, hint] = [h("div.tiles"), h("b"), h("p")];
   let pieces = [];
   let drawn = new Map();
@@ -84,21 +84,21 @@ function lessonCard(progress, actions, signal) {
   return card("Teach a new surface", hint,
     h("div.row.apart", h("label.row.check", onlyClear, "Only pieces with no defect found"), button("Start afresh", afresh, ".small")),
     tiles,
-    form((values) => actions.send("lesson", { ...values, piece_ids: ticked() }),
-      h("div.row.apart.lesson", count, h("div.row", field("Name of the surface", name), submit("Teach")))),
+    form((values) => actions.send("training", { ...values, piece_ids: ticked() }),
+      h("div.row.apart.bottoms", count, h("div.row", field("Name of the surface", name), submit("Teach")))),
     progress);
 }
 
-function drawLesson(lesson, modelInUse, actions) {
-  if (!lesson) return null;
-  if (lesson.is_running) {
-    return [h("div.row.apart", h("span", `${lesson.doing ?? "Starting"}… Inspection goes on meanwhile.`), button("Cancel", () => actions.send("cancel"))), h("progress")];
+function drawTraining(training, modelInUse, actions) {
+  if (!training) return null;
+  if (training.is_running) {
+    return [h("div.row.apart", h("span", `${training.doing ?? "Starting"}… Inspection goes on meanwhile.`), button("Cancel", () => actions.send("cancel"))), h("progress")];
   }
-  if (lesson.error) return h("p.note.reject", lesson.error);
-  const change = { model: lesson.model };
+  if (training.error) return h("p.note.reject", training.error);
+  const change = { model: training.model };
   return [
-    h("p.note.pass", h("b", `Model ${lesson.model} is ${lesson.model === modelInUse ? "in use" : "ready"}.\n`), lesson.summary),
-    lesson.model !== modelInUse && h("div.row", button("Use it now", () => actions.use(change), ".primary"), button("Compare it first", () => actions.try(change))),
+    h("p.note.pass", h("b", `Model ${training.model} is ${training.model === modelInUse ? "in use" : "ready"}.\n`), training.summary),
+    training.model !== modelInUse && h("div.row", button("Use it now", () => actions.use(change), ".primary"), button("Compare it first", () => actions.try(change))),
   ];
 }
 

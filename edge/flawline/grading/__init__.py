@@ -1,0 +1,1 @@
+"""Rules, grades, cut lists and dirt counts."""

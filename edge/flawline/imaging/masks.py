@@ -1,0 +1,105 @@
+"""Outlines and sizes of findings."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.imaging.compiled import kernel
+from flawline.types import Box, Finding, Image, Mask
+
+
+def contours(mask: Mask) -> list[NDArray[np.int32]]:
+    """The outer edges of a mask's parts, each N x 2 as x, y."""
+    found, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    return [points[:, 0] for points in found]
+
+
+def cropped(mask: Mask, left_px: int = 0, top_px: int = 0) -> tuple[Box, Mask]:
+    """The tightest box round a mask whose corner lies at `left_px`, `top_px`, and the mask within that box."""
+    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
+    left, top = left_px + x, top_px + y
+    return (left, top, left + width, top + height), mask[y : y + height, x : x + width]
+
+
+def outline_points(finding: Finding) -> NDArray[np.int32]:
+    """All edge points in the picture's coordinates; the box stands in for an empty mask."""
+    parts = contours(finding.mask) or contours(np.ones_like(finding.mask))
+    return np.concatenate(parts) + np.array(finding.box_px[:2], np.int32)
+
+
+def length_and_width_px(points: NDArray[np.int32]) -> tuple[float, float]:
+    """What calipers would read on pixel centres `points`: the largest span, and the narrowest."""
+    return _calipers(cv2.convexHull(points).reshape(-1, 2))
+
+
+@kernel
+def _calipers(hull: NDArray[np.int32]) -> tuple[float, float]:
+    squared_length, width = 0.0, math.inf
+    for corner in range(len(hull)):
+        x, y = float(hull[corner, 0]), float(hull[corner, 1])
+        edge_x, edge_y = hull[corner - 1, 0] - x, hull[corner - 1, 1] - y
+        height = 0.0
+        for other in range(len(hull)):
+            dx, dy = hull[other, 0] - x, hull[other, 1] - y
+            squared_length, height = max(squared_length, dx * dx + dy * dy), max(height, abs(dx * edge_y - dy * edge_x))
+        width = min(width, height / max(math.hypot(edge_x, edge_y), 1.0))
+    return math.sqrt(squared_length) + 1, width + 1
+
+
+def mask_within(finding: Finding, box: Box) -> Mask:
+    """The finding's mask as it lies in another box of the same picture."""
+    left, top, right, bottom = box
+    mask = np.zeros((bottom - top, right - left), bool)
+    _paint(mask, finding.moved(-left, -top))
+    return mask
+
+
+def paint_mask(findings: Iterable[Finding], height_px: int, width_px: int) -> Mask:
+    mask = np.zeros((height_px, width_px), bool)
+    for finding in findings:
+        _paint(mask, finding)
+    return mask
+
+
+def rescaled(finding: Finding, across: float, along: float) -> Finding:
+    """The finding in a picture `across` times as wide and `along` times as high."""
+    x0, y0, x1, y1 = finding.box_px
+    left, top = int(x0 * across), int(y0 * along)
+    width, height = max(round(x1 * across) - left, 1), max(round(y1 * along) - top, 1)
+    cover = cv2.resize(finding.mask.astype(np.float32), (width, height), interpolation=cv2.INTER_LINEAR)
+    return replace(
+        finding,
+        box_px=(left, top, left + width, top + height),
+        mask=cover >= cover.max() / 2,
+        exact_area_px=finding.area_px * across * along,
+    )
+
+
+def draw_overlay(image: Image, findings: Iterable[Finding]) -> Image:
+    """A copy of the picture with each finding outlined and named."""
+    overlay = image.copy()
+    for finding in findings:
+        left, top = finding.box_px[:2]
+        cv2.polylines(
+            overlay,
+            [points + np.array((left, top), np.int32) for points in contours(finding.mask)],
+            True,
+            (0, 0, 255),
+            2,
+        )
+        caption, place = f"{finding.label} {finding.score:.2f}", (left, max(top - 6, 12))
+        (width, height), below = cv2.getTextSize(caption, cv2.FONT_HERSHEY_SIMPLEX, 0.5, 1)
+        cv2.rectangle(overlay, (left, place[1] - height), (left + width, place[1] + below), (0, 0, 0), -1)
+        cv2.putText(overlay, caption, place, cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255, 255, 255), 1, cv2.LINE_AA)
+    return overlay
+
+
+def _paint(mask: Mask, finding: Finding) -> None:
+    x0, y0, x1, y1 = finding.box_px
+    left, top, right, bottom = max(x0, 0), max(y0, 0), min(x1, mask.shape[1]), min(y1, mask.shape[0])
+    if left < right and top < bottom:
+        mask[top:bottom, left:right] |= finding.mask[top - y0 : bottom - y0, left - x0 : right - x0]

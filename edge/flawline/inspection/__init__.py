@@ -1,0 +1,1 @@
+"""From a piece's image to its measured defects."""

@@ -1,0 +1,51 @@
+"""A piece as the line saw it, in millimetres."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Defect:
+    """Along counts from the piece's leading end, across from its left edge. Sizes come from the outline."""
+
+    label: str
+    score: float
+    along_mm: float
+    across_mm: float
+    length_mm: float  # the largest span, in any direction
+    width_mm: float  # the narrowest
+    area_mm2: float
+    start_mm: float  # the extent along
+    end_mm: float
+    left_mm: float  # the extent across
+    right_mm: float
+    outline_mm: tuple[tuple[float, float], ...] = ()  # across, along
+    subtype: str | None = None
+
+
+@dataclass(frozen=True)
+class Section:
+    """A picture of a stretch of a piece, as inspected. Its top left corner lies at `start_mm`, `left_mm`."""
+
+    start_mm: float
+    left_mm: float
+    mm_per_px: float
+    width_px: int
+    height_px: int
+    jpeg: bytes
+
+
+@dataclass(frozen=True)
+class Piece:
+    id: str
+    seen_s: float  # when its leading end was exposed, on the monotonic clock
+    belt_mm: float  # where its leading end lies on the belt
+    length_mm: float
+    width_mm: float
+    inspected_m2: float
+    score: float
+    defects: tuple[Defect, ...] = ()
+    carried_defects: tuple[Defect, ...] = ()  # of a web: counted on an earlier piece, and reaching into this one
+    unseen: str | None = None
+    label: str | None = None
+    sections: tuple[Section, ...] = ()
+    file: str | None = None  # the picture's name, where a folder is the camera

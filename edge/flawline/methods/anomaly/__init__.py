@@ -1,0 +1,1 @@
+"""Anomaly detection, taught from good pieces alone. Users know it as `good-only`."""

@@ -1,0 +1,81 @@
+"""Finds whatever is unlike the good pieces that a model was taught on."""
+
+import math
+from collections.abc import Mapping
+from typing import Literal
+
+import cv2
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from flawline.imaging.masks import rescaled
+from flawline.methods.anomaly.features import REACH_PX, cell_features, halved
+from flawline.methods.anomaly.heads import EMBEDDING_LENGTH, FEATURE_SETS, Head, anomaly_scores
+from flawline.methods.anomaly.outlines import outline_anomalies
+from flawline.models.card import ModelCard
+from flawline.models.payloads import unpack_arrays
+from flawline.types import Finding, Floats, Image, Inspection
+
+ARRAYS_NAME = "surface.npz"
+MOST_HALVINGS = 4
+USUAL_LOGIT = -2.5
+_ANOMALY_GAIN = 8
+_LOGITS = 2.0  # the highest sensitivity then brings the limit close to a usual good piece
+
+
+class AnomalyParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    features: Literal[1] = 1  # rises when `cell_features` or the views change their meaning
+    halvings: int = Field(ge=0, le=MOST_HALVINGS)  # pictures are halved so often before all else
+    grey: bool = False  # taught on grey pictures, so it would take a colour camera's noise for stains
+    strangeness_limit: float = Field(gt=0)
+
+
+class AnomalyInspector:
+    """The logit is 0 at the taught limit, and `USUAL_LOGIT` at the worst place of a usual good piece."""
+
+    def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
+        self._parameters = AnomalyParameters.model_validate(card.parameters)
+        self._label = card.classes[0]
+        arrays = unpack_arrays(payloads[ARRAYS_NAME])
+        self._heads = {name: Head.unpacked(arrays, name) for name in FEATURE_SETS}
+        self._prototypes = arrays["prototypes"].astype(np.float32).reshape(-1, EMBEDDING_LENGTH)
+        self.context_px: int | None = REACH_PX << self._parameters.halvings
+
+    def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
+        small = halved(image, self._parameters.halvings)
+        fine, coarse = self._logits(small)
+        limit = _logit_at(threshold)
+        findings = [
+            Finding(self._label, _score(peak), box, mask)
+            for peak, box, mask in outline_anomalies(fine, coarse, limit, small)
+        ]
+        if small is not image:
+            across, along = image.shape[1] / small.shape[1], image.shape[0] / small.shape[0]
+            findings = [rescaled(finding, across, along) for finding in findings]
+        return Inspection(tuple(findings), _score(float(max(fine.max(), coarse.max()))))
+
+    def raw_output(self, image: Image) -> np.ndarray:
+        return np.arcsinh(self._logits(image))
+
+    def _logits(self, small: Image) -> tuple[Floats, Floats]:
+        """Of small flaws, and of changed areas."""
+        if self._parameters.grey:
+            small = cv2.cvtColor(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
+        features = cell_features(small)
+        spots, cracks, areas = (
+            feature_set.spread(self._heads[name].judge(feature_set.of(features)), features.shape[1:])
+            for name, feature_set in FEATURE_SETS.items()
+        )
+        anomalous = anomaly_scores(features, self._prototypes) / self._parameters.strangeness_limit
+        return np.maximum(spots, cracks), np.maximum(areas, _ANOMALY_GAIN * (anomalous - 1))
+
+
+def _score(logit: float) -> float:
+    """Nears 0 and 1 only slowly, so that plain flaws can still be ranked."""
+    return 1 / (1 + math.exp(-_LOGITS * math.asinh(logit)))
+
+
+def _logit_at(score: float) -> float:
+    return math.sinh(math.log(score / (1 - score)) / _LOGITS)

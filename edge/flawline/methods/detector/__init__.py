@@ -1,0 +1,1 @@
+"""A compact network that finds, outlines and names defects."""

@@ -1,0 +1,161 @@
+"""Turns the strip network's grid of cells into findings.
+
+Each cell of 8 x 8 pixels proposes a whole box. The best-fitting proposals stand, each averaged with its neighbours',
+so that boxes may overlap and may be as large as a texture such as crazing.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.imaging.compiled import kernel
+from flawline.methods.detector.box_outlines import outlines
+from flawline.methods.detector.cells import CELL_PX, PARTS, Cells
+from flawline.types import Finding, Floats
+
+FIT = 0  # logit: how well the cell's box fits a defect
+PRESENCE = 1  # logit: whether there is a defect here at all, however it should be boxed
+SIDES = slice(2, 6)  # to the left, top, right and bottom: SIDE_PX * exp(SIDE_GROWTH * value)
+OUTLINE = slice(6, 6 + PARTS**2)  # logits of the cell's 2 x 2 pixel parts, row by row
+CLASSES = slice(OUTLINE.stop, None)  # logits
+SIDE_PX, SIDE_GROWTH = 24.0, 0.3
+
+_FIRST_SIDE, _FIRST_CLASS = SIDES.start, CLASSES.start  # numba takes no slice's fields
+_WORST_FIT_LOGIT = -2.75
+_VOTING_CELLS = 2  # to each side of a peak
+_AGREEING_IOU = 0.4
+_SAME_IOU, _COVERED_SHARE = 0.25, 0.6
+_RIVAL_PX, _RIVAL_POWER = 96, 0.75
+
+_Proposals = NDArray[np.float32]  # one row each, with these columns
+_BOX, _FIT, _PRESENCE, _CLASS = 4, 4, 5, 6
+
+
+def decode(
+    cells: Cells, classes: Sequence[str], outlined: Sequence[bool], threshold: float, size_px: tuple[int, int]
+) -> tuple[list[Finding], float]:
+    """The findings in a picture of this width and height, and the highest score.
+
+    A defect whose class is not `outlined` fills its box.
+    """
+    proposals = _non_maximum_suppression(_proposals(cells, *size_px))
+    scores = _scores(proposals)
+    reported = scores >= threshold
+    rows = proposals[reported].astype(int).tolist()
+    boxes, kinds = [(row[0], row[1], row[2], row[3]) for row in rows], [row[_CLASS] for row in rows]
+    shapes = outlines(cells[..., OUTLINE], [b for b, kind in zip(boxes, kinds, strict=True) if outlined[kind]], size_px)
+    findings = []
+    for box, kind, score in zip(boxes, kinds, scores[reported].tolist(), strict=True):
+        shape = next(shapes) if outlined[kind] else (box, np.ones((box[3] - box[1], box[2] - box[0]), bool))
+        findings.append(Finding(classes[kind], score, *shape))
+    return findings, float(scores.max(initial=0))
+
+
+@kernel
+def _proposals(cells: Cells, width_px: int, height_px: int) -> _Proposals:
+    """One for each cell that fits at least as well as its eight neighbours."""
+    rows, columns, _ = cells.shape
+    proposals = np.empty((rows * columns, _CLASS + 1), np.float32)
+    count = 0
+    for y in range(rows):
+        for x in range(columns):
+            if cells[y, x, FIT] > _WORST_FIT_LOGIT and _is_peak(cells, y, x):
+                _vote(cells, y, x, width_px, height_px, proposals[count])
+                count += 1
+    return proposals[:count]
+
+
+@kernel
+def _is_peak(cells: Cells, y: int, x: int) -> bool:
+    """Of equal neighbours the first counts, or an even texture would make a peak of every cell."""
+    for row in range(max(y - 1, 0), min(y + 2, cells.shape[0])):
+        for column in range(max(x - 1, 0), min(x + 2, cells.shape[1])):
+            other, own = cells[row, column, FIT], cells[y, x, FIT]
+            if other > own or (other == own and (row, column) < (y, x)):
+                return False
+    return True
+
+
+@kernel
+def _vote(cells: Cells, y: int, x: int, width_px: int, height_px: int, proposal: Floats) -> None:
+    own = _box_of(cells, y, x, width_px, height_px)
+    sums, total, presence = np.zeros(_BOX + cells.shape[2] - _FIRST_CLASS), 0.0, -np.inf
+    for row in range(max(y - _VOTING_CELLS, 0), min(y + _VOTING_CELLS + 1, cells.shape[0])):
+        for column in range(max(x - _VOTING_CELLS, 0), min(x + _VOTING_CELLS + 1, cells.shape[1])):
+            presence = max(presence, cells[row, column, PRESENCE])
+            box = _box_of(cells, row, column, width_px, height_px)
+            shared = _shared_area(own, box)
+            if shared >= _AGREEING_IOU * (_area(own) + _area(box) - shared):
+                weight = _sigmoid(cells[row, column, FIT])
+                total += weight
+                for index in range(len(sums)):
+                    sums[index] += weight * (
+                        box[index] if index < _BOX else cells[row, column, _FIRST_CLASS + index - _BOX]
+                    )
+    for side in range(2):
+        proposal[side] = min(round(sums[side] / total), (width_px, height_px)[side] - 1)
+        proposal[side + 2] = max(round(sums[side + 2] / total), proposal[side] + 1)
+    proposal[_FIT], proposal[_PRESENCE] = _sigmoid(cells[y, x, FIT]), _sigmoid(presence)
+    proposal[_CLASS] = sums[_BOX:].argmax()
+
+
+@kernel
+def _box_of(cells: Cells, y: int, x: int, width_px: int, height_px: int) -> tuple[float, float, float, float]:
+    def distance(side: int) -> float:
+        return SIDE_PX * np.exp(np.float32(SIDE_GROWTH) * cells[y, x, _FIRST_SIDE + side])
+
+    across, along = min((x + 0.5) * CELL_PX, width_px), min((y + 0.5) * CELL_PX, height_px)
+    return (
+        max(across - distance(0), 0),
+        max(along - distance(1), 0),
+        min(across + distance(2), width_px),
+        min(along + distance(3), height_px),
+    )
+
+
+@kernel
+def _non_maximum_suppression(proposals: _Proposals) -> _Proposals:
+    """Best first, without those that a better one overlaps."""
+    kept = np.empty_like(proposals)
+    count = 0
+    for index in np.argsort(-proposals[:, _FIT], kind="mergesort"):
+        own = proposals[index]
+        for other in kept[:count]:
+            shared, areas = _shared_area(own, other), (_area(own), _area(other))
+            if shared > _SAME_IOU * (areas[0] + areas[1] - shared) or shared > _COVERED_SHARE * min(areas):
+                break
+        else:
+            kept[count] = own
+            count += 1
+    return kept[:count]
+
+
+@kernel
+def _scores(proposals: _Proposals) -> Floats:
+    """The presence, times the fit beside the best fit nearby.
+
+    No box fits crazing well, since people box it in many ways; its best one must be reported all the same.
+    """
+    scores = np.empty(len(proposals), np.float32)
+    for index, own in enumerate(proposals):
+        for rival in proposals[: index + 1]:
+            if max(own[0] - rival[2], rival[0] - own[2], own[1] - rival[3], rival[1] - own[3]) < _RIVAL_PX:
+                scores[index] = own[_PRESENCE] * own[_FIT] / rival[_FIT] ** _RIVAL_POWER
+                break
+    return scores
+
+
+@kernel
+def _area(box: Sequence[float]) -> float:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+@kernel
+def _shared_area(a: Sequence[float], b: Sequence[float]) -> float:
+    return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
+
+
+@kernel
+def _sigmoid(logit: float) -> float:
+    return 1 / (1 + np.exp(-logit))

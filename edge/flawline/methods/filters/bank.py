@@ -1,0 +1,116 @@
+"""A bank of learned filters on normalised patches, after Calderón and Campoy."""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+
+import numpy as np
+
+from flawline.imaging.compiled import kernel
+from flawline.methods.filters.speck_measures import Speck
+from flawline.types import Floats, Image
+
+PATCH_PX = 30
+PATCH_MM_PER_PX = 1 / 15
+SHIFTS = tuple(product((0, -1, 1), repeat=2))  # down and right, at which each filter is tried
+
+_LARGEST_PATCH_AREA_PX = 360  # a larger speck is shrunk to this, so that its edge stays in the patch
+
+
+def cut_patches(grey: Image, specks: Sequence[Speck], mm_per_px: float) -> Floats:
+    """N x 30 x 30, each centred on its speck at 15 px/mm, with mean 0 and deviation 1."""
+    patches = np.empty((len(specks), PATCH_PX, PATCH_PX), np.float32)
+    for patch, speck in zip(patches, specks, strict=True):
+        step_px = max(PATCH_MM_PER_PX / mm_per_px, math.sqrt(speck.area_px / _LARGEST_PATCH_AREA_PX))
+        _sample_normalised(grey, speck.x, speck.y, step_px, patch)
+    return patches
+
+
+def placed(size_px: int, down: int, right: int) -> tuple[slice, slice]:
+    """Where a filter lies in a patch, at a shift from the middle."""
+    rim = (PATCH_PX - size_px) // 2
+    return slice(rim + down, rim + down + size_px), slice(rim + right, rim + right + size_px)
+
+
+class FilterBank:
+    """Square filters of even sizes up to 28 px, one for each type."""
+
+    def __init__(self, filters: Sequence[Floats], biases: Floats) -> None:
+        weights = np.zeros((PATCH_PX, PATCH_PX, len(filters), len(SHIFTS)), np.float32)
+        for index, taps in enumerate(filters):
+            for place, shift in enumerate(SHIFTS):
+                weights[(*placed(len(taps), *shift), index, place)] = taps
+        columns = weights.reshape(PATCH_PX**2, -1)
+        # Whole vector registers are several times quicker than a ragged end.
+        self._weights = np.pad(columns, ((0, 0), (0, -columns.shape[1] % 32)))
+        self._biases = biases
+
+    def responses(self, patches: Floats) -> Floats:
+        """N x types: each filter's best response near the patch's middle, as the log odds of its type."""
+        shifted = _product(patches.reshape(-1, PATCH_PX**2), self._weights)[:, : len(self._biases) * len(SHIFTS)]
+        return shifted.reshape(-1, len(self._biases), len(SHIFTS)).max(axis=2) + self._biases
+
+
+def network_inputs(
+    responses: Floats, specks: Sequence[Speck], least_depths: float | Floats, mm_per_px: float | Floats
+) -> Floats:
+    """The responses, and each speck's measures in terms that hold at any scale."""
+    area, depth, blur, thickness, elongation, raggedness, trailing, is_cut_out = (
+        np.array([speck[4:] for speck in specks], np.float32).reshape(-1, 8).T
+    )
+    sizes = [area * mm_per_px**2, depth, depth / least_depths, (blur + 0.1) * mm_per_px, thickness * mm_per_px]
+    ratios = np.log(np.maximum([*sizes, thickness, elongation, raggedness], 1e-3))
+    return np.ascontiguousarray(np.vstack([np.arcsinh(responses.T), ratios, trailing, is_cut_out]).T, np.float32)
+
+
+def network_probabilities(inputs: Floats, layers: Sequence[Floats]) -> Floats:
+    """N x outputs, from one hidden layer of rectifiers; `layers` is its weights and biases, then the output's."""
+    hidden_weights, hidden_biases, output_weights, output_biases = layers
+    logits = _product(np.maximum(_product(inputs, hidden_weights) + hidden_biases, 0), output_weights) + output_biases
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+@kernel
+def _product(rows: Floats, weights: Floats) -> Floats:
+    """The matrix product on this thread; numpy's may start others, and `dense` is slow on rows this short."""
+    result = np.zeros((rows.shape[0], weights.shape[1]), np.float32)
+    for row in range(rows.shape[0]):
+        for inner in range(rows.shape[1]):
+            value = rows[row, inner]
+            for column in range(weights.shape[1]):
+                result[row, column] += value * weights[inner, column]
+    return result
+
+
+@kernel
+def _sample_normalised(grey: Image, x: float, y: float, step_px: float, patch: Floats) -> None:
+    """Bilinear samples; past the picture's edge its last pixels go on."""
+    height, width = grey.shape
+    lefts, rights, acrosses = _sample_places(x, step_px, width)
+    tops, bottoms, downs = _sample_places(y, step_px, height)
+    total = squares = 0.0
+    for row in range(PATCH_PX):
+        top, bottom, down = tops[row], bottoms[row], downs[row]
+        for column in range(PATCH_PX):
+            left, right, across = lefts[column], rights[column], acrosses[column]
+            upper = grey[top, left] + (np.float32(grey[top, right]) - grey[top, left]) * across
+            lower = grey[bottom, left] + (np.float32(grey[bottom, right]) - grey[bottom, left]) * across
+            patch[row, column] = level = upper + (lower - upper) * down
+            total += level
+            squares += level * level
+    mean = total / PATCH_PX**2
+    gain = 1 / math.sqrt(max(squares / PATCH_PX**2 - mean**2, 1e-3))
+    for row in range(PATCH_PX):
+        for column in range(PATCH_PX):
+            patch[row, column] = (patch[row, column] - mean) * gain
+
+
+@kernel
+def _sample_places(middle: float, step_px: float, size_px: int) -> tuple[np.ndarray, np.ndarray, Floats]:
+    """Along one axis, the pixels before and after each sample, and the share of the second."""
+    before, after, shares = np.empty(PATCH_PX, np.uint32), np.empty(PATCH_PX, np.uint32), np.empty(PATCH_PX, np.float32)
+    for index in range(PATCH_PX):
+        place = min(max(middle + (index - (PATCH_PX - 1) / 2) * step_px, 0.0), size_px - 1)
+        before[index], after[index], shares[index] = int(place), min(int(place) + 1, size_px - 1), place - int(place)
+    return before, after, shares

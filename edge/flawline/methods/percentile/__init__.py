@@ -1,0 +1,1 @@
+"""Colour percentiles of blocks, for lumber."""

@@ -1,0 +1,1 @@
+"""Wavelet hidden Markov trees, for steel strip."""

@@ -1,0 +1,104 @@
+"""Suspect regions from wavelet hidden Markov trees (Xu et al. 2013), in integers from pixels to labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from flawline.methods.wavelet import fusion, roughness
+from flawline.methods.wavelet.fusion import CONTEXTS, Labels
+from flawline.methods.wavelet.haar import BANDS, SCALES, padded_to_roots
+from flawline.methods.wavelet.markov_tree import (
+    LEAF_MAGNITUDES,
+    LOG_SUMS,
+    MAGNITUDES,
+    UNITS_PER_NAT,
+    Ratios,
+    TreeTables,
+    log_ratios,
+)
+from flawline.methods.wavelet.suspects import REGION_SCALE, Suspects
+from flawline.models.card import ModelCard
+from flawline.models.payloads import pack_arrays, unpack_arrays
+from flawline.types import Finding, Image, Inspection
+
+TABLES_NAME = "tables.npz"
+_EVEN_EVIDENCE_NATS = 200  # a region with this much scores a half
+
+
+class WaveletParameters(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    neighbours: Literal[4, 8]
+
+
+@dataclass(frozen=True, eq=False)
+class Segmenter:
+    """The trained tables, from a grey picture to labels at every scale."""
+
+    roughness_limits: NDArray[np.uint16]  # between the kinds of surface, rising
+    trees: TreeTables
+    needed: Ratios  # scale x context
+
+    @classmethod
+    def unpack(cls, payload: bytes) -> "Segmenter":
+        arrays = unpack_arrays(payload)
+        surfaces = len(arrays["roughness_limits"]) + 1
+        # Compiled loops do not check their indices.
+        for name, shape in {
+            "leaves": (surfaces, BANDS, LEAF_MAGNITUDES, 2),
+            "emissions": (SCALES - 1, surfaces, BANDS, MAGNITUDES),
+            "links": (SCALES - 1, surfaces, BANDS, 5),
+            "log_sum": (LOG_SUMS,),
+            "needed": (SCALES, CONTEXTS),
+        }.items():
+            if arrays[name].shape != shape:
+                raise ValueError(f"the table {name} has the shape {arrays[name].shape}, not {shape}")
+        return cls(
+            arrays["roughness_limits"], TreeTables(*map(arrays.__getitem__, TreeTables._fields)), arrays["needed"]
+        )
+
+    def pack(self) -> bytes:
+        return pack_arrays({"roughness_limits": self.roughness_limits, "needed": self.needed, **self.trees._asdict()})
+
+    def ratios(self, grey: Image) -> tuple[Ratios, ...]:
+        """From fine to coarse, of the picture mirrored out to whole root blocks."""
+        padded = padded_to_roots(grey)
+        return log_ratios(padded, roughness.surfaces(padded, self.roughness_limits), self.trees)
+
+
+class WaveletInspector:
+    context_px: int | None = roughness.REACH_PX + fusion.REACH_PX
+
+    def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
+        self.parameters = WaveletParameters.model_validate(card.parameters)
+        self.segmenter = Segmenter.unpack(payloads[TABLES_NAME])
+        self._label = card.classes[0]
+
+    def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
+        ratios, fused = self.segment(image)
+        height, width = image.shape[:2]
+        # Blocks that lie wholly in the mirrored margin belong to no region.
+        inside = np.s_[: -(-height // 2**REGION_SCALE), : -(-width // 2**REGION_SCALE)]
+        suspects = Suspects(fused[REGION_SCALE - 1][inside], ratios[REGION_SCALE - 1], fused[0])
+        scores = suspects.evidence_nats / (suspects.evidence_nats + _EVEN_EVIDENCE_NATS)
+        findings = tuple(
+            Finding(self._label, float(scores[region]), *suspects.outline(region, height, width))
+            for region in (np.flatnonzero(scores[1:] >= threshold) + 1).tolist()
+        )
+        return Inspection(findings, float(scores.max()))
+
+    def segment(self, image: Image) -> tuple[tuple[Ratios, ...], list[Labels]]:
+        """The log-likelihood ratios and the fused labels, each from fine to coarse."""
+        ratios = self.segmenter.ratios(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+        return ratios, fusion.fuse(ratios, self.segmenter.needed, self.parameters.neighbours)
+
+    def raw_output(self, image: Image) -> np.ndarray:
+        ratios, fused = self.segment(image)
+        # Bounded, or one strong block would widen the self-test's tolerance for all.
+        bounded = (np.tanh(scale / (8 * UNITS_PER_NAT)) for scale in ratios[1:])
+        return np.concatenate([scale.ravel() for scale in (*bounded, *fused[1:])])

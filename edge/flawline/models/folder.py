@@ -1,0 +1,133 @@
+"""Saves a model as a folder, and loads one only if it is whole and computes as it did when saved."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import Path
+
+import cv2
+import numpy as np
+from pydantic import ValidationError
+
+from flawline.errors import InputError, SettingsError
+from flawline.files.bundled import bundled
+from flawline.files.durable import write_durably
+from flawline.imaging.visibility import visibility
+from flawline.models.card import CARD_NAME, ModelCard
+from flawline.models.model import Model
+from flawline.models.payloads import pack_arrays, unpack_arrays
+from flawline.models.registry import INSPECTORS, Inspector, build_inspector
+from flawline.types import Image
+
+_SELF_TEST_NAME = "self_test.npz"
+_SELF_TEST_TOLERANCE = 0.02  # mean error over the output's range; int8 rounds differently between processors
+_MAX_FILE_MB = 256
+_REMEDY = "Copy the model's folder again, or train it again."
+
+
+def bundled_models() -> list[str]:
+    return sorted(card.parent.name for card in bundled("models").glob(f"*/{CARD_NAME}"))
+
+
+def find_model(name: str | Path) -> Path:
+    """The folder of a bundled name or of a path; a model folder of the user's own wins."""
+    if (Path(name) / CARD_NAME).is_file():
+        return Path(name)
+    if str(name) in bundled_models():
+        return bundled("models") / name
+    raise SettingsError(
+        f"There is no model {name}. Give a folder that holds {CARD_NAME}, or one of: {', '.join(bundled_models())}."
+    )
+
+
+def read_model_files(name: str | Path) -> tuple[ModelCard, dict[str, bytes]]:
+    folder = find_model(name)
+    card = _read_card(folder / CARD_NAME)
+    payloads = {file: _read(folder / file) for file in card.payloads}
+    for file, content in payloads.items():
+        if hashlib.sha256(content).hexdigest() != card.payloads[file]:
+            raise InputError(f"{folder / file}: damaged, or changed since the model was saved. {_REMEDY}")
+    return card, payloads
+
+
+def load_model(name: str | Path) -> Model:
+    card, payloads = read_model_files(name)
+    try:
+        inspector = build_inspector(card, payloads)
+        agrees = _passes_self_test(inspector, unpack_arrays(payloads[_SELF_TEST_NAME]))
+    except Exception as error:  # ONNX Runtime's errors share no other base
+        raise InputError(f"{name}: the model cannot be used ({error}). {_REMEDY}") from error
+    if not agrees:
+        raise InputError(
+            f"{name}: the model fails its self-test: this machine computes other results than the one that saved it, "
+            f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
+        )
+    visibility(_self_test_images()[0])  # compiles now, not on the first picture
+    digest = hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:12]
+    return Model(find_model(name).resolve().name, digest, card, inspector, card.threshold)
+
+
+def unsaved_model(card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
+    """For trainers, which choose the threshold through the station's own pipeline."""
+    return Model("unsaved", "", card, build_inspector(card, payloads), card.threshold)
+
+
+def save_model(folder: Path, card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
+    """Add the self-test and the hashes, write the folder, and load it as a station would."""
+    inspector = build_inspector(card, payloads)
+    self_test = {}
+    for index, image in enumerate(_self_test_images()):
+        self_test[f"input{index}"] = image
+        self_test[f"output{index}"] = np.asarray(inspector.raw_output(image), np.float32)
+    files = {**payloads, _SELF_TEST_NAME: pack_arrays(self_test)}
+    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    files[CARD_NAME] = card.model_copy(update={"payloads": hashes}).model_dump_json(indent=2).encode() + b"\n"
+    for name, content in files.items():
+        write_durably(folder / name, content)
+    return load_model(folder)
+
+
+def _read(path: Path) -> bytes:
+    try:
+        if path.stat().st_size > _MAX_FILE_MB * 2**20:
+            raise InputError(f"{path}: over the limit of {_MAX_FILE_MB} MB for a model's file. {_REMEDY}")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. {_REMEDY}") from error
+
+
+def _read_card(path: Path) -> ModelCard:
+    try:
+        card = ModelCard.model_validate_json(_read(path).decode("utf-8-sig", "replace"))
+    except ValidationError as error:
+        problems = error.errors()
+        if any(problem["loc"] == ("format",) for problem in problems):
+            raise InputError(f"{path}: saved in a format that this flawline does not know. Update flawline.") from error
+        place = ".".join(map(str, problems[0]["loc"]))
+        raise InputError(f"{path}: {place + ': ' if place else ''}{problems[0]['msg']}. {_REMEDY}") from error
+    if card.method not in INSPECTORS:
+        raise InputError(f"{path}: this flawline does not know the method {card.method!r}. Update flawline.")
+    return card
+
+
+def _self_test_images() -> list[Image]:
+    """Drawn, so that a model passes on none of the pictures that it was trained on."""
+    random = np.random.default_rng(0)
+    images = []
+    for colour in ((110, 160, 200), (150, 150, 150)):
+        grain = np.kron(random.integers(-12, 13, (8, 64, 1)), np.ones((16, 2, 1)))
+        image = (grain + colour).astype(np.uint8)
+        cv2.ellipse(image, (48, 56), (14, 20), 20, 0, 360, (30, 45, 70), -1)
+        cv2.line(image, (96, 16), (104, 112), (40, 50, 60), 2)
+        images.append(image)
+    return images
+
+
+def _passes_self_test(inspector: Inspector, self_test: Mapping[str, np.ndarray]) -> bool:
+    for index in range(len(self_test) // 2):
+        expected = self_test[f"output{index}"]
+        output = np.asarray(inspector.raw_output(self_test[f"input{index}"]), np.float32)
+        if output.shape != expected.shape:
+            return False
+        if not np.abs(output - expected).mean() <= _SELF_TEST_TOLERANCE * np.ptp(expected) + 1e-6:
+            return False
+    return True

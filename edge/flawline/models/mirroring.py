@@ -1,0 +1,106 @@
+"""Hides the belt around a piece, so that no inspector can take the belt or a soft edge for a defect."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.imaging.compiled import kernel
+from flawline.types import Finding, Image
+
+RIM_PX = 3  # a lens blends piece and belt over this much
+_ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
+_SHORT_ROWS = 301  # notches and debris are shorter than this
+_ARRIS_PX = 12  # a rounded edge is dark about this far in
+_INWARD = np.array([1, -1])
+
+Edges = NDArray[np.int32]
+"""Rows x 2: the columns from and to which the piece lies in each row."""
+
+
+def outline_of(edges: Edges, parts: Sequence[Image]) -> Edges:
+    """The edges without the debris that lies beside them, and with notches bridged. `parts` hold the rows' pixels."""
+    inward = _without_debris(edges, parts) * _INWARD
+    return (np.minimum(inward, smoothed(inward, cv2.MORPH_OPEN, _SHORT_ROWS) + _ROUGHNESS_PX) * _INWARD).astype(
+        np.int32
+    )
+
+
+def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
+    """Each column without its peaks (MORPH_OPEN) or its dips (MORPH_CLOSE) that are shorter than `rows`."""
+    padded = np.pad(depths.astype(np.float32), ((rows, rows), (0, 0)), "edge")
+    return cv2.morphologyEx(padded, operation, np.ones((rows, 1), np.uint8))[rows:-rows]
+
+
+def hide_belt(pixels: Image, outline: Edges) -> None:
+    """Replace, in place, all outside the outline and the rim inside it by a mirror image of the piece."""
+    padded = np.pad(outline * _INWARD, ((RIM_PX, RIM_PX), (0, 0)), constant_values=pixels.shape[1])
+    innermost = cv2.dilate(padded.astype(np.float32), np.ones((2 * RIM_PX + 1, 1), np.uint8))[RIM_PX:-RIM_PX]
+    _mirror_outward(pixels, ((innermost + RIM_PX) * _INWARD).astype(np.int32))
+
+
+def within_outline(finding: Finding, outline: Edges) -> Finding | None:
+    """The part that lies on the piece; None for a mirror image, or for a long line that only follows the edge."""
+    left, top, right, bottom = finding.box_px
+    edges, columns = outline[top:bottom], np.arange(left, right)
+    mask = finding.mask & (columns >= edges[:, :1]) & (columns < edges[:, 1:])
+    kept, whole = np.count_nonzero(mask), np.count_nonzero(finding.mask)
+    inside = mask & (columns >= edges[:, :1] + _ARRIS_PX) & (columns < edges[:, 1:] - _ARRIS_PX)
+    is_line = bottom - top > 4 * _ARRIS_PX and kept < (bottom - top) * _ARRIS_PX / 2
+    if is_line and np.count_nonzero(inside) < kept / 2:
+        return None
+    if kept == whole:
+        return finding
+    return replace(finding, mask=mask, exact_area_px=None) if kept > whole / 4 else None
+
+
+def _without_debris(edges: Edges, parts: Sequence[Image]) -> Edges:
+    """What sticks out for a few rows is a lug if it joins the piece in its own colour, and otherwise debris."""
+    body = (smoothed(edges * _INWARD, cv2.MORPH_CLOSE, _SHORT_ROWS) * _INWARD).astype(np.int32)
+    rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
+    if rows.size:
+        pixels = np.concatenate(parts)
+        belt, between, piece = (
+            pixels[rows, np.clip(at[rows, sides] + _INWARD[sides] * depth_px, 0, pixels.shape[1] - 1)]
+            for at, depth_px in ((edges, -RIM_PX - 1), (body, -RIM_PX - 1), (body, _ARRIS_PX))
+        )
+        joined = 2 * cv2.absdiff(between, piece).max(axis=1).astype(int) < cv2.absdiff(between, belt).max(axis=1)
+        body[rows[joined], sides[joined]] = edges[rows[joined], sides[joined]]
+    return np.where(body[:, :1] < body[:, 1:], body, edges)
+
+
+@kernel
+def _mirrored(place: int, first: int, end: int) -> int:
+    return min(2 * first - 1 - place, end - 1) if place < first else max(2 * end - 1 - place, first)
+
+
+@kernel
+def _mirror_outward(pixels: Image, inner: Edges) -> None:
+    height, width = pixels.shape[:2]
+    rows: np.ndarray = np.flatnonzero(inner[:, 0] < inner[:, 1])
+    if rows.size == 0:
+        return
+    tops, bottoms = np.full(width, height, np.int32), np.zeros(width, np.int32)
+    for y in rows:
+        for x in range(inner[y, 0], inner[y, 1]):
+            tops[x], bottoms[x] = min(tops[x], y), y + 1
+    for y in rows:
+        left, right = inner[y, 0], inner[y, 1]
+        for start, end in ((np.int32(0), left), (right, np.int32(width))):
+            for x in range(start, end):
+                # Across a slanted end the piece is nearer along the belt than beside.
+                beyond_end = max(tops[x] - y, y + 1 - bottoms[x]) if bottoms[x] else 0
+                if 0 < beyond_end < max(left - x, x + 1 - right):
+                    source_y, source_x = _mirrored(y, tops[x], bottoms[x]), x
+                else:
+                    source_y, source_x = y, _mirrored(x, left, right)
+                for band in range(3):
+                    pixels[y, x, band] = pixels[source_y, source_x, band]
+    for y in range(height):
+        if y < rows[0] or y > rows[-1]:
+            source_y = _mirrored(y, rows[0], rows[-1] + 1)
+            for x in range(width):
+                for band in range(3):
+                    pixels[y, x, band] = pixels[source_y, x, band]

@@ -1,0 +1,43 @@
+"""What every inspector offers, and the table of them."""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Protocol
+
+import numpy as np
+
+from flawline.models.card import ModelCard
+from flawline.types import Image, Inspection
+
+
+class Inspector(Protocol):
+    """Works on one thread and keeps nothing between calls, so several threads may share it."""
+
+    context_px: int | None
+    """How far around a place it must see to judge it; None if it judges a picture only as a whole."""
+
+    def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None: ...
+
+    def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
+        """Report what scores `threshold` or more in a contiguous B, G, R picture of any size."""
+        ...
+
+    def raw_output(self, image: Image) -> np.ndarray:
+        """The numbers behind the findings, before any threshold; the self-test replays them."""
+        ...
+
+
+# Named, not imported, so that a command pays only for the libraries of the method that it uses.
+INSPECTORS = {
+    "percentile": "flawline.methods.percentile.inspector:PercentileInspector",
+    "detector": "flawline.methods.detector.inspector:DetectorInspector",
+    "classifier": "flawline.methods.classifier.inspector:ClassifierInspector",
+    "wavelet": "flawline.methods.wavelet.inspector:WaveletInspector",
+    "strip": "flawline.methods.detector.strip:StripInspector",
+    "filters": "flawline.methods.filters.inspector:FilterInspector",
+    "good-only": "flawline.methods.anomaly.inspector:GoodOnlyInspector",
+}
+
+
+def build_inspector(card: ModelCard, payloads: Mapping[str, bytes]) -> Inspector:
+    return pkgutil.resolve_name(INSPECTORS[card.method])(card, payloads)

@@ -1,0 +1,235 @@
+"""A connection to the broker that comes back by itself, driven from one thread.
+
+Each attempt gets a new paho client, so paho never resends anything: the outbox alone decides that.
+"""
+
+import random
+import select
+import socket
+import ssl
+import threading
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion, MQTTProtocolVersion
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
+
+from flawline.errors import SettingsError
+from flawline.mqtt.settings import MqttSettings
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
+_SETTLED_S = 5
+_MOST_IN_FLIGHT = 200
+_HINTS = {
+    132: "Set protocol to 3.1.1.",
+    134: "Check username and password.",
+    135: "Check username and password.",
+}
+
+
+@dataclass(frozen=True)
+class Connected:
+    max_packet_bytes: int | None
+    window: int  # how many messages may await their acknowledgement
+
+
+@dataclass(frozen=True)
+class Acknowledged:
+    mid: int
+    refusal: str | None
+
+
+@dataclass(frozen=True)
+class Lost:
+    pass
+
+
+News = Connected | Acknowledged | MQTTMessage | Lost
+
+
+class MqttClient:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        client_id: str,
+        will: tuple[str, str] | None = None,
+        largest_heard_bytes: int | None = None,
+    ) -> None:
+        self._settings, self._client_id, self._will = settings, client_id, will
+        self._largest_heard_bytes = largest_heard_bytes
+        self._password, self._tls = _password(settings), _tls_context(settings)
+        self.is_up = False
+        self.problem: str | None = None  # None until an attempt has failed
+        self._paho: Client | None = None
+        self._dialling: threading.Thread | None = None
+        self._dialled: Client | str | None = None
+        self._refusal: str | None = None
+        self._news: list[News] = []
+        self._retry_s, self._next_try_s, self._up_since_s = _FIRST_RETRY_S, 0.0, 0.0
+        self._bell, self._bell_push = socket.socketpair()
+        self._bell_push.setblocking(False)
+
+    def wake(self) -> None:
+        """Ends a `poll` early. The one method that any thread may call."""
+        with suppress(OSError):
+            self._bell_push.send(b".")
+
+    def poll(self, wait_s: float) -> list[News]:
+        """Sleeps until something happens or the time is over."""
+        self._dial_if_due()
+        peer: Any = self._paho and self._paho.socket()
+        if not peer and not self._dialling:
+            wait_s = min(wait_s, max(self._next_try_s - time.monotonic(), 0))
+        buffered = isinstance(peer, ssl.SSLSocket) and peer.pending()
+        reading, writing = [self._bell, *filter(None, [peer])], [peer] if peer and self._wants_write() else []
+        readable, _, _ = select.select(reading, writing, [], 0 if buffered or self._news else min(wait_s, 1))
+        if self._bell in readable:
+            self._bell.recv(4096)
+        if self._paho:
+            self._exchange(self._paho, read=bool(buffered) or peer in readable)
+        news, self._news = self._news, []
+        return news
+
+    def publish(self, topic: str, payload: bytes | str, retain: bool = False) -> int:
+        """At QoS 1. Returns the number that its acknowledgement will carry."""
+        assert self._paho
+        return self._paho.publish(topic, payload, qos=1, retain=retain).mid
+
+    def subscribe(self, topic: str, with_retain_flag: bool = False) -> None:
+        """`with_retain_flag` marks a retained message as one even when it comes live, which only MQTT 5 can do."""
+        assert self._paho
+        if with_retain_flag and self._settings.protocol == "5":
+            self._paho.subscribe(topic, options=SubscribeOptions(qos=1, retainAsPublished=True))
+        else:
+            self._paho.subscribe(topic, qos=1)
+
+    def close(self, with_will: bool = False) -> None:
+        if self._paho and self.is_up and not with_will:
+            self._paho.disconnect()
+            self._paho.loop_write()
+        self._hang_up()
+        self._bell.close()
+        self._bell_push.close()
+
+    def _wants_write(self) -> bool:
+        return bool(self._paho and self._paho.want_write())
+
+    def _exchange(self, paho: Client, read: bool) -> None:
+        try:
+            if read:
+                paho.loop_read()
+            paho.loop_write()
+            paho.loop_misc()
+            if paho.socket():
+                return
+        except Exception:  # paho raises what it likes on a packet that it cannot decode
+            pass
+        if self.is_up:
+            self._news.append(Lost())
+            if time.monotonic() - self._up_since_s > _SETTLED_S:
+                self._retry_s = _FIRST_RETRY_S
+        hint = "" if self.is_up else " Check the port, and whether it needs TLS or protocol 3.1.1."
+        self._fail(self._refusal or f"The broker at {self._settings.url} closed the connection.{hint}")
+
+    def _fail(self, problem: str) -> None:
+        self._hang_up()
+        self.problem = problem
+        self._next_try_s = time.monotonic() + self._retry_s * random.uniform(0.5, 1)  # a fleet must not call as one
+        self._retry_s = min(self._retry_s * 2, _LONGEST_RETRY_S)
+
+    def _hang_up(self) -> None:
+        if self._paho and (peer := self._paho.socket()):
+            peer.close()
+        self._paho, self.is_up = None, False
+
+    def _dial_if_due(self) -> None:
+        if self._dialled:
+            dialled, self._dialled, self._dialling = self._dialled, None, None
+            if isinstance(dialled, str):
+                self._fail(dialled)
+            else:
+                self._paho = dialled
+        elif not self._paho and not self._dialling and time.monotonic() >= self._next_try_s:
+            self._refusal = None
+            self._dialling = threading.Thread(target=self._dial, name="mqtt-dial", daemon=True)
+            self._dialling.start()
+
+    def _dial(self) -> None:
+        """On a thread of its own, since a name lookup can block for a long time and cannot be given a limit."""
+        paho, settings, options = self._new_client(), self._settings, {}
+        if settings.protocol == "5" and self._largest_heard_bytes:
+            options["properties"] = Properties(PacketTypes.CONNECT)
+            options["properties"].MaximumPacketSize = self._largest_heard_bytes
+        try:
+            paho.connect(*settings.address, keepalive=settings.keepalive_s, **options)  # type: ignore[arg-type]
+            peer: Any = paho.socket()
+            peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._dialled = paho
+        except ssl.SSLCertVerificationError as error:
+            self._dialled = (
+                f"The certificate of {settings.url} is not trusted ({error.verify_message.rstrip('.')}). "
+                "Check ca_file, the host's name and this computer's date."
+            )
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            self._dialled = f"The broker at {settings.url} cannot be reached ({cause}). Check it and the network."
+        self.wake()
+
+    def _new_client(self) -> Client:
+        protocol = MQTTProtocolVersion.MQTTv5 if self._settings.protocol == "5" else MQTTProtocolVersion.MQTTv311
+        paho = Client(CallbackAPIVersion.VERSION2, self._client_id, protocol=protocol, reconnect_on_failure=False)
+        paho.max_inflight_messages = 0
+        paho.on_connect = self._on_connect
+        paho.on_publish = self._on_publish
+        paho.on_message = lambda paho, data, message: self._news.append(message)
+        paho.on_socket_register_write = lambda *_: None  # with this set, paho writes only when told to
+        paho.username_pw_set(self._settings.username, self._password)
+        if self._tls:
+            paho.tls_set_context(self._tls)
+        if self._will:
+            paho.will_set(*self._will, qos=1, retain=True)
+        return paho
+
+    def _on_connect(self, paho: Client, data: None, flags: Any, reason: Any, properties: Any) -> None:
+        if reason.is_failure:
+            hint = _HINTS.get(reason.value, "See its log.")
+            self._refusal = f"The broker at {self._settings.url} refused the connection ({reason}). {hint}"
+            return
+        self.is_up, self.problem, self._up_since_s = True, None, time.monotonic()
+        window = getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT if self._settings.protocol == "5" else 20)
+        self._news.append(Connected(getattr(properties, "MaximumPacketSize", None), min(window, _MOST_IN_FLIGHT)))
+
+    def _on_publish(self, paho: Client, data: None, mid: int, reason: Any, properties: Any) -> None:
+        self._news.append(Acknowledged(mid, str(reason) if reason.is_failure else None))
+
+
+def _password(settings: MqttSettings) -> str | None:
+    if not (path := settings.password_file):
+        return settings.password.get_secret_value() if settings.password else None
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            return file.readline(10_000).rstrip("\n")
+    except OSError as error:
+        raise SettingsError(f"{path}: {error.strerror}. Check password_file and its permissions.") from None
+    except UnicodeError:
+        raise SettingsError(f"{path}: not UTF-8 text. Save the password as plain text, on the first line.") from None
+
+
+def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
+    if not settings.uses_tls:
+        return None
+    path = settings.ca_file
+    try:
+        context = ssl.create_default_context(cafile=path)
+        if path := settings.certificate_file:
+            context.load_cert_chain(path, settings.key_file, password="")  # never ask on a terminal
+    except OSError as error:
+        raise SettingsError(
+            f"{path}: cannot be used for TLS ({error.strerror}). Give PEM files, unencrypted."
+        ) from None
+    return context

@@ -1,0 +1,1 @@
+"""Stored pieces as spreadsheets and printed reports."""

@@ -1,0 +1,184 @@
+"""Stored pieces as CSV for a spreadsheet, and as a shift report for the printer."""
+
+import csv
+import io
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+from itertools import islice
+from typing import Any
+
+import jinja2
+
+from flawline.errors import SettingsError
+from flawline.store.store import MAX_PAGE, Store
+from flawline.store.totals import Filter
+
+SEPARATORS = (",", ";", "\t")
+_WORK_S, _REST_S = 0.001, 0.009
+_FORMULA_STARTS = ("=", "+", "-", "@")
+_MOST_LINES_IN_A_TABLE = 60
+_PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "product", "verdict", "grade")
+_PIECE_MORE = (
+    *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
+    *("dirt_mm2_per_m2", "dirt_mm2_per_kg", "gate", "clock_synced", "model", "model_hash", "profile", "profile_hash"),
+    "file",
+)
+_DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
+_LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")
+_IDENTIFICATION = (
+    *("station", "id", "time", "local_time", "specimen", "lot", "operator"),
+    *("species", "reason", "declared", "declaration", "note", "library"),
+)
+
+Rows = Iterator[Sequence[Any]]
+
+
+def csv_chunks(
+    store: Store, chosen: Filter, rows: str = "pieces", separator: str = ",", alone: bool = False
+) -> Iterator[bytes]:
+    """UTF-8 with the mark that Excel needs. With semicolons, numbers have decimal commas.
+
+    Unless it is `alone` in its process it rests often, since Python at work holds up the inspection's thread.
+    """
+    if rows not in TABLES or separator not in SEPARATORS:
+        raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
+    table = TABLES[rows](store, chosen)
+    return _chunks(table if alone else _with_rests(table), separator)
+
+
+def shift_report(store: Store, chosen: Filter, station: str) -> str:
+    """One HTML page that needs no other file and no script."""
+    return _page(
+        "shift_report.html",
+        station=station,
+        chosen=chosen,
+        totals=store.totals(chosen),
+        timeline=store.timeline(chosen),
+        why_not_seen=_why_not_seen(store, chosen),
+        pareto=store.pareto(chosen),
+        yields={name: store.yield_by(name, chosen) for name in ("supplier", "lot")},
+        dirt=store.dirt_by_lot(chosen),
+        gaps=store.events("gap", chosen, limit=None),
+        gate_faults=store.events("gate", chosen, limit=None),
+        alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],
+        most=_MOST_LINES_IN_A_TABLE,
+    )
+
+
+def specimen_list(store: Store, chosen: Filter, station: str) -> str:
+    """The identifications as one page, for the printer."""
+    return _page("specimen_list.html", station=station, chosen=chosen, specimens=identifications(store, chosen))
+
+
+def identifications(store: Store, chosen: Filter) -> list[dict[str, Any]]:
+    """Oldest first."""
+    if any(value is not None for name, value in chosen.values.items() if name != "lot"):
+        raise SettingsError("Identifications can be chosen only by time and lot. Drop the other filters.")
+    found = store.events("identification", chosen, limit=None)
+    return [each for each in reversed(found) if chosen.lot in (None, each["lot"] or "")]
+
+
+def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
+    """Of the latest such pieces, commonest first. The newest reason stands for those that differ only in numbers."""
+    if chosen.verdict not in (None, "uninspected"):
+        return []
+    alike: dict[str, list[str]] = {}
+    for piece in store.pieces(replace(chosen, verdict="uninspected"), limit=MAX_PAGE):
+        alike.setdefault(re.sub(r"[\d.]+", "", piece.reason or ""), []).append(piece.reason or "")
+    return sorted(((reasons[0], len(reasons)) for reasons in alike.values()), key=lambda line: -line[1])
+
+
+def _page(template: str, **values: Any) -> str:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("flawline.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters["local"] = lambda moment: _local(moment)[:-3]
+    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
+    pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
+    return pages.get_template(template).render(made=datetime.now(timezone.utc).astimezone(), **values)
+
+
+def _with_rests(rows: Rows) -> Rows:
+    rested_s = time.monotonic()
+    for row in rows:
+        yield row
+        if time.monotonic() - rested_s > _WORK_S:
+            time.sleep(_REST_S)
+            rested_s = time.monotonic()
+
+
+def _chunks(rows: Rows, separator: str) -> Iterator[bytes]:
+    yield "\ufeff".encode()
+    while True:
+        text, batch = io.StringIO(), islice(rows, 500)
+        csv.writer(text, delimiter=separator).writerows([_cell(value, separator) for value in row] for row in batch)
+        if not text.tell():
+            return
+        yield text.getvalue().encode()
+
+
+def _cell(value: Any, separator: str) -> Any:
+    if isinstance(value, float):
+        return f"{value:.6f}".rstrip("0").rstrip(".").replace(".", "," if separator == ";" else ".")
+    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{value}"
+    return value
+
+
+def _local(when: str | datetime) -> str:
+    moment = datetime.fromisoformat(when.replace("Z", "+00:00")) if isinstance(when, str) else when
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def _pieces(store: Store, chosen: Filter) -> Rows:
+    labels = store.choices().labels
+    yield *_PIECE, *_PIECE_MORE, *(f"count_{label}" for label in labels)
+    for record in store.records(chosen):
+        record |= {f"dirt_{name}": (record["dirt"] or {}).get(name) for name in ("mm2_per_m2", "mm2_per_kg")}
+        record |= {"parts": len(record["cuts"]), "value": sum(cut["value"] for cut in record["cuts"])}
+        record |= {"local_time": _local(record["time"]), "file": record.get("file")}
+        counts = (record["class_counts"].get(label, 0) for label in labels)
+        yield *(record[name] for name in (*_PIECE, *_PIECE_MORE)), *counts
+
+
+def _defects(store: Store, chosen: Filter) -> Rows:
+    yield *_PIECE, *_DEFECT
+    for record in store.records(chosen):
+        record["local_time"] = _local(record["time"])
+        of_piece = [record[name] for name in _PIECE]
+        for defect in record["defects"]:
+            if chosen.label in (None, defect["class"]):
+                yield *of_piece, *(defect[name] for name in _DEFECT)
+
+
+def _lots(store: Store, chosen: Filter) -> Rows:
+    dirt, grades = store.dirt_by_lot(chosen), store.choices().grades
+    yield "lot", *_LOT, *(f"grade_{grade}" for grade in grades), "dirt_mm2_per_m2", "dirt_mm2_per_kg"
+    for lot, totals in reversed(store.yield_by("lot", chosen).items()):
+        specks = (getattr(dirt.get(lot), name, None) for name in ("mm2_per_m2", "mm2_per_kg"))
+        yield (
+            lot,
+            *(getattr(totals, name) for name in _LOT),
+            *(totals.grades.get(grade, 0) for grade in grades),
+            *specks,
+        )
+
+
+def _identifications(store: Store, chosen: Filter) -> Rows:
+    specimens = identifications(store, chosen)
+    yield *_IDENTIFICATION, "candidates", "photos"
+    for found in specimens:
+        found["local_time"] = _local(found["time"])
+        candidates = " | ".join(f"{each['species']} {each['score']:.2f}" for each in found["candidates"])
+        yield *(found[name] for name in _IDENTIFICATION), candidates, " | ".join(found["photos"])
+
+
+TABLES: dict[str, Callable[[Store, Filter], Rows]] = {
+    "pieces": _pieces,
+    "defects": _defects,
+    "lots": _lots,
+    "identifications": _identifications,
+}

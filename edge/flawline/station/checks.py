@@ -1,0 +1,179 @@
+"""Finds what would keep a station from running, without switching any output."""
+
+import importlib.metadata
+import os
+import shutil
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+
+import cv2
+import numpy as np
+
+from flawline.calibration.profile import check_lamps, check_size, load_profile
+from flawline.errors import DeviceError, SettingsError
+from flawline.hardware.contract import Result, Skipped, attempt
+from flawline.hardware.pi_camera import import_picamera2
+from flawline.hardware.pin_survey import survey_pins
+from flawline.hardware.streams import check_gstreamer
+from flawline.hardware.wiring import build_camera
+from flawline.mqtt.client import MqttClient
+from flawline.station.choices import Changes, Choices
+from flawline.station.product import Product, load_product
+from flawline.station.settings import ProductSettings, StationSettings
+from flawline.tracking.conveyor import REACH
+
+_VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
+_USUAL_SPEED_MM_S = 500.0
+_SHORT_PIECE_MM = 300.0
+_FIRST_FRAME_S = 5.0
+_BROKER_S = 8.0
+
+
+@dataclass(frozen=True)
+class Demands:
+    """What the station's file need not say."""
+
+    belt_mm_s: float | None = None
+    longest_piece_mm: float | None = None
+
+
+def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
+    yield attempt("libraries", partial(_libraries, settings))
+    yield attempt("state folder", partial(_state_folder, settings))
+    products: list[Product] = []
+    for name in settings.products:
+        yield attempt(f"product {name}", partial(_product, settings, name, products))
+    yield attempt("camera", partial(_camera, settings, products))
+    if any(settings.pins()):
+        yield attempt("pins", partial(survey_pins, settings))
+    for product in products:
+        if product.pieces.kind != "triggered":
+            yield attempt(f"belt speed for {product.name}", partial(_speed, settings, product, demands))
+        if settings.gate:
+            yield attempt(f"gate for {product.name}", partial(_gate, settings, product, demands))
+    yield attempt("broker", partial(_broker, settings))
+    if settings.web.enabled:
+        yield attempt("page", partial(_page, settings))
+
+
+def product_in_force(settings: StationSettings, name: str) -> ProductSettings:
+    """As the file has it, but for what was chosen on the page since."""
+    return Choices.read(settings.state).changes.get(name, Changes()).applied_to(settings.products[name])
+
+
+def _libraries(settings: StationSettings) -> str:
+    if settings.camera.kind == "picamera":
+        import_picamera2()
+    if settings.camera.kind == "jetson":
+        check_gstreamer()
+    names = {str(found.metadata["Name"]).lower() for found in importlib.metadata.distributions()}
+    if len(opencvs := sorted(name for name in names if name.startswith("opencv-"))) > 1:
+        raise DeviceError(
+            f"{' and '.join(opencvs)} overwrite each other. Uninstall both, then install the headless one."
+        )
+    return f"numpy {np.__version__}, OpenCV {cv2.__version__}."
+
+
+def _state_folder(settings: StationSettings) -> str:
+    existing = next(folder for folder in (settings.state, *settings.state.parents) if folder.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise DeviceError(f"{settings.state} cannot be written. Run `sudo install -d -o $USER {settings.state}`.")
+    free_mb = shutil.disk_usage(existing).free / 1e6
+    if free_mb < settings.store.keep_free_mb:
+        raise DeviceError(f"{settings.state} has only {free_mb:.0f} MB free. Make room, or move `state`.")
+    return f"{settings.state}, with {free_mb / 1000:.1f} GB free."
+
+
+def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str:
+    in_file, chosen = settings.products[name], product_in_force(settings, name)
+    product = load_product(name, chosen, settings.state, load_profile)
+    check_lamps(product.profile, settings.lamps)
+    loaded.append(product)
+    text = (
+        f"Model {product.model.name}; profile {product.profile.name} at {product.profile.mm_per_px:.4g} mm per pixel."
+    )
+    changed = [key for key in ("profile", "model") if getattr(chosen, key) != getattr(in_file, key)]
+    return text + (f" The {' and '.join(changed)} chosen on the page replaced the file's." if changed else "")
+
+
+def _camera(settings: StationSettings, products: list[Product]) -> str:
+    with closing(build_camera(settings.camera)) as camera:
+        camera.open()
+        if getattr(settings.camera, "external_trigger", False):
+            raise Skipped("It opens, and waits for the strobe: use --hardware.")
+        frame = camera.read(_FIRST_FRAME_S if camera.live else 0)
+    if frame is None and not camera.live:
+        raise Skipped("No picture is waiting.")
+    if frame is None:
+        raise DeviceError("It opens, but gives no pictures. Check its cable and power.")
+    for product in products:
+        check_size(product.profile, frame.pixels)
+    return f"{frame.pixels.shape[1]} x {frame.pixels.shape[0]} pixels."
+
+
+def _speed(settings: StationSettings, product: Product, demands: Demands) -> str:
+    limits = {"the exposure blurs": product.profile.max_speed_mm_s}
+    if settings.camera.kind not in ("rtsp", "video"):
+        view_mm = product.view.height_px * product.view.mm_per_px
+        limits["frames no longer overlap"] = REACH * view_mm * settings.camera.frames_per_s
+    if not any(limits.values()):
+        raise Skipped("Neither the exposure nor the frame rate is known.")
+    limit_mm_s, cause = min((limit, cause) for cause, limit in limits.items() if limit)
+    wanted_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s
+    if wanted_mm_s and wanted_mm_s > 1.1 * limit_mm_s:
+        raise SettingsError(f"Above {limit_mm_s:.0f} mm/s {cause}. Slow the belt, or set the camera up for more.")
+    return f"The camera allows {limit_mm_s:.0f} mm/s; `flawline bench` tells what the processor does."
+
+
+def _gate(settings: StationSettings, product: Product, demands: Demands) -> str:
+    """A piece is judged once its end has been seen, and its start must not have reached the gate by then."""
+    gate, pieces = settings.gate, product.pieces
+    assert gate
+    speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
+    lead_mm = gate.margin_mm + pieces.least_spacing_mm + speed_mm_s * (_VERDICT_S + gate.delay_ms / 1000)
+    stated_mm = pieces.longest_mm if "longest_mm" in pieces.model_fields_set else None
+    length_mm = {
+        "continuous": pieces.length_mm,
+        "triggered": product.view.height_px * product.view.mm_per_px,
+        "separate": demands.longest_piece_mm or stated_mm or _SHORT_PIECE_MM,
+    }[pieces.kind]
+    if gate.distance_mm < length_mm + lead_mm:
+        raise SettingsError(
+            f"The gate is too near the camera: good pieces of {length_mm:.0f} mm at {speed_mm_s:.0f} mm/s would be "
+            f"diverted before their verdict. Move it to {length_mm + lead_mm:.0f} mm or more, and set distance_mm."
+        )
+    return f"Pieces of up to {gate.distance_mm - lead_mm:.0f} mm get their verdict in time at {speed_mm_s:.0f} mm/s."
+
+
+def _broker(settings: StationSettings) -> str:
+    if settings.mqtt is None:
+        raise Skipped("None is named; records stay on this station.")
+    deadline_s = time.monotonic() + _BROKER_S
+    # Not under the station's own id, which would throw a running station off the broker.
+    with closing(MqttClient(settings.mqtt, f"flawline-check-{os.getpid()}")) as client:
+        while not client.is_up and not client.problem and time.monotonic() < deadline_s:
+            client.poll(0.1)
+        if not client.is_up:
+            raise DeviceError(
+                client.problem or f"{settings.mqtt.url} does not answer. Check its address and the network."
+            )
+    return f"{settings.mqtt.url} accepts the connection."
+
+
+def _page(settings: StationSettings) -> str:
+    web = settings.web
+    for path in filter(None, (web.certificate, web.key)):
+        path.read_bytes()
+    try:
+        family = socket.AF_INET6 if ":" in web.host else socket.AF_INET
+        socket.create_server((web.host, web.port or 0), family=family).close()
+    except OSError as error:
+        raise DeviceError(
+            f"It cannot listen on {web.host}, port {web.port} ({error.strerror}). "
+            "Stop what uses the port, or change `web`."
+        ) from error
+    return f"It can listen on {web.host}."

@@ -1,0 +1,62 @@
+"""Carries what the line found to the judge, the store and the gate."""
+
+import logging
+from collections import Counter
+from datetime import timedelta
+
+from flawline.clock import Clock
+from flawline.grading.judgement import Judgement
+from flawline.inspection.piece import Piece
+from flawline.station.gate import Gate
+from flawline.station.jobs import Job
+from flawline.station.reporter import Reporter
+from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
+from flawline.tracking.view import View
+from flawline.types import Verdict
+
+
+class Dispatch:
+    def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool) -> None:
+        """`may_wait` is for recordings, which lose nothing while the disk catches up."""
+        self.counts: Counter[Verdict] = Counter()
+        self.piece_limit: int | None = None
+        self.last_piece: tuple[float, Verdict] | None = None
+        self._reporter, self._gate, self._clock, self._may_wait = reporter, gate, clock, may_wait
+
+    @property
+    def is_done(self) -> bool:
+        return self.piece_limit is not None and self.counts.total() >= self.piece_limit
+
+    def set_view(self, view: View) -> None:
+        if self._gate:
+            self._gate.view_length_mm = view.height_px * view.mm_per_px
+
+    def send(self, event: Event, job: Job) -> None:
+        match event:
+            case Piece() if not self.is_done:
+                self._decide(event, job)
+            case Gap():
+                self._reporter.report_gap(event.length_mm, event.reason)
+            case Arrival() if self._gate:
+                self._gate.book(event.id, event.belt_mm)
+            case RanBack() if self._gate:
+                self._gate.mark_unseen_from(event.belt_mm)
+            case Seen() if self._gate:
+                self._gate.mark_seen(event.start_mm, event.end_mm)
+
+    def _decide(self, piece: Piece, job: Job) -> None:
+        judgement = _judge(piece, job)
+        time = self._clock.utc() - timedelta(seconds=max(self._clock.now_s() - piece.seen_s, 0))
+        kept = self._reporter.report_piece(piece, judgement, time, job.provenance, wait=self._may_wait)
+        if self._gate:
+            self._gate.settle(piece.id, piece.length_mm, passed=kept and judgement.verdict == "pass")
+        self.counts[judgement.verdict] += 1
+        self.last_piece = self._clock.now_s(), judgement.verdict
+
+
+def _judge(piece: Piece, job: Job) -> Judgement:
+    try:
+        return job.product.judge.judge(piece)
+    except Exception as error:  # one odd piece must cost that piece, not the station
+        logging.getLogger(__name__).exception("Grading failed")
+        return Judgement("uninspected", f"grading failed ({type(error).__name__}: {error})")

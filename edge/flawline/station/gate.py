@@ -1,0 +1,84 @@
+"""Moves the reject gate by belt position."""
+
+import threading
+from collections.abc import Callable
+
+from flawline.clock import Clock
+from flawline.hardware.devices import Output
+from flawline.hardware.settings import GateSettings
+from flawline.tracking.gate_schedule import GateResult, GateSchedule
+from flawline.tracking.travel import Travel, speed_mm_s
+
+_LONGEST_WAIT_S = 0.01
+_SHORTEST_WAIT_S = 0.0002
+_MOVING_MM_S = 2.0
+
+
+class Gate:
+    """The loop books pieces from its thread; `step` runs on the gate's own."""
+
+    def __init__(
+        self, settings: GateSettings, output: Output, travel: Travel, clock: Clock, report: Callable[[GateResult], None]
+    ) -> None:
+        self.view_length_mm = 0.0
+        self.problem: str | None = None
+        self._settings, self._output, self._travel, self._clock, self._report = settings, output, travel, clock, report
+        self._schedule = GateSchedule(settings.margin_mm)
+        self._lock = threading.Lock()
+        self._on_since_s: float | None = None
+        self._resting = False
+
+    def mark_seen(self, start_mm: float, end_mm: float) -> None:
+        with self._lock:
+            self._schedule.mark_seen(start_mm, end_mm)
+
+    def mark_unseen_from(self, start_mm: float) -> None:
+        with self._lock:
+            self._schedule.mark_unseen_from(start_mm)
+
+    def book(self, piece_id: str, start_mm: float) -> None:
+        with self._lock:
+            self._schedule.book(piece_id, start_mm)
+
+    def settle(self, piece_id: str, length_mm: float, passed: bool) -> None:
+        with self._lock:
+            self._schedule.settle(piece_id, length_mm, passed)
+
+    def step(self, wait_s: float) -> None:
+        with self._lock:
+            now_s = self._clock.now_s()
+            speed = speed_mm_s(self._travel, now_s)
+            at_mm = self._travel.position_mm(now_s) + self.view_length_mm / 2 - self._settings.distance_mm
+            at_mm += speed * self._settings.delay_ms / 1000
+            diverting = self._drive(self._schedule.must_divert(at_mm), abs(speed) > _MOVING_MM_S, now_s)
+            results = self._schedule.record(at_mm, speed, diverting)
+            next_change_s = self._schedule.next_change_mm(at_mm) / max(speed, _MOVING_MM_S)
+        for result in results:
+            self._note(result)
+        self._clock.sleep(min(wait_s, _LONGEST_WAIT_S, max(next_change_s, _SHORTEST_WAIT_S)))
+
+    def _drive(self, wanted: bool, moving: bool, now_s: float) -> bool:
+        """Past its longest on-time the gate rests, until it is no longer wanted or the belt starts anew."""
+        on_since_s = self._on_since_s
+        if on_since_s is not None and now_s - on_since_s > self._settings.longest_on_s:
+            self._resting = True
+            if moving:
+                self.problem = (
+                    f"The gate was on for {self._settings.longest_on_s:g} s and now rests, so pieces go by unsorted. "
+                    "Stop the belt and find out why nothing passes."
+                )
+        active = wanted and not self._resting and (moving or on_since_s is not None)
+        self._resting &= wanted and moving
+        if active != (on_since_s is not None):
+            self._output.set(active)
+            self._on_since_s = now_s if active else None
+        return active
+
+    def _note(self, result: GateResult) -> None:
+        self._report(result)
+        if result.outcome == "missed":
+            self.problem = self.problem or "A piece that did not pass went by the gate. Sort the last pieces by hand."
+        elif result.outcome == "diverted_late_verdict":
+            self.problem = "A good piece was diverted because its verdict came late. Move the gate further away."
+        elif result.outcome == "passed":
+            self.problem = None

@@ -1,0 +1,142 @@
+"""Where operators change the job: lot, product, model, profile and sensitivity."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from flawline.calibration.profile import Profile
+from flawline.errors import FlawlineError, SettingsError
+from flawline.files.settings import suggestion
+from flawline.grading.judge import Judge
+from flawline.models.folder import find_model, read_model_files
+from flawline.reporting.messages import Name
+from flawline.station.choices import CHOICES_NAME, Changes, Choices
+from flawline.station.product import Product, load_product
+from flawline.station.reporter import Provenance
+from flawline.station.settings import ProductSettings, RunSettings
+
+_MODELS_REMEMBERED = 20
+_GOES_WITH_A_MODEL = ("model", "sensitivity", "rules", "cutting")
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    product: Product
+    lot: str | None
+    supplier: str | None
+
+    @property
+    def provenance(self) -> Provenance:
+        product = self.product
+        return Provenance(
+            product=product.name,
+            model=product.model.name,
+            model_hash=product.model.digest,
+            profile=product.profile.name,
+            profile_hash=product.profile.digest,
+            lot=self.lot,
+            supplier=self.supplier,
+        )
+
+
+class JobManager:
+    """Loads on the caller's thread, so a refusal reaches whoever asked. The loop takes up `job` between pieces."""
+
+    def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
+        self._settings, self._find_profile = settings, find_profile
+        self._lock = threading.RLock()
+        self._choices = choices = Choices.read(settings.state)
+        name = choices.product if choices.product in settings.products else next(iter(settings.products))
+        try:
+            self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier)
+        except FlawlineError as error:
+            if not self._changes(name).values:
+                raise
+            hint = f"To undo what was chosen on the page, delete {settings.state / CHOICES_NAME}."
+            raise type(error)(f"{error}\n{hint}") from error
+
+    @property
+    def can_roll_back(self) -> bool:
+        return bool(self._changes(self.job.product.name).earlier_models)
+
+    def start_lot(self, name: str, supplier: str | None = None) -> None:
+        try:
+            lot, supplier = TypeAdapter(tuple[Name, Name | None]).validate_python(
+                (name.strip(), (supplier or "").strip() or None)
+            )
+        except ValidationError:
+            raise SettingsError(
+                "A lot needs a name. It and the supplier are one line of up to 100 characters."
+            ) from None
+        with self._lock:
+            self._commit(self.job.product, lot=lot, supplier=supplier)
+            self.job.product.judge.start_lot()
+
+    def switch_product(self, name: str) -> None:
+        if name not in self._settings.products:
+            raise SettingsError(f"There is no product {name}. {suggestion(name, list(self._settings.products))}")
+        with self._lock:
+            self._commit(self._load(name, self._changes(name), self.job.product))
+
+    def set_sensitivity(self, sensitivity: float) -> None:
+        if not -1 <= sensitivity <= 1:
+            raise SettingsError("Sensitivity runs from -1 to 1.")
+        self._change({"sensitivity": sensitivity})
+
+    def use_profile(self, folder: str | Path) -> None:
+        self._change({"profile": str(Path(folder).absolute())}, reload_profile=True)
+
+    def use_model(self, name: str | Path) -> None:
+        with self._lock:
+            changes = self._changes(self.job.product.name)
+            earlier = {key: value for key, value in changes.values.items() if key in _GOES_WITH_A_MODEL}
+            history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
+            self._change(self._values_for_model(name), changes.without(_GOES_WITH_A_MODEL, history))
+
+    def settings_with_model(self, name: str | Path) -> ProductSettings:
+        """What `use_model` would make of the product's settings."""
+        in_file = self._settings.products[self.job.product.name]
+        return in_file.model_copy(update={"profile": self.job.product.settings.profile} | self._values_for_model(name))
+
+    def roll_back_model(self) -> None:
+        with self._lock:
+            if not self.can_roll_back:
+                raise SettingsError("There is no earlier model to go back to.")
+            changes = self._changes(self.job.product.name)
+            *history, earlier = changes.earlier_models
+            self._change(earlier, changes.without(_GOES_WITH_A_MODEL, history))
+
+    def _values_for_model(self, name: str | Path) -> dict[str, Any]:
+        """Rules and cut lists that name classes which the model lacks are set aside while it is in use."""
+        model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
+        values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
+        classes = read_model_files(name)[0].classes
+        try:
+            Judge(self._settings.products[self.job.product.name], classes, self._settings.state)
+        except SettingsError:
+            values |= {"rules": None, "cutting": None}
+        return values
+
+    def _changes(self, name: str) -> Changes:
+        return self._choices.changes.get(name, Changes())
+
+    def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
+        with self._lock:
+            name = self.job.product.name
+            changes = (changes or self._changes(name)).adding(values, self._settings.products[name])
+            product = self._load(name, changes, None if reload_profile else self.job.product)
+            self._commit(product, changes=self._choices.changes | {name: changes})
+
+    def _load(self, name: str, changes: Changes, like: Product | None) -> Product:
+        settings = changes.applied_to(self._settings.products[name])
+        return load_product(name, settings, self._settings.state, self._find_profile, like)
+
+    def _commit(self, product: Product, **chosen: Any) -> None:
+        choices = self._choices.model_copy(update={"product": product.name, **chosen})
+        choices.write(self._settings.state)
+        self._choices = choices
+        self.job = Job(product, choices.lot, choices.supplier)

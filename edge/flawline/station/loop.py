@@ -1,0 +1,167 @@
+"""The inspection loop: each frame goes through drift watch, belt travel and the line."""
+
+from collections import deque
+from concurrent.futures import Executor
+from dataclasses import replace
+
+from flawline.calibration.drift import DriftWatch
+from flawline.clock import Clock
+from flawline.hardware.devices import Devices
+from flawline.inspection.piece import Piece
+from flawline.station.alarms import Alarms
+from flawline.station.capture import OVERLOAD, Capture, Capturing, UnusableFile
+from flawline.station.dispatch import Dispatch
+from flawline.station.jobs import Job, JobManager
+from flawline.station.live import Live
+from flawline.tracking.conveyor import FROZEN, REACH, Conditions, Conveyor
+from flawline.tracking.events import Arrival, Event, Gap, RanBack
+from flawline.tracking.picture_travel import PictureTravel
+from flawline.tracking.surface import Inspecting
+from flawline.tracking.travel import Position, Travel, speed_mm_s
+from flawline.tracking.triggered import Triggered
+
+_BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
+_DOUBT_BEFORE_ALARM_S = 0.5
+
+
+class Loop:
+    def __init__(
+        self,
+        jobs: JobManager,
+        capturing: Capturing,
+        devices: Devices,
+        travel: Travel,
+        dispatch: Dispatch,
+        alarms: Alarms,
+        clock: Clock,
+        pool: Executor | None,
+    ) -> None:
+        self.paused = False
+        self.triggers_s: deque[float] = deque(maxlen=100)
+        self.live = Live(clock)
+        self.belt_mm_s = 0.0
+        self._jobs, self._capturing, self._devices, self._travel = jobs, capturing, devices, travel
+        self._dispatch, self._alarms, self._clock, self._pool = dispatch, alarms, clock, pool
+        self._job = jobs.job
+        self._line: Conveyor | Triggered | None = None
+        self._drift = DriftWatch(self._job.product.profile)
+        self._frame_times_s: deque[float] = deque(maxlen=30)
+        self._sure_s = clock.now_s()
+
+    @property
+    def belt_limit_mm_s(self) -> float | None:
+        """The fastest speed at which frames are sharp enough and still overlap."""
+        product, times_s = self._job.product, list(self._frame_times_s)
+        limits = [product.profile.max_speed_mm_s]
+        if len(times_s) > 1 and times_s[-1] > times_s[0]:
+            frames_per_s = (len(times_s) - 1) / (times_s[-1] - times_s[0])
+            limits.append(REACH * product.view.height_px * product.view.mm_per_px * frames_per_s)
+        return min(filter(None, limits), default=None)
+
+    def step(self, wait_s: float) -> bool:
+        """Deal with one frame, if one comes in time."""
+        self.follow_orders()
+        capture = self._capturing.next(wait_s)
+        if isinstance(self._line, Triggered):
+            self._take_triggers(self._line, waiting=capture is None)
+        else:
+            self.triggers_s.clear()
+        if isinstance(capture, UnusableFile):
+            self._record_unusable(capture)
+        elif capture and capture.profile is self._job.product.profile:
+            self._inspect(capture)
+        return capture is not None
+
+    def finish(self, reason: str) -> None:
+        line, self._line = self._line, None
+        if line:
+            self._send(line.finish(reason))
+
+    def follow_orders(self) -> None:
+        job, line = self._jobs.job, self._line
+        if self.paused or self._capturing.is_lent:
+            self.finish("inspection was paused")
+            self._take_up(job)
+        elif line is None or (job is not self._job and line.between_pieces):
+            self.finish("the product was changed")
+            self._take_up(job)
+            self._line = self._build_line(line.frontier_mm if line else None)
+
+    def _take_up(self, job: Job) -> None:
+        if job.product.profile is not self._job.product.profile:
+            self._capturing.profile = job.product.profile
+            self._drift = DriftWatch(job.product.profile)
+        self._job = job
+
+    def _build_line(self, resume_mm: float | None) -> Conveyor | Triggered:
+        product = self._job.product
+        inspecting = Inspecting(product.model, product.view.mm_per_px, self._pool, self.live.show_inspected)
+        self._dispatch.set_view(product.view)
+        every_frame = not self._devices.camera.live and not self._devices.trigger
+        self._capturing.each_file_is_a_piece = every_frame and product.pieces.kind == "triggered"
+        if product.pieces.kind == "triggered":
+            return Triggered(inspecting, product.view, every_frame)
+        return Conveyor(product.pieces, inspecting, product.view, resume_mm)
+
+    def _take_triggers(self, line: Triggered, waiting: bool) -> None:
+        while self.triggers_s:
+            time_s = self.triggers_s.popleft()
+            self._send(line.expect(Arrival(self._travel.position_mm(time_s), time_s)))
+        if waiting:
+            self._send(line.give_up_before(self._clock.now_s()))
+
+    def _record_unusable(self, unusable: UnusableFile) -> None:
+        if isinstance(self._line, Triggered):
+            time_s = self._clock.now_s()
+            events = self._line.expect(Arrival(self._travel.position_mm(time_s), time_s))
+            self._send(events + self._line.finish(unusable.reason), unusable.file)
+
+    def _inspect(self, capture: Capture) -> None:
+        frame, product = capture.frame, self._job.product
+        light = self._drift.observe(frame)
+        self._alarms.set("drift", light.problem)
+        self.live.show_frame(frame, product.view, light.drift_gain)
+        self._frame_times_s.append(frame.time_s)
+        position = self._locate(capture)
+        if self._line:
+            conditions = Conditions(light.drift_gain, light.problem or self._check_speed())
+            conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
+            self._send(
+                self._line.advance(frame, position, conditions),
+                capture.file if isinstance(self._line, Triggered) else None,
+            )
+        frozen = isinstance(self._line, Conveyor) and self._line.blind_because == FROZEN
+        self._alarms.set("frozen", "The camera repeats one picture. Check it and its cable." if frozen else None)
+
+    def _locate(self, capture: Capture) -> Position:
+        frame, product = capture.frame, self._job.product
+        if product.pieces.kind == "triggered" and isinstance(self._travel, PictureTravel):
+            return Position(0.0)
+        position = self._travel.locate(frame, product.view)
+        self.belt_mm_s = speed_mm_s(self._travel, frame.time_s)
+        if not position.doubt:
+            self._sure_s = frame.time_s
+        elif frame.time_s - self._sure_s > _DOUBT_BEFORE_ALARM_S:
+            self._alarms.pulse("travel", f"Pieces go by uninspected: {position.doubt}.")
+        return position
+
+    def _check_speed(self) -> str | None:
+        limit_mm_s = self._job.product.profile.max_speed_mm_s
+        if limit_mm_s is None or self.belt_mm_s <= 1.1 * limit_mm_s:
+            return None
+        self._alarms.pulse("speed", f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more.")
+        return "the belt was too fast for the exposure" if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
+
+    def _send(self, events: list[Event], file: str | None = None) -> None:
+        for event in events:
+            if isinstance(event, Gap) and event.reason == OVERLOAD:
+                self._alarms.pulse(
+                    "overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far."
+                )
+            elif isinstance(event, Gap) and not event.announced:
+                self._alarms.pulse("gap", f"Part of the belt went by unseen: {event.reason.rstrip('.')}.")
+            elif isinstance(event, RanBack):
+                self._alarms.pulse(
+                    "backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`."
+                )
+            self._dispatch.send(replace(event, file=file) if file and isinstance(event, Piece) else event, self._job)

@@ -1,0 +1,71 @@
+"""A product: the profile, model and rules under which pieces are inspected."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from flawline.calibration.profile import Profile
+from flawline.grading.judge import Judge
+from flawline.inspection.piece import Piece
+from flawline.models.folder import load_model
+from flawline.models.model import Model
+from flawline.station.settings import ProductSettings
+from flawline.tracking.conveyor import Conditions, Conveyor
+from flawline.tracking.picture_travel import PictureTravel
+from flawline.tracking.settings import PieceSettings
+from flawline.tracking.surface import Inspecting
+from flawline.tracking.view import View
+from flawline.types import Frame
+
+
+@dataclass(frozen=True, eq=False)
+class Product:
+    name: str
+    settings: ProductSettings
+    profile: Profile
+    model: Model
+    judge: Judge
+
+    @property
+    def view(self) -> View:
+        return self.profile.view()
+
+    @property
+    def sensitivity(self) -> float:
+        return self.settings.sensitivity
+
+    @property
+    def pieces(self) -> PieceSettings:
+        return self.settings.pieces
+
+
+def load_product(
+    name: str,
+    settings: ProductSettings,
+    state: Path,
+    find_profile: Callable[[str], Profile],
+    like: Product | None = None,
+) -> Product:
+    """What has not changed since `like` is taken from it: a new profile object would restart the camera's controls."""
+    profile = like.profile if like and like.settings.profile == settings.profile else find_profile(settings.profile)
+    model = load_model(settings.model).with_sensitivity(settings.sensitivity)
+    model.check_scale(profile.mm_per_px)
+    product = Product(name, settings, profile, model, Judge(settings, model.card.classes, state))
+    _rehearse(product)
+    return product
+
+
+def _rehearse(product: Product) -> None:
+    """Compiling takes seconds on a Pi; here it costs no real piece its verdict."""
+    width, height = product.profile.size_px
+    pixels = np.random.default_rng(0).integers(140, 160, (height, width, 3), np.uint8)
+    cv2.circle(pixels, (width // 2, min(height // 4, 100)), 12, (30, 40, 60), -1)
+    frame = Frame(pixels, 0.0)
+    conveyor = Conveyor(PieceSettings(), Inspecting(product.model, product.view.mm_per_px), product.view)
+    conveyor.advance(frame, PictureTravel().locate(frame, product.view), Conditions())
+    for event in conveyor.finish("rehearsal"):
+        if isinstance(event, Piece):
+            product.judge.preview(Piece("", 0, 0, 1000, event.width_mm, 0.1, 0, event.defects[:5]))

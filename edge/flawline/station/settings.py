@@ -1,0 +1,67 @@
+"""The station's one file of settings."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+
+from flawline.files.settings import RelativePath, Settings
+from flawline.grading.judge import JudgingSettings
+from flawline.hardware.settings import HardwareSettings
+from flawline.mqtt.settings import MqttSettings, StationId
+from flawline.reporting.identity import default_station_id
+from flawline.station.web_settings import WebSettings
+from flawline.store.settings import StoreSettings
+from flawline.tracking.settings import PieceSettings
+
+
+def _folder_or_name(text: str, info: ValidationInfo) -> str:
+    beside = (info.context or {}).get("folder", Path()) / text
+    return str(beside) if "/" in text or beside.is_dir() else text
+
+
+FolderOrName = Annotated[str, Field(pattern=r"^[^\x00]{1,250}$"), AfterValidator(_folder_or_name)]
+"""A folder beside the settings file, or else the name of something bundled."""
+
+
+class BeltSettings(Settings):
+    travel: Literal["pictures", "encoder", "speed"] = "pictures"
+    speed_mm_s: float | None = Field(None, gt=0, le=50_000)
+
+    @model_validator(mode="after")
+    def _speed_goes_with_its_travel(self) -> "BeltSettings":
+        if (self.travel == "speed") != (self.speed_mm_s is not None):
+            raise ValueError("`travel: speed` and `speed_mm_s` go together. Give both or neither")
+        return self
+
+
+class ProductSettings(JudgingSettings):
+    profile: FolderOrName
+    model: FolderOrName
+    sensitivity: float = Field(0, ge=-1, le=1)
+    pieces: PieceSettings = PieceSettings()
+
+
+class RunSettings(Settings):
+    """All but the devices, which the demo simulates."""
+
+    format: int = Field(1, ge=1, le=1)
+    station: StationId = Field(default_factory=default_station_id)
+    state: RelativePath = Field(Path("state"), validate_default=True)
+    threads: int | None = Field(None, ge=1, le=64)  # None: one for each core
+    belt: BeltSettings = BeltSettings()
+    products: dict[Annotated[str, Field(min_length=1, max_length=80)], ProductSettings] = Field(min_length=1)
+    mqtt: MqttSettings | None = None
+    store: StoreSettings = StoreSettings()
+    web: WebSettings = WebSettings()
+
+
+class StationSettings(RunSettings, HardwareSettings):
+    @model_validator(mode="after")
+    def _travel_has_its_source(self) -> "StationSettings":
+        if (self.belt.travel == "encoder") != (self.encoder is not None):
+            raise ValueError("`encoder` and `belt: {travel: encoder}` go together. Give both or neither")
+        triggered = any(product.pieces.kind == "triggered" for product in self.products.values())
+        if self.gate and triggered and self.belt.travel == "pictures":
+            raise ValueError("a gate for triggered pieces needs `belt: {travel: encoder}` or a set speed")
+        return self

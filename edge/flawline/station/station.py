@@ -1,0 +1,211 @@
+"""The station: its parts joined, run and shut down."""
+
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack
+
+import cv2
+
+from flawline.calibration.profile import Profile, load_profile
+from flawline.clock import Clock
+from flawline.errors import SettingsError
+from flawline.hardware.devices import Devices
+from flawline.hardware.settings import GateSettings
+from flawline.reporting.messages import Command, StationState
+from flawline.station import watchdog
+from flawline.station.alarms import Alarms
+from flawline.station.capture import Capturing
+from flawline.station.dispatch import Dispatch
+from flawline.station.gate import Gate
+from flawline.station.health import Health
+from flawline.station.jobs import JobManager
+from flawline.station.live import LivePicture
+from flawline.station.loop import Loop
+from flawline.station.product import Product
+from flawline.station.reporter import Reporter
+from flawline.station.settings import BeltSettings, RunSettings
+from flawline.station.workers import WAIT_S, Step, Workers, share_one_heap
+from flawline.tracking.checked_travel import CheckedTravel
+from flawline.tracking.gate_schedule import GateResult
+from flawline.tracking.picture_travel import PictureTravel
+from flawline.tracking.travel import EncoderTravel, SetSpeedTravel, Travel
+
+_DELIVERY_WAIT_S = 5.0
+_WATCHDOG_EVERY_S = 1.0
+
+
+class Station:
+    """Use it in a `with` block: leaving that is the one way down, and rests every output.
+
+    `run` uses threads; `step` does the same work on the caller's thread. All else is safe from any thread.
+    """
+
+    def __init__(
+        self,
+        settings: RunSettings,
+        devices: Devices,
+        clock: Clock,
+        gate: GateSettings | None = None,
+        trigger_delay_ms: float = 0.0,
+        find_profile: Callable[[str], Profile] = load_profile,
+    ) -> None:
+        self.name, self.state_folder, self.product_names = settings.station, settings.state, list(settings.products)
+        self.devices = devices
+        self.on_alarm: Callable[[str, bool], None] = lambda message, active: None
+        self._clock, self._trigger_delay_s = clock, trigger_delay_ms / 1000
+        self._stopping = threading.Event()
+        share_one_heap()
+        cv2.setNumThreads(1)  # its idle threads spin; the pool spreads the work instead
+        with ExitStack() as cleanup:
+            cleanup.callback(devices.close)
+            self.jobs = JobManager(settings, find_profile)
+            self.reporter = Reporter(settings.state, self.name, settings.store, settings.mqtt, Clock(), self._obey)
+            cleanup.pop_all()
+        threads = settings.threads or os.cpu_count() or 1
+        self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
+        travel, alarms = _travel(settings.belt, devices, gate is not None), Alarms(self._report_alarm, clock)
+        self._gate = Gate(gate, devices.gate, travel, clock, self._report_gate) if gate and devices.gate else None
+        self._capturing = Capturing(devices, self.product.profile, clock)
+        self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
+        dispatch.set_view(self.product.view)
+        self._loop = Loop(self.jobs, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
+        self._health = Health(
+            alarms,
+            self.jobs,
+            self._capturing,
+            self._loop,
+            dispatch,
+            self._gate,
+            self.reporter,
+            devices.stack_lamp,
+            clock,
+        )
+
+    def __enter__(self) -> "Station":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with ExitStack() as cleanup:
+            cleanup.callback(self.reporter.close, _DELIVERY_WAIT_S)
+            cleanup.callback(lambda: self.reporter.report_state(self.state()))
+            if self._pool:
+                cleanup.callback(self._pool.shutdown)
+            cleanup.callback(self._loop.finish, "the station stopped")
+            self.devices.close()
+
+    @property
+    def product(self) -> Product:
+        return self.jobs.job.product
+
+    def state(self) -> StationState:
+        return self._health.state()
+
+    def live(self) -> LivePicture | None:
+        return self._loop.live.picture()
+
+    def pause(self) -> None:
+        self._loop.paused = True
+
+    def resume(self) -> None:
+        self._loop.paused = False
+
+    def trigger(self) -> None:
+        if self.product.pieces.kind != "triggered" or self._loop.paused:
+            raise SettingsError("A trigger needs a running product with `pieces: {kind: triggered}`.")
+        self._loop.triggers_s.append(self._clock.now_s())
+
+    def borrow_devices(self) -> AbstractContextManager[Devices]:
+        """Inspection pauses while the caller has the camera; afterwards the profile is set again."""
+        return self._capturing.lend()
+
+    def stop_after(self, piece_count: int | None) -> None:
+        self._dispatch.piece_limit = piece_count
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def run(self) -> None:
+        """Inspect until `stop` is called or a recording ends."""
+        live = self.devices.camera.live
+        steps: dict[str, Step] = dict(self.reporter.steps)
+        if live:
+            steps |= {"capture": self._capturing.step, "health": self._health.step}
+        if live and self._gate:
+            sys.setswitchinterval(0.001)  # or the gate waits 5 ms for each thread that is busy in Python
+            steps["gate"] = self._gate.step
+        with Workers(steps) as workers:
+            watchdog.notify_ready()
+            fed_s = time.monotonic()
+            while not self._stopping.is_set() and (self._inspect(WAIT_S) if live else self._step_line(WAIT_S)):
+                if workers.failure:
+                    raise workers.failure
+                if time.monotonic() - fed_s > _WATCHDOG_EVERY_S and workers.all_stepped_since(fed_s):
+                    watchdog.notify_alive()
+                    fed_s = time.monotonic()
+            watchdog.notify_stopping()
+
+    def step(self) -> bool:
+        """Give every part one turn; False once a recording has ended."""
+        going = self._step_line(0)
+        for step in self.reporter.steps.values():
+            step(0)
+        return going
+
+    def _step_line(self, wait_s: float) -> bool:
+        """A source that waits for its reader needs no threads, and loses no frame."""
+        self._loop.follow_orders()
+        if self._loop.paused and not self.devices.camera.live:
+            self._clock.sleep(wait_s)
+        else:
+            self._capturing.step(wait_s)
+        going = self._inspect(0)
+        if self._gate:
+            self._gate.step(0)
+        self._health.step(0)
+        return going
+
+    def _inspect(self, wait_s: float) -> bool:
+        if self.devices.trigger:
+            self._loop.triggers_s += (time_s + self._trigger_delay_s for time_s in self.devices.trigger.presses())
+        ended = self._capturing.ended
+        return (self._loop.step(wait_s) or not ended) and not self._dispatch.is_done
+
+    def _report_alarm(self, code: str, message: str, active: bool) -> None:
+        self.reporter.report_alarm(code, message, active)
+        self.on_alarm(message, active)
+
+    def _report_gate(self, result: GateResult) -> None:
+        self.reporter.report_gate(result.piece_id, result.outcome, result.lateness_ms)
+
+    def _obey(self, command: Command) -> None:
+        match command.command:
+            case "lot":
+                self.jobs.start_lot(command.name or "", command.supplier)
+            case "product":
+                self.jobs.switch_product(command.name or "")
+            case "pause":
+                self.pause()
+            case "resume":
+                self.resume()
+            case "trigger":
+                self.trigger()
+
+
+def _travel(belt: BeltSettings, devices: Devices, has_gate: bool) -> Travel:
+    if belt.travel == "encoder" and devices.encoder:
+        return CheckedTravel(
+            EncoderTravel(devices.encoder),
+            "the belt moves further than its encoder says; check the wheel, `mm_per_pulse` and `reverse`",
+            True,
+        )
+    if belt.speed_mm_s:
+        return CheckedTravel(
+            SetSpeedTravel(belt.speed_mm_s),
+            "the belt does not run at its set speed; measure it, or use `travel: pictures`",
+            False,
+        )
+    return PictureTravel(doubt_empty_belt=has_gate)

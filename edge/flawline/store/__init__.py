@@ -1,0 +1,1 @@
+"""The records and pictures in a state folder."""

@@ -1,0 +1,1 @@
+"""Belt travel, piece segmentation and the gate's schedule: frames in, piece images out."""

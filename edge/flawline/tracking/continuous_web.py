@@ -1,0 +1,68 @@
+"""Cuts an endless web into pieces of a set length."""
+
+import math
+from collections import deque
+
+from flawline.tracking.events import Arrival, Event
+from flawline.tracking.settings import PieceSettings
+from flawline.tracking.surface import Inspecting, Surface
+from flawline.types import Image
+
+_MOST_UNSEEN_PIECES = 20
+_OVERRUN_PX = 256  # a piece waits until this much of the next is inspected, to know a defect on the cut whole
+
+
+class ContinuousWeb:
+    between_pieces = True  # a web can be cut anywhere
+    just_blind = saw_something_faint = False
+
+    def __init__(self, settings: PieceSettings, inspecting: Inspecting) -> None:
+        self._mm_per_px = inspecting.mm_per_px
+        self._length_px = max(round(settings.length_mm / inspecting.mm_per_px), 1)
+        self._surface = Surface(inspecting)
+        self._waiting: deque[tuple[Arrival, int]] = deque()
+
+    def bare_until_px(self, frontier_px: int) -> float:
+        """A web that runs back is still the same web."""
+        return -math.inf
+
+    def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
+        events: list[Event] = []
+        tiler = self._surface.tiler
+        while len(rows):
+            count = min(len(rows), self._length_px - tiler.fed_px % self._length_px)
+            events += self._announce(top_px, count, time_s)
+            self._surface.add(rows[:count], unseen=unseen)
+            if tiler.needs_whole and tiler.fed_px % self._length_px == 0:
+                tiler.flush()
+            top_px, rows = top_px + count, rows[count:]
+        return events + self._take_pieces(tiler.cut_px - (0 if tiler.needs_whole else _OVERRUN_PX))
+
+    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+        if row_count > _MOST_UNSEEN_PIECES * self._length_px:  # the gap's own record tells of the rest
+            row_count = -self._surface.tiler.fed_px % self._length_px + self._length_px
+        if row_count == 0:
+            return []
+        events = self._announce(top_px, row_count, time_s)
+        self._surface.tiler.skip(row_count, reason)
+        return events + self._take_pieces(self._surface.tiler.cut_px)
+
+    def finish(self, reason: str | None) -> list[Event]:
+        """The last piece comes out short, but all of it was seen."""
+        self._surface.tiler.flush()
+        return self._take_pieces(self._surface.tiler.fed_px + self._length_px)
+
+    def _announce(self, top_px: int, row_count: int, time_s: float) -> list[Event]:
+        fed_px = self._surface.tiler.fed_px
+        starts_px = range(fed_px + -fed_px % self._length_px, fed_px + row_count, self._length_px)
+        arrivals = [(Arrival((top_px + start - fed_px) * self._mm_per_px, time_s), start) for start in starts_px]
+        self._waiting += arrivals
+        return [arrival for arrival, _ in arrivals]
+
+    def _take_pieces(self, until_px: int) -> list[Event]:
+        pieces: list[Event] = []
+        while self._waiting and self._waiting[0][1] + self._length_px <= until_px:
+            arrival, top_px = self._waiting.popleft()
+            bottom_px = min(top_px + self._length_px, self._surface.tiler.fed_px)
+            pieces.append(self._surface.take_piece(arrival, top_px, bottom_px))
+        return pieces

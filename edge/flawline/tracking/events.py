@@ -1,0 +1,42 @@
+"""What the line tells the station."""
+
+import uuid
+from dataclasses import dataclass, field
+
+from flawline.inspection.piece import Piece
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A piece's leading end has come into view."""
+
+    belt_mm: float
+    seen_s: float
+    id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Every piece on this stretch of belt is known."""
+
+    start_mm: float
+    end_mm: float
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Belt that went by unseen, with whatever lay on it."""
+
+    length_mm: float
+    reason: str
+    announced: bool = False  # its cause has an alarm of its own
+
+
+@dataclass(frozen=True)
+class RanBack:
+    """The belt ran back so far that anything may now lie on it from here on."""
+
+    belt_mm: float
+
+
+Event = Arrival | Piece | Seen | Gap | RanBack

@@ -1,0 +1,63 @@
+"""One picture for each trigger, and one piece for each picture: for sheets and portable rigs."""
+
+from collections import deque
+
+from flawline.inspection.piece import Piece
+from flawline.tracking.conveyor import Conditions
+from flawline.tracking.events import Arrival, Event, Seen
+from flawline.tracking.surface import Inspecting, Surface
+from flawline.tracking.travel import Position
+from flawline.tracking.view import View
+from flawline.types import Frame
+
+_LONGEST_WAIT_S = 1.0  # a picture taken later than this may show something else
+
+
+class Triggered:
+    frontier_mm = None
+
+    def __init__(self, inspecting: Inspecting, view: View, every_frame: bool) -> None:
+        """`every_frame` is for recordings and folders, whose pictures were each taken on purpose."""
+        self._inspecting, self._view, self._every_frame = inspecting, view, every_frame
+        self._due: deque[Arrival] = deque()
+        self._first_mm: float | None = None
+        self._last_sample = b""
+
+    @property
+    def between_pieces(self) -> bool:
+        return not self._due
+
+    def expect(self, arrival: Arrival) -> list[Event]:
+        """The first frame exposed at `arrival.seen_s` or later is the piece."""
+        self._due.append(arrival)
+        return [arrival]
+
+    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
+        events = self.expect(Arrival(position.mm, frame.time_s)) if self._every_frame else []
+        events += self.give_up_before(frame.time_s)
+        if self._due and self._due[0].seen_s <= frame.time_s:
+            surface = Surface(self._inspecting)
+            pixels = self._view.lane[0].apply(frame.pixels, drift_gain=conditions.drift_gain)
+            surface.add(pixels, unseen=conditions.blind or self._repeated(frame))
+            surface.tiler.flush()
+            events.append(surface.take_piece(self._due.popleft(), 0, self._view.height_px))
+        # Only triggers tell of pieces here, so the belt between them counts as empty.
+        self._first_mm = position.mm if self._first_mm is None else self._first_mm
+        return [*events, Seen(self._first_mm, position.mm)]
+
+    def give_up_before(self, time_s: float) -> list[Event]:
+        late = sum(arrival.seen_s < time_s - _LONGEST_WAIT_S for arrival in self._due)
+        return [self._unseen("no picture came in time after the trigger") for _ in range(late)]
+
+    def finish(self, reason: str) -> list[Event]:
+        return [self._unseen(reason) for _ in range(len(self._due))]
+
+    def _repeated(self, frame: Frame) -> str | None:
+        before, self._last_sample = self._last_sample, frame.pixels[::16, ::16].tobytes()
+        is_repeated = before == self._last_sample and not self._every_frame
+        return "the camera gave the very picture of the piece before" if is_repeated else None
+
+    def _unseen(self, reason: str) -> Piece:
+        arrival, view = self._due.popleft(), self._view
+        length_mm, width_mm = view.height_px * view.mm_per_px, (view.lane_px[1] - view.lane_px[0]) * view.mm_per_px
+        return Piece(arrival.id, arrival.seen_s, arrival.belt_mm, length_mm, width_mm, 0.0, 0.0, unseen=reason)

@@ -1,0 +1,39 @@
+"""What the line needs to know of a calibrated camera."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from flawline.imaging.correction import Correction
+from flawline.types import Image
+
+_OVERVIEW_COLUMNS = 96
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    frame_correction: Correction
+    mm_per_px: float
+    belt: Image
+    """The empty belt after correction: one colour for each column of the frame, width x 3."""
+    lane_px: tuple[int, int]
+    """The columns, from and to, in which pieces travel; the rest is ignored."""
+
+    @property
+    def height_px(self) -> int:
+        return self.frame_correction.size_px[1]
+
+    @cached_property
+    def lane(self) -> tuple[Correction, Image]:
+        """The correction and the empty belt for the lane alone."""
+        return self._of_columns(1)
+
+    @cached_property
+    def overview(self) -> tuple[Correction, Image]:
+        """The same for every row but few columns: a cheap look at a whole frame."""
+        return self._of_columns(max((self.lane_px[1] - self.lane_px[0]) // _OVERVIEW_COLUMNS, 1))
+
+    def _of_columns(self, step: int) -> tuple[Correction, Image]:
+        columns = slice(*self.lane_px, step)
+        return self.frame_correction.of_columns(columns), np.ascontiguousarray(self.belt[columns])

@@ -1,0 +1,108 @@
+"""The background job that inspects stored pieces twice: as now, and with another model or sensitivity."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from flawline.grading.judge import Judge, JudgingSettings
+from flawline.inspection.measuring import measure
+from flawline.inspection.missing_material import LABEL as MISSING
+from flawline.inspection.piece import Defect, Piece
+from flawline.models.folder import load_model
+from flawline.models.model import Model
+from flawline.store.annotations import Annotation
+from flawline.store.store import Store
+from flawline.web.background_job import serve
+from flawline.web.data_set import BoxMm
+from flawline.web.stretches import stretches
+
+_STRETCH_ROWS = 4096
+_MOST_BOXES = 200
+
+
+class Side(BaseModel):
+    model: str
+    sensitivity: float
+    rules: Path | None
+
+
+class Replay(BaseModel):
+    state: Path
+    present: Side
+    other: Side
+    piece_ids: list[str]
+
+
+def run_replay(replay: Replay) -> Iterator[dict[str, Any]]:
+    store, sides = Store(replay.state), {"present": replay.present, "other": replay.other}
+    models = {name: load_model(side.model).with_sensitivity(side.sensitivity) for name, side in sides.items()}
+    judges = {
+        name: Judge(JudgingSettings(rules=side.rules), models[name].card.classes, replay.state)
+        for name, side in sides.items()
+    }
+    for stored in filter(None, map(store.piece, replay.piece_ids)):
+        if stored.piece.sections:
+            record = stored.record.model_dump(include={"id", "seq", "length_mm", "width_mm"})
+            pieces = inspect_again(stored.piece, models)
+            results = {name: _result(pieces[name], judges[name], stored.piece, stored.annotations) for name in sides}
+            yield {"piece": record | results}
+
+
+def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
+    """The piece as each model sees its stored pictures."""
+    mm_per_px = piece.sections[0].mm_per_px
+    tilers = {name: model.start_tiler(mm_per_px, None) for name, model in models.items()}
+    corners_px = []
+    for stretch in stretches(piece, _STRETCH_ROWS):
+        corners_px.append((-stretch.left_mm / mm_per_px, -stretch.start_mm / mm_per_px))
+        for tiler in tilers.values():
+            tiler.feed(stretch.pixels)
+    pieces = {}
+    for name, tiler in tilers.items():
+        tiler.flush()
+        result = tiler.result(0, tiler.fed_px)
+        defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
+        defects += tuple(defect for defect in piece.defects if defect.label == MISSING)  # no model finds these
+        pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
+    return pieces
+
+
+def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotation]) -> dict[str, Any]:
+    judgement = judge.preview(piece)
+
+    def finds(box_mm: BoxMm) -> bool:
+        return any(_overlap(box_mm, _box(defect)) for defect in piece.defects)
+
+    false_alarms = [
+        judgement.verdict != "pass"
+        if annotation.defect_index is None
+        else finds(_box(marked.defects[annotation.defect_index]))
+        for annotation in annotations
+        if annotation.kind == "false_alarm"
+    ]
+    return {
+        "verdict": judgement.verdict,
+        "grade": judgement.grade,
+        "reason": judgement.reason,
+        "defect_count": len(piece.defects),
+        "boxes": [(defect.label, *(round(mm, 1) for mm in _box(defect))) for defect in piece.defects[:_MOST_BOXES]],
+        "false_alarms_raised": false_alarms,
+        "misses_found": [
+            finds(annotation.box_mm) for annotation in annotations if annotation.kind == "miss" and annotation.box_mm
+        ],
+    }
+
+
+def _box(defect: Defect) -> BoxMm:
+    return defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm
+
+
+def _overlap(one: BoxMm, other: BoxMm) -> bool:
+    return one[0] < other[2] and other[0] < one[2] and one[1] < other[3] and other[1] < one[3]
+
+
+if __name__ == "__main__":
+    serve(Replay, run_replay)

@@ -1,0 +1,1 @@
+from tests.store.rig import rig  # noqa: F401

@@ -1,0 +1,37 @@
+"""The whole pulp model beside OpenCV's plainest way to list dark spots."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+
+from bench.timing import Comparison, race
+from flawline.models.folder import load_model
+from flawline.models.model import Model
+from flawline.sim.materials import pulp
+from flawline.types import Image
+
+_PEER = "adaptiveThreshold + connectedComponentsWithStats"
+_SHEETS = ((2024, 682, 0), (2024, 682, 40), (2024, 682, 200), (640, 480, 5), (4096, 3072, 100))  # px, px, specks
+
+
+def comparisons() -> Iterator[Comparison]:
+    model, random = load_model("pulp"), np.random.default_rng(0)
+    for width_px, height_px, specks in _SHEETS:
+        sheet = pulp.draw(random, height_px * pulp.MM_PER_PX, width_px * pulp.MM_PER_PX, specks)
+        times = time_sheet(model, sheet.pixels, sheet.mm_per_px)
+        target = 2.0 if specks == 40 else None
+        yield Comparison(
+            f"pulp, {width_px} x {height_px}, {specks} specks", times["ours"], _PEER, times["peer"], target
+        )
+
+
+def time_sheet(model: Model, pixels: Image, mm_per_px: float) -> dict[str, float]:
+    """The peer is given the grey picture, while ours pays for making it."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+
+    def peer() -> object:
+        dark = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 71, 30)
+        return cv2.connectedComponentsWithStats(dark)
+
+    return race({"ours": lambda: model.inspect(pixels, mm_per_px), "peer": peer}, rounds=9)

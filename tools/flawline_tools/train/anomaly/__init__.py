@@ -1,0 +1,1 @@
+"""The command for teaching; the fitting is the firmware's, since it runs on a station."""

@@ -1,0 +1,64 @@
+"""`flawline-tools train good-only`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from flawline.cli.options import Positive
+from flawline_tools.train.options import trainer_options
+
+if TYPE_CHECKING:
+    from flawline_tools.datasets import Sample
+
+_SHRINKS = ("1", "2", "4", "8", "16")
+
+
+@click.command("good-only")
+@trainer_options
+@click.option(
+    "--false-rejects",
+    type=Positive(0.01, 25),
+    default=4.0,
+    help="The per cent of good pictures that it may reject. A lower one misses more flaws.",
+)
+@click.option(
+    "--shrink",
+    type=click.Choice(_SHRINKS),
+    help="Inspect pictures this many times smaller.  [default: chosen from their detail]",
+)
+def command(
+    data: Path, output: Path, mm_per_px: float | None, seed: int, credit: str, false_rejects: float, shrink: str | None
+) -> None:
+    """Learn a surface from DATA: a folder of 10 to 300 pictures of good pieces. It needs no labels and no PyTorch."""
+    from flawline.cli.progress import progress_bar
+    from flawline.methods.anomaly.teaching.pictures import GoodPicture
+    from flawline.methods.anomaly.teaching.summary import summary
+    from flawline.methods.anomaly.teaching.training import Aims, teach
+    from flawline.models.card import DataCredit
+    from flawline.models.folder import save_model
+
+    source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
+    aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed)
+    samples = [
+        GoodPicture(click.format_filename(each.path.name), each.piece, each.read) for each in _good_samples(data)
+    ]
+    with progress_bar() as progress:
+        task = progress.add_task("Learning", total=1)
+        taught = teach(samples, aims, lambda share: progress.advance(task, share))
+    save_model(output, taught.card, taught.payloads)
+    click.echo("\n".join([*summary(taught), f"Saved {click.format_filename(output)}."]))
+
+
+def _good_samples(data: Path) -> list["Sample"]:
+    """Of labelled data, those with no defect. Folders that are not named for good pieces are only batches."""
+    from flawline_tools.datasets import read_dataset
+
+    dataset = read_dataset(data, allow_unlabelled=True)
+    clear = [sample for sample in dataset.samples if sample.is_clear]
+    if not clear and not dataset.has_boxes:
+        click.echo(f"Taking the pictures in all these folders as good: {', '.join(dataset.classes)}.")
+        return list(dataset.samples)
+    if left_out := len(dataset.samples) - len(clear):
+        click.echo(f"Left out {left_out} pictures whose labels or folders do not mark them as good.")
+    return clear
