@@ -1,0 +1,3 @@
+size_px: [192, 160]
+mm_per_px: 0.066667
+scene: backlit
