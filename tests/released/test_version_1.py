@@ -20,7 +20,7 @@ import pytest
 from click.testing import CliRunner
 
 from flawline.cli.main import main
-from tests.reporting.brokers import mosquitto  # noqa: F401
+from tests.mqtt.brokers import mosquitto  # noqa: F401
 
 SAMPLES = Path(__file__).parent / "v1"
 ANSWERS = SAMPLES / "answers"
@@ -28,6 +28,7 @@ METHODS = ("percentile", "wavelet", "filters", "detector", "strip", "good-only",
 SCALES = {"percentile": 0.24, "detector": 0.24, "filters": 1 / 15, "good-only": 0.5}
 STATION_FILES = ("station", "pi-conveyor", "jetson-strip", "sheet-rig", "usb-camera")
 ROWS = ("pieces", "defects", "lots", "identifications")
+RENAMED = {"marks": "annotations"}  # keys of the page's API, which only the page itself reads
 
 # For what is computed anew: networks round differently from one processor and runtime to the next.
 TOLERANCES = {
@@ -66,8 +67,9 @@ def assert_holds(found, released, tolerances=None, path=("answer",)):
     tolerances = tolerances or {}
     if isinstance(released, dict):
         for key, value in released.items():
-            assert key in found, (*path, key)
-            assert_holds(found[key], value, tolerances, (*path, key))
+            name = RENAMED.get(key, key)
+            assert name in found, (*path, name)
+            assert_holds(found[name], value, tolerances, (*path, name))
     elif path[-1] in tolerances:
         assert found == pytest.approx(released, **tolerances[path[-1]]), path
     elif isinstance(released, list):
@@ -170,7 +172,7 @@ def test_a_station_goes_on_where_the_released_one_stopped(samples, mosquitto):  
     listener = mosquitto.listen()
     with running_station(samples, mosquitto) as page:
         check_waiting_messages_arrive(listener)
-        check_history_pieces_and_marks(page)
+        check_history_pieces_and_annotations(page)
         check_species_and_specimens(page)
         check_choices_and_tally(page)
         check_a_new_piece_is_judged_alike(page, samples)
@@ -184,7 +186,7 @@ def check_waiting_messages_arrive(listener):
         assert_same_picture(eventually(lambda topic=topic: listener.payloads(topic))[0], name)
 
 
-def check_history_pieces_and_marks(page):
+def check_history_pieces_and_annotations(page):
     history, released = page.get("history").json(), answer("history")
     alarms = released.pop("alarms")
     assert_holds(history["alarms"][-len(alarms) :], alarms)
