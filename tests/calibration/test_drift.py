@@ -100,27 +100,27 @@ def test_a_patch_shows_slow_drift_however_the_pieces_look():
     observe = watch_of(lane_px=(32, 128), patch_px=(4, 4, 20, 92), reference_level=120)
     for step in range(100):
         light = observe(view(2, piece=60 + 150 * (step % 2), patch=round(120 - 0.24 * step)))
-    assert (light.drift_gain, light.problem) == (pytest.approx(1.25, abs=0.02), None)
-    assert "no light" in observe(view(0)).problem
+    assert (light.drift_gain, light.trouble) == (pytest.approx(1.25, abs=0.02), None)
+    assert "no light" in observe(view(0)).trouble.sentence
 
 
 def test_a_hand_written_profile_learns_that_its_belt_is_black():
     observe = watch_of()
-    assert "no light" in observe(view(0)).problem
-    assert observe(view(0, piece=150)).problem is None
-    assert observe(view(0), frames=99).problem is None
+    assert "no light" in observe(view(0)).trouble.sentence
+    assert observe(view(0, piece=150)).trouble is None
+    assert observe(view(0), frames=99).trouble is None
 
 
 def test_a_hand_written_profile_notices_a_dead_lamp_over_a_grey_belt():
     observe = watch_of()
-    assert observe(view(25, piece=150), frames=9).problem is None
-    assert "no light" in observe(view(3, piece=4)).problem
+    assert observe(view(25, piece=150), frames=9).trouble is None
+    assert "no light" in observe(view(3, piece=4)).trouble.sentence
 
 
 def test_the_bare_backlight_between_sheets_is_no_drift():
     observe = watch_of(scene="backlit", reference_level=200)
     lights = [observe(pixels, frames=60) for pixels in (view(200), view(255), view(255, piece=200), view(200))]
-    assert [(round(light.drift_gain, 2), light.problem) for light in lights] == [(1, None)] * 4
+    assert [(round(light.drift_gain, 2), light.trouble) for light in lights] == [(1, None)] * 4
 
 
 def test_a_dark_piece_that_hides_a_light_belt_is_no_drift():
@@ -148,7 +148,7 @@ def test_a_wide_piece_on_a_fast_belt_is_no_change_of_light(rows_a_frame, belt, p
     strip = np.full((1500, 128, 3), belt, np.uint8)
     strip[:96, 40:90] = strip[400:900, 6:-6] = piece
     lights = [observe(strip[top : top + 96]) for top in range(0, 1400, rows_a_frame)]
-    assert {(round(light.drift_gain, 1), light.problem) for light in lights} == {(1, None)}
+    assert {(round(light.drift_gain, 1), light.trouble) for light in lights} == {(1, None)}
 
 
 def test_a_lamp_that_dims_until_a_piece_looks_like_belt_is_noticed():
@@ -156,7 +156,7 @@ def test_a_lamp_that_dims_until_a_piece_looks_like_belt_is_noticed():
     lit = np.full((96, 128, 3), 20, np.uint8)
     lit[:, 12:-12] = 155
     observe(lit, frames=3)
-    assert "darker" in observe(lit // 7).problem
+    assert "darker" in observe(lit // 7).trouble.sentence
 
 
 @settings(max_examples=150)
@@ -174,4 +174,4 @@ def test_no_train_of_pieces_at_any_speed_passes_for_a_change_of_light(rows_a_fra
     belt, observe = np.vstack(strip), watch_of(belt_rgb=(20, 20, 20))
     for top in range(0, len(belt) - 96, rows_a_frame):
         light = observe(belt[top : top + 96])
-        assert (light.drift_gain, light.problem) == (pytest.approx(1, abs=0.02), None)
+        assert (light.drift_gain, light.trouble) == (pytest.approx(1, abs=0.02), None)

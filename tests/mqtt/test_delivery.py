@@ -90,14 +90,14 @@ def test_records_wait_for_a_broker_that_is_absent_at_the_start_or_killed(mosquit
     station = rig(mosquitto)
     for total in (20, 40):
         made = station.add(20)
-        station.run_until(lambda: "broker" in station.reporter.problems())
+        station.run_until(lambda: "broker" in station.alarms.standing)
         assert station.reporter.backlog == 20
         mosquitto.start()
         listener = mosquitto.listen()
         station.run_until(lambda total=total: station.reporter.delivered == total)
         assert ids(listener.wait_for("piece", 20)) == ids(made)
         assert listener.payloads("availability") == [b"online"]
-        assert (station.reporter.problems(), station.reporter.backlog) == ({}, 0)
+        assert (station.alarms.standing, station.reporter.backlog) == ({}, 0)
         mosquitto.kill()
 
 
@@ -105,9 +105,9 @@ def test_a_wrong_password_is_told_and_never_shown(mosquitto, rig, tmp_path):
     mosquitto.start(users=USERS)
     station = rig(mosquitto, username="saw-1", password="wrong-secret")
     station.add(3)
-    station.run_until(station.reporter.problems)
-    assert "Check username and password" in station.reporter.problems()["broker"]
-    assert "secret" not in str(station.reporter.problems())
+    station.run_until(lambda: station.alarms.standing)
+    assert "Check username and password" in station.alarms.standing["broker"]
+    assert "secret" not in str(station.alarms.standing)
     station.close()
     (tmp_path / "password").write_bytes(b"\xef\xbb\xbfhunter2-secret\r\n")
     listener = mosquitto.listen("#", DASHBOARD)
@@ -123,8 +123,8 @@ def test_a_refused_record_stays_and_the_alarm_gets_through(mosquitto, rig, monke
     mosquitto.start(users=USERS, acl=acl.replace("pattern write flawline/%u/piece\n", ""))
     listener, station = mosquitto.listen(login=DASHBOARD), rig(mosquitto, **LOGIN)
     made = station.add(30)
-    station.run_until(station.reporter.problems)
-    problem = station.reporter.problems()["broker_refusal"]
+    station.run_until(lambda: station.alarms.standing)
+    problem = station.alarms.standing["broker_refusal"]
     assert "flawline/saw-1/piece (Not authorized)" in problem
     station.reporter.report_alarm("broker_refusal", problem)
     station.run_until(lambda: listener.payloads("alarm") and station.reporter.backlog == 30)
@@ -133,14 +133,14 @@ def test_a_refused_record_stays_and_the_alarm_gets_through(mosquitto, rig, monke
     listener = mosquitto.listen(login=DASHBOARD)
     station.run_until(lambda: not station.reporter.backlog)
     assert ids(listener.wait_for("piece", 30)) == ids(made)
-    assert station.reporter.problems() == {}
+    assert station.alarms.standing == {}
 
 
 def test_the_example_acl_keeps_a_station_from_speaking_for_another(mosquitto, rig):
     mosquitto.start(users=USERS, acl=(ROOT / "examples/mosquitto/acl").read_text())
     station = rig(mosquitto, station="saw-2", **LOGIN)
     station.add()
-    station.run_until(lambda: station.reporter.problems())
+    station.run_until(lambda: station.alarms.standing)
     assert station.reporter.delivered == 0
 
 
@@ -197,8 +197,8 @@ def test_tls_verifies_the_broker(mosquitto, rig, tmp_path):
     for host, trust in (("127.0.0.1", {}), ("localhost", {"ca_file": certificate})):
         station = rig(mosquitto, url=f"mqtts://{host}:{mosquitto.port}", **own, **trust)
         station.add(100, defects=20)
-        station.run_until(station.reporter.problems)
-        assert "not trusted" in station.reporter.problems()["broker"]
+        station.run_until(lambda station=station: station.alarms.standing)
+        assert "not trusted" in station.alarms.standing["broker"]
         station.close()
     station = rig(mosquitto, url=f"mqtts://127.0.0.1:{mosquitto.port}", ca_file=certificate, **own)
     station.reporter.close(20)
@@ -226,7 +226,7 @@ def test_two_stations_with_one_name_both_deliver_and_say_so(mosquitto, rig, tmp_
             twin.reporter.report_state(StationState(state="running", passed=count))
             twin.run_until(lambda twin=twin, count=count: twin.reporter.delivered == count)
     for twin in twins:
-        twin.run_until(lambda twin=twin: list(twin.reporter.problems()) == ["twin"])
+        twin.run_until(lambda twin=twin: list(twin.alarms.standing) == ["twin"])
 
 
 def test_idle_steps_sleep(mosquitto, rig):

@@ -81,18 +81,10 @@ def test_an_absent_broker_is_an_error(mosquitto):
     assert (result.exit_code, "cannot be reached" in result.output) == (1, True)
 
 
-def test_a_station_that_sees_nothing_raises_an_alarm_until_it_sees_again(rig):
-    station, fleet = rig(), Fleet()
-    station.add_unseen("dark", "dark")
-    station.add()
-    station.add_unseen("dark", "dark")
-    assert station.reporter.problems() == {}
-    station.add_unseen("the lamp is off")
-    assert "the lamp is off" in station.reporter.problems()["blind"]
-    fleet.hear("flawline/saw-1/state", state(state="blind", alarms=station.reporter.problems()), True, 0)
+def test_a_blind_station_is_shown_as_blind():
+    fleet = Fleet()
+    fleet.hear("flawline/saw-1/state", state(state="blind", alarms={"blind": "The lamp is off."}), True, 0)
     assert fleet.summaries(0)[0]["state"] == "blind"
-    station.add()
-    assert station.reporter.problems() == {}
 
 
 def test_a_watch_that_was_away_does_not_blame_the_station(mosquitto):

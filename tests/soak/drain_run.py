@@ -12,6 +12,7 @@ from flawline.clock import Clock
 from flawline.mqtt.settings import MqttSettings
 from flawline.station.reporter import Reporter
 from flawline.store.settings import StoreSettings
+from flawline.trouble import Alarms
 from tests.soak.mosquitto import Mosquitto, wait_until
 from tests.soak.pieces import made_up_piece, provenance
 from tests.soak.stations import full_size_station
@@ -54,7 +55,7 @@ def run(broker: Mosquitto, state: Path, records: int) -> dict[str, Any]:
 def fill_outbox(state: Path, mqtt: MqttSettings, records: int) -> None:
     chance, clock = random.Random(0), Clock()
     kinds = [made_up_piece(chance, _DEFECTS) for _ in range(100)]
-    reporter = Reporter(state, "demo", StoreSettings(), mqtt, clock, lambda command: None)
+    reporter = Reporter(state, "demo", StoreSettings(), mqtt, Alarms(clock.now_s), clock, lambda command: None)
     for number in range(records):
         piece, judgement = kinds[number % len(kinds)]
         reporter.report_piece(replace(piece, id=f"{number:032x}"), judgement, clock.utc(), provenance(), wait=True)

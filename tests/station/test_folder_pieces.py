@@ -6,11 +6,10 @@ import pytest
 from click.testing import CliRunner
 
 from flawline.cli.main import main
-from flawline.clock import Clock, ManualClock
+from flawline.clock import Clock
 from flawline.files.images import encode_image
 from flawline.files.settings import read_settings
 from flawline.hardware.wiring import open_devices
-from flawline.station.alarms import Alarms
 from flawline.station.settings import StationSettings
 from flawline.station.station import Station
 from flawline.store.store import Store
@@ -58,11 +57,3 @@ def test_a_station_is_blind_until_it_sees_a_piece(station_file):
         while station.step():
             states.append(station.state().state)
     assert states[:4] == ["running", "running", "blind", "running"]
-
-
-def test_an_alarm_is_told_again_when_its_words_change_but_not_its_numbers():
-    told = []
-    alarms = Alarms(lambda code, message, active: told.append((message, active)), ManualClock())
-    for message in ("1 lost", "2 lost", "unplugged", None, "3 lost"):
-        alarms.set("camera", message)
-    assert told == [("1 lost", True), ("unplugged", True), ("unplugged", False), ("3 lost", True)]

@@ -14,6 +14,7 @@ from flawline.inspection.piece import Section
 from flawline.mqtt.settings import MqttSettings
 from flawline.station.reporter import Reporter
 from flawline.store.settings import StoreSettings
+from flawline.trouble import Alarms
 from tests.soak.pieces import made_up_piece, provenance
 
 START = datetime(2027, 3, 20, 9, tzinfo=timezone.utc)
@@ -30,7 +31,8 @@ class Rig:
         self.state, self.clock, self.chance, self.commands = state, ManualClock(START), random.Random(seed), []
         settings = MqttSettings(**{"url": broker.url} | mqtt) if broker else None
         limits = StoreSettings(**{"keep_free_mb": 5} | (store or {}))
-        self.reporter = Reporter(state, station, limits, settings, self.clock, self.commands.append)
+        self.alarms = Alarms(self.clock.now_s)
+        self.reporter = Reporter(state, station, limits, settings, self.alarms, self.clock, self.commands.append)
         self.store = self.reporter.store
 
     def add(self, count=1, defects=3, pictures=(), lot="L-1", supplier="North mill", commit=True):
@@ -52,7 +54,7 @@ class Rig:
     def run_until(self, condition, timeout_s=20):
         deadline = time.monotonic() + timeout_s
         while not condition():
-            assert time.monotonic() < deadline, self.reporter.problems()
+            assert time.monotonic() < deadline, self.alarms.standing
             self.reporter.steps["store"](0)
             self.reporter.steps["mqtt"](0.01)
 

@@ -40,7 +40,7 @@ def test_age_takes_pictures_first_and_never_an_undelivered_record(mosquitto, rig
     station.run_until(lambda: not station.reporter.backlog)
     later(station)
     assert seqs(station) == [6]
-    assert station.reporter.problems() == {}
+    assert station.alarms.standing == {}
 
 
 def test_size_drops_delivered_records_quietly_and_others_with_an_alarm(mosquitto, rig):
@@ -49,13 +49,13 @@ def test_size_drops_delivered_records_quietly_and_others_with_an_alarm(mosquitto
         station.add(100, defects=20)
         station.run_until(lambda: not station.reporter.backlog)
     assert 1 < seqs(station)[0] < 700
-    assert station.reporter.problems() == {}
+    assert station.alarms.standing == {}
     mosquitto.kill()
     for _ in range(8):
         station.add(100, defects=20)
     later(station)
     first_kept = seqs(station)[0]
-    assert "records_dropped" in station.reporter.problems()
+    assert "records_dropped" in station.alarms.standing
     assert station.store.totals().pieces == len(seqs(station))
     mosquitto.start()
     listener = mosquitto.listen()
@@ -73,7 +73,7 @@ def test_a_date_ages_records_only_if_a_time_server_vouches_for_it(rig, monkeypat
     station.reporter.report_state(StationState(state="idle"))
     later(station)
     assert seqs(station) == kept
-    assert "clock_jump" in station.reporter.problems()
+    assert "clock_jump" in station.alarms.standing
 
 
 def test_records_made_before_the_clock_was_set_are_flagged_and_kept(rig, monkeypatch):
@@ -102,7 +102,7 @@ def test_a_nearly_full_disk_costs_pictures_and_raises_an_alarm(rig):
     station = rig(store={"keep_free_mb": 1e12}, seed=2)
     station.add(pictures=sections())
     assert [row.has_pictures for row in station.store.pieces()] == [False] * 4
-    assert "nearly full" in station.reporter.problems()["disk"]
+    assert "nearly full" in station.alarms.standing["disk"]
 
 
 def test_alarms_are_bounded_and_identifications_are_kept(rig, monkeypatch):

@@ -47,14 +47,14 @@ def test_on_a_full_disk_records_wait_then_are_refused_and_none_is_lost_in_silenc
         station.run_until(lambda: station.reporter.delivered == 5)
         made += station.add(10, pictures=pictures)
         kept = station.reporter.report_piece(*made_up_piece(station.chance, 1), START, provenance(), wait=True)
-        problems = station.reporter.problems()
+        problems = station.alarms.standing
     assert not kept
     assert set(problems) == {"disk", "unrecorded"}
     station.run_until(lambda: station.reporter.delivered == 15 and not station.reporter.backlog)
     arrived = [(piece["seq"], piece["id"]) for piece in listener.wait_for("piece", 15)]
     assert arrived == [(seq, piece.id) for seq, piece in enumerate(made, 1)]
     assert listener.wait_for("alarm")[0]["message"].startswith("1 pieces were diverted")
-    assert "disk" not in station.reporter.problems()
+    assert "disk" not in station.alarms.standing
 
 
 def test_stopping_on_a_full_disk_says_what_was_lost(rig):
@@ -85,7 +85,7 @@ def test_a_damaged_database_is_rescued_and_the_count_goes_on(mosquitto, rig, dam
         case int():
             overwrite(path, random.Random(damage).randrange(25, pages), damage)
     listener, station = mosquitto.listen(), rig(mosquitto, seed=2)
-    assert "store_damaged" in station.reporter.problems()
+    assert "store_damaged" in station.alarms.standing
     station.add()
     station.run_until(lambda: not station.reporter.backlog)
     wait_until(lambda: len(listener.payloads("piece")) == station.reporter.delivered)
@@ -107,7 +107,7 @@ def test_damage_met_while_running_is_rescued_too(mosquitto, rig, monkeypatch):
     station.add(2)
     station.run_until(lambda: station.reporter.delivered >= 22)
     assert [piece["seq"] for piece in listener.wait_for("piece", 22)] == list(range(1, 23))
-    assert list(station.reporter.problems()) == ["store_damaged"]
+    assert list(station.alarms.standing) == ["store_damaged"]
 
 
 def test_one_garbled_record_is_told_of_and_blocks_nothing(mosquitto, rig):
@@ -116,7 +116,7 @@ def test_one_garbled_record_is_told_of_and_blocks_nothing(mosquitto, rig):
     with station.store.database.writing() as sql:
         sql.execute("UPDATE records SET zipped = x'00' WHERE seq = 2")
     station.run_until(lambda: not station.reporter.backlog)
-    assert (station.reporter.delivered, list(station.reporter.problems())) == (2, ["record_damaged"])
+    assert (station.reporter.delivered, list(station.alarms.standing)) == (2, ["record_damaged"])
 
 
 def test_pictures_cut_short_by_a_power_cut_count_as_missing(rig):

@@ -23,6 +23,7 @@ from flawline.station.reporter import Reporter
 from flawline.store.settings import StoreSettings
 from flawline.store.store import Store
 from flawline.store.totals import DAY_MS, Filter, count_in
+from flawline.trouble import Alarms
 from tests.soak.mosquitto import Mosquitto, mosquitto_program
 from tests.soak.pieces import made_up_piece, provenance
 
@@ -45,7 +46,7 @@ def comparisons() -> Iterator[Comparison]:
 def fill_history(state: Path) -> None:
     """A year of round-the-clock work. One day goes through the reporter, and the others are copies of it."""
     chance, clock = random.Random(0), ManualClock(FIRST_DAY)
-    reporter = Reporter(state, "saw-1", StoreSettings(), None, clock, lambda command: None)
+    reporter = Reporter(state, "saw-1", StoreSettings(), None, Alarms(clock.now_s), clock, lambda command: None)
     for number in range(PIECES_A_DAY):
         lot = number * _LOTS_A_DAY // PIECES_A_DAY
         piece = made_up_piece(chance, chance.randrange(9))
@@ -107,7 +108,9 @@ def _reporting_cost(state: Path, url: str) -> Iterator[Comparison]:
     """Processor time from `report_piece` to the broker's acknowledgement, for a board of 1 m with 25 defects."""
     chance = random.Random(0)
     piece = made_up_piece(chance, 25, _sections())[0]
-    reporter = Reporter(state, "saw-1", StoreSettings(), MqttSettings(url=url), Clock(), lambda command: None)
+    reporter = Reporter(
+        state, "saw-1", StoreSettings(), MqttSettings(url=url), Alarms(Clock().now_s), Clock(), lambda command: None
+    )
 
     def reporting(judgement: Judgement) -> Callable[[], None]:
         def report() -> None:

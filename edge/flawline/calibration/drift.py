@@ -14,6 +14,7 @@ import numpy as np
 from flawline.calibration.focus import FocusWatch, spread_rows
 from flawline.calibration.profile import Profile
 from flawline.imaging.presence import CONTRAST
+from flawline.trouble import Trouble
 from flawline.types import Frame, Image
 
 LIGHT_LIMITS = (0.7, 1.4)  # as shares of the calibrated brightness
@@ -28,13 +29,13 @@ _SAMPLED_ROWS = 32
 _DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
 _GREY = np.full(3, 1 / 3, np.float32)
 
-_NO_LIGHT = "no light reaches the camera; check the lamp, its supply and the lens"
+_NO_LIGHT = Trouble("drift", "no light reaches the camera; check the lamp, its supply and the lens", "no_light")
 
 
 @dataclass(frozen=True)
 class Light:
     drift_gain: float = 1.0
-    problem: str | None = None
+    trouble: Trouble | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,7 @@ class DriftWatch:
         self._focus = FocusWatch(profile)
         self._light = 1.0
         self._before: deque[_Look] = deque(maxlen=2)
-        self._problem: str | None = None
+        self._trouble: Trouble | None = None
         self._troubled_s = -math.inf
         self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
 
@@ -71,12 +72,12 @@ class DriftWatch:
         cells = cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA).ravel()
         if self._is_unlit(cells, frame):
             self._before.clear()
-            self._problem, self._troubled_s = self._problem or _NO_LIGHT, frame.time_s
-            return Light(1.0, self._problem)
+            self._trouble, self._troubled_s = self._trouble or _NO_LIGHT, frame.time_s
+            return Light(1.0, self._trouble)
         self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(grey, frame.pixels))
         self._judge(frame.time_s)
         drift_gain = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
-        return Light(drift_gain, self._problem or self._focus.observe(frame.pixels))
+        return Light(drift_gain, self._trouble or self._focus.observe(frame.pixels))
 
     def _choose_reference(self) -> str:
         if self._record.patch_px:
@@ -164,15 +165,17 @@ class DriftWatch:
         return self._record.scene == "belt" and differs_like_a_piece and any(map(is_mostly_belt, (before, after)))
 
     def _judge(self, time_s: float) -> None:
-        lowest, highest = _RECOVERED_LIMITS if self._problem else LIGHT_LIMITS
+        lowest, highest = _RECOVERED_LIMITS if self._trouble else LIGHT_LIMITS
         if not lowest <= self._light <= highest:
             self._troubled_s = time_s
-            self._problem = self._problem or (
+            self._trouble = self._trouble or Trouble(
+                "drift",
                 f"the picture is much {'darker' if self._light < 1 else 'brighter'} than at calibration; "
-                "check the lamp, stray light and dust on the lens, or calibrate again"
+                "check the lamp, stray light and dust on the lens, or calibrate again",
+                "brightness",
             )
         elif time_s - self._troubled_s >= _RECOVERY_S:
-            self._problem = None
+            self._trouble = None
 
 
 def material_level(grey: np.ndarray, scene: str) -> float | None:

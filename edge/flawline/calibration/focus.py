@@ -4,11 +4,14 @@ import itertools
 
 from flawline.calibration.profile import Profile
 from flawline.calibration.sharpness import edge_sharpness
+from flawline.trouble import Trouble
 from flawline.types import Image
 
 _EDGE_ROWS = 6
 _BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_LOOKS = 0.36, 0.45, 10
-_BLURRED = "the picture is out of focus; clean the lens, and check its focus ring and the camera's height"
+_BLURRED = Trouble(
+    "drift", "the picture is out of focus; clean the lens, and check its focus ring and the camera's height", "focus"
+)
 
 
 class FocusWatch:
@@ -30,7 +33,7 @@ class FocusWatch:
     def sharpness(self, raw: Image) -> float:
         return edge_sharpness(self._correction.apply(raw, self._rows))
 
-    def observe(self, raw: Image) -> str | None:
+    def observe(self, raw: Image) -> Trouble | None:
         if self._calibrated and next(self._is_due) and (sharpness := self.sharpness(raw)):
             limit = _REFOCUSED_SHARE if self._blurred_looks >= _BLURRED_LOOKS else _BLURRED_SHARE
             self._blurred_looks = self._blurred_looks + 1 if sharpness < limit * self._calibrated else 0

@@ -50,7 +50,7 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
     console.width = console.width if console.is_terminal else 160
 
     def table() -> Any:
-        return fleet_table(fleet, time.monotonic(), client.problem or fleet.caveat)
+        return fleet_table(fleet, time.monotonic(), client.trouble.sentence if client.trouble else fleet.caveat)
 
     def show() -> None:
         if as_json:
@@ -69,8 +69,8 @@ def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -
             for _ in _listen(client, fleet, seconds, math.inf if seconds else _REPRINT_S):
                 show()
     show()
-    if client.problem:
-        raise DeviceError(client.problem)
+    if client.trouble:
+        raise DeviceError(client.trouble.sentence)
 
 
 def _listen(client: "MqttClient", fleet: "Fleet", seconds: float | None, pause_s: float) -> Iterator[None]:
@@ -91,8 +91,8 @@ def _listen(client: "MqttClient", fleet: "Fleet", seconds: float | None, pause_s
                 was_up = True
                 for topic in TOPICS:
                     client.subscribe(f"{ROOT_TOPIC}/+/{topic}")
-        if client.problem and not was_up:
-            raise DeviceError(client.problem)
+        if client.trouble and not was_up:
+            raise DeviceError(client.trouble.sentence)
         if now_s >= next_s:
             next_s = now_s + pause_s
             yield

@@ -21,6 +21,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from flawline.errors import SettingsError
 from flawline.mqtt.settings import MqttSettings
+from flawline.trouble import Trouble
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
 _SETTLED_S = 5
@@ -64,11 +65,11 @@ class MqttClient:
         self._largest_heard_bytes = largest_heard_bytes
         self._password, self._tls = _password(settings), _tls_context(settings)
         self.is_up = False
-        self.problem: str | None = None  # None until an attempt has failed
+        self.trouble: Trouble | None = None  # None until an attempt has failed
         self._paho: Client | None = None
         self._dialling: threading.Thread | None = None
-        self._dialled: Client | str | None = None
-        self._refusal: str | None = None
+        self._dialled: Client | Trouble | None = None
+        self._refusal: Trouble | None = None
         self._news: list[News] = []
         self._retry_s, self._next_try_s, self._up_since_s = _FIRST_RETRY_S, 0.0, 0.0
         self._bell, self._bell_push = socket.socketpair()
@@ -134,11 +135,12 @@ class MqttClient:
             if time.monotonic() - self._up_since_s > _SETTLED_S:
                 self._retry_s = _FIRST_RETRY_S
         hint = "" if self.is_up else " Check the port, and whether it needs TLS or protocol 3.1.1."
-        self._fail(self._refusal or f"The broker at {self._settings.url} closed the connection.{hint}")
+        closed = Trouble("broker", f"The broker at {self._settings.url} closed the connection.{hint}", "closed")
+        self._fail(self._refusal or closed)
 
-    def _fail(self, problem: str) -> None:
+    def _fail(self, trouble: Trouble) -> None:
         self._hang_up()
-        self.problem = problem
+        self.trouble = trouble
         self._next_try_s = time.monotonic() + self._retry_s * random.uniform(0.5, 1)  # a fleet must not call as one
         self._retry_s = min(self._retry_s * 2, _LONGEST_RETRY_S)
 
@@ -150,7 +152,7 @@ class MqttClient:
     def _dial_if_due(self) -> None:
         if self._dialled:
             dialled, self._dialled, self._dialling = self._dialled, None, None
-            if isinstance(dialled, str):
+            if isinstance(dialled, Trouble):
                 self._fail(dialled)
             else:
                 self._paho = dialled
@@ -171,13 +173,16 @@ class MqttClient:
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._dialled = paho
         except ssl.SSLCertVerificationError as error:
-            self._dialled = (
+            self._dialled = Trouble(
+                "broker",
                 f"The certificate of {settings.url} is not trusted ({error.verify_message.rstrip('.')}). "
-                "Check ca_file, the host's name and this computer's date."
+                "Check ca_file, the host's name and this computer's date.",
+                "untrusted",
             )
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or error
-            self._dialled = f"The broker at {settings.url} cannot be reached ({cause}). Check it and the network."
+            sentence = f"The broker at {settings.url} cannot be reached ({cause}). Check it and the network."
+            self._dialled = Trouble("broker", sentence, "unreachable")
         self.wake()
 
     def _new_client(self) -> Client:
@@ -198,9 +203,10 @@ class MqttClient:
     def _on_connect(self, paho: Client, data: None, flags: Any, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             hint = _HINTS.get(reason.value, "See its log.")
-            self._refusal = f"The broker at {self._settings.url} refused the connection ({reason}). {hint}"
+            sentence = f"The broker at {self._settings.url} refused the connection ({reason}). {hint}"
+            self._refusal = Trouble("broker", sentence, "refused")
             return
-        self.is_up, self.problem, self._up_since_s = True, None, time.monotonic()
+        self.is_up, self.trouble, self._up_since_s = True, None, time.monotonic()
         window = getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT if self._settings.protocol == "5" else 20)
         self._news.append(Connected(getattr(properties, "MaximumPacketSize", None), min(window, _MOST_IN_FLIGHT)))
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 
 from paho.mqtt.client import MQTTMessage
@@ -18,6 +19,7 @@ from flawline.reporting.identity import device_id
 from flawline.reporting.messages import ROOT_TOPIC, Command, StateMessage, StationState
 from flawline.reporting.stamps import Stamper
 from flawline.store.recorder import Recorder
+from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 HEARTBEAT_S = 10
 _LARGEST_HEARD_BYTES = 64_000
@@ -32,10 +34,12 @@ class Publisher:
         settings: MqttSettings,
         recorder: Recorder,
         stamper: Stamper,
+        alarms: Alarms,
         backlog: Callable[[], int],
         on_command: Callable[[Command], None],
     ) -> None:
         self._settings, self._recorder, self._stamper, self._backlog = settings, recorder, stamper, backlog
+        self._alarms = alarms
         self._root = f"{ROOT_TOPIC}/{stamper.station}"
         self._device, self._firmware = device_id(), version("flawline")
         # Stations that were given one name by mistake must not throw each other off the broker.
@@ -55,14 +59,6 @@ class Publisher:
             self._state_is_due = True
             self._client.wake()
 
-    def problems(self) -> dict[str, str]:
-        problems = {"broker": f"{self._client.problem} Records wait on the station."} if self._client.problem else {}
-        if refusals := self.sender.refusals.copy():
-            refused = ", ".join(f"{self._root}/{name} ({why})" for name, why in sorted(refusals.items()))
-            remedy = self._settings.refusal_remedy(self._stamper.station)
-            problems["broker_refusal"] = f"The broker refuses {refused}. {remedy} Records are kept."
-        return problems
-
     def step(self, wait_s: float) -> None:
         self._listen(wait_s)
         now_s = time.monotonic()
@@ -72,16 +68,13 @@ class Publisher:
             if self._state_is_due or now_s - self._state_sent_s >= HEARTBEAT_S:
                 self._send_state()
         self.sender.work()
-        if self.sender.unreadable > self._unreadable:
-            self._unreadable = self.sender.unreadable
-            text = "Some stored records are damaged and cannot be sent. Replace the card or disk soon."
-            self._recorder.notices.post("record_damaged", text)
+        self._update_alarms()
 
     def close(self, wait_s: float) -> None:
         deadline_s = time.monotonic() + wait_s
         self.sender.stir()
         while (left_s := deadline_s - time.monotonic()) > 0 and not (self._client.is_up and self.sender.is_idle):
-            if self._client.problem and not self._backlog():
+            if self._client.trouble and not self._backlog():
                 break
             self.step(min(left_s, 0.1))
         self._land()
@@ -92,6 +85,23 @@ class Publisher:
             self._land()
         self._client.close(with_will=self.sender.has_flights)
         self.sender.close()
+
+    def _update_alarms(self) -> None:
+        trouble = self._client.trouble
+        self._alarms.set(
+            "broker", trouble and replace(trouble, sentence=f"{trouble.sentence} Records wait on the station.")
+        )
+        if refusals := self.sender.refusals:
+            refused = ", ".join(f"{self._root}/{name} ({why})" for name, why in sorted(refusals.items()))
+            remedy = self._settings.refusal_remedy(self._stamper.station)
+            text = f"The broker refuses {refused}. {remedy} Records are kept."
+            self._alarms.report(Trouble("broker_refusal", text, cause=" ".join(sorted(refusals))))
+        else:
+            self._alarms.clear("broker_refusal")
+        if self.sender.unreadable > self._unreadable:
+            self._unreadable = self.sender.unreadable
+            text = "Some stored records are damaged and cannot be sent. Replace the card or disk soon."
+            self._alarms.report(Trouble("record_damaged", text), NOTICE_S)
 
     def _land(self) -> None:
         """Waits a moment for what is in flight, which would otherwise be sent twice."""
@@ -133,7 +143,7 @@ class Publisher:
             return
         if not is_own and not message.retain:
             text = f"Another station on this broker is also named {self._stamper.station}. Give each its own name."
-            self._recorder.notices.post("twin", text)
+            self._alarms.report(Trouble("twin", text), NOTICE_S)
 
     def _send_discovery(self, now_s: float) -> None:
         for topic, payload in home_assistant.discovery(self._stamper.station, self._firmware, self._settings.commands):

@@ -1,4 +1,4 @@
-"""Who and when, for every message; and the troubles that are over in a moment but must still be seen."""
+"""Who and when, for every message."""
 
 from datetime import datetime
 from typing import Any
@@ -8,7 +8,6 @@ from flawline.reporting import host
 
 _FIRST_POSSIBLE_YEAR = 2025
 _JUMP_S = 60
-_NOTICE_S = 600
 
 
 class Stamper:
@@ -28,18 +27,3 @@ class Stamper:
 
     def _present_offset_s(self) -> float:
         return self.clock.utc().timestamp() - self.clock.now_s()
-
-
-class Notices:
-    """Each stands as an alarm for ten minutes."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._posted: dict[str, tuple[str, float]] = {}
-
-    def post(self, code: str, text: str) -> None:
-        self._posted[code] = text, self._clock.now_s()
-
-    def current(self) -> dict[str, str]:
-        now_s = self._clock.now_s()
-        return {code: text for code, (text, then_s) in self._posted.copy().items() if now_s - then_s < _NOTICE_S}

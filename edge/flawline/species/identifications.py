@@ -57,7 +57,7 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
             closing(OutboxSender(store, client, f"{ROOT_TOPIC}/{station}", mqtt.max_message_kb, _KINDS)) as sender,
         ):
             deadline_s = time.monotonic() + wait_s
-            while waiting and not client.problem and not sender.refusals and time.monotonic() < deadline_s:
+            while waiting and not client.trouble and not sender.refusals and time.monotonic() < deadline_s:
                 for news in client.poll(0.1):
                     sender.hear(news)
                 sender.work()
@@ -69,7 +69,11 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
     refused = [
         f"The broker refuses {ROOT_TOPIC}/{station}/{kind} ({why}). {remedy}" for kind, why in sender.refusals.items()
     ]
-    problem = client.problem or next(iter(refused), f"The broker at {mqtt.url} did not answer in time.")
+    problem = (
+        client.trouble.sentence
+        if client.trouble
+        else next(iter(refused), f"The broker at {mqtt.url} did not answer in time.")
+    )
     return Delivery(max(at_first - waiting, 0), waiting, problem if waiting else None)
 
 

@@ -11,21 +11,23 @@ from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.hardware.devices import Devices, EndOfFrames
 from flawline.hardware.recordings import WatchedFolder
+from flawline.trouble import Alarms, Trouble
 from flawline.types import Frame
 
 _STALL_S = 3.0
 _RETRY_S = 1.0
 _QUEUED_FRAMES = 8
 
-OVERLOAD = "inspection fell behind the belt"
-_CAMERA_FAULT = "the camera gave no pictures"
+_OVERLOAD = Trouble("overload", "inspection fell behind the belt")
+_NO_PICTURES = Trouble("gap", "the camera gave no pictures", "camera")
+_STALLED = Trouble("camera", "The camera gives no pictures. Check its cable and power.", "stalled")
 
 
 @dataclass(frozen=True)
 class Capture:
     frame: Frame
     profile: Profile
-    loss: str | None  # why frames before this one are missing
+    loss: Trouble | None  # why frames before this one are missing
     file: str | None = None
 
 
@@ -36,18 +38,18 @@ class UnusableFile:
 
 
 class Capturing:
-    def __init__(self, devices: Devices, profile: Profile, clock: Clock) -> None:
+    def __init__(self, devices: Devices, profile: Profile, alarms: Alarms, clock: Clock) -> None:
         self.profile = profile  # the loop sets it; `step` makes it so
         self.ended = False
         self.each_file_is_a_piece = False  # the loop sets it; then a bad file is no fault of the camera
-        self._devices, self._clock = devices, clock
+        self._devices, self._alarms, self._clock = devices, alarms, clock
         self._queue: queue.Queue[Capture | UnusableFile] = queue.Queue(_QUEUED_FRAMES)
         self._camera_lock = threading.Lock()
         self._lent = threading.Lock()
         self._is_open = False
         self._driven: Profile | None = None
-        self._fault: str | None = None
-        self._loss: str | None = None
+        self._fault: Trouble | None = None
+        self._loss: Trouble | None = None
         self._file: str | None = None  # of the folder's picture in hand
         self._retry_s = self._last_sign_s = clock.now_s()
 
@@ -55,10 +57,9 @@ class Capturing:
     def is_lent(self) -> bool:
         return self._lent.locked()
 
-    @property
-    def problem(self) -> str | None:
-        """Goes by the clock too, since a driver can hang without a word."""
-        return None if self.is_lent else self._fault or self._stall()
+    def check_camera(self) -> None:
+        """Called from another thread than `step`, since a driver can hang without a word."""
+        self._alarms.set("camera", None if self.is_lent else self._fault or self._stall())
 
     def next(self, wait_s: float) -> Capture | UnusableFile | None:
         with suppress(queue.Empty):
@@ -94,13 +95,14 @@ class Capturing:
             self._lent.release()
 
     def _fail(self, reason: str) -> None:
-        if file := self._file:
-            reason = reason if file in reason else f"{file}: {reason}"
-            if self.each_file_is_a_piece:
-                self._fault = None
-                self._put(UnusableFile(file, reason.rstrip(".")))
-                return
-        self._fault, self._loss = reason, _CAMERA_FAULT
+        if self._file and self.each_file_is_a_piece:
+            self._fault = None
+            self._put(UnusableFile(self._file, reason.rstrip(".")))
+        else:
+            self._reopen_later(Trouble("camera", reason, "file" if self._file else "read" if self._is_open else "open"))
+
+    def _reopen_later(self, fault: Trouble) -> None:
+        self._fault, self._loss = fault, _NO_PICTURES
         self._retry_s = self._clock.now_s() + _RETRY_S
         self._close()
 
@@ -116,9 +118,12 @@ class Capturing:
             self._file = camera.last_file if isinstance(camera, WatchedFolder) else None
         if frame is None:
             if stall := self._stall():
-                raise DeviceError(stall)
+                self._reopen_later(stall)
             return
-        check_size(profile, frame.pixels)
+        try:
+            check_size(profile, frame.pixels)
+        except DeviceError as error:
+            raise DeviceError(f"{self._file}: {error}" if self._file else str(error)) from error
         self._fault, self._last_sign_s = None, self._clock.now_s()
         if self._file and self.each_file_is_a_piece:  # the folder's own time stands still while no picture comes
             frame = replace(frame, time_s=max(frame.time_s, self._clock.now_s()))
@@ -129,11 +134,11 @@ class Capturing:
             self._queue.put_nowait(capture)
             self._loss = None
         except queue.Full:
-            self._loss = OVERLOAD
+            self._loss = _OVERLOAD
 
-    def _stall(self) -> str | None:
+    def _stall(self) -> Trouble | None:
         stalled = self._devices.camera.live and not self.ended and self._clock.now_s() - self._last_sign_s > _STALL_S
-        return "The camera gives no pictures. Check its cable and power." if stalled else None
+        return _STALLED if stalled else None
 
     def _open(self) -> None:
         if not self._is_open:

@@ -155,11 +155,13 @@ def _broker(settings: StationSettings) -> str:
     deadline_s = time.monotonic() + _BROKER_S
     # Not under the station's own id, which would throw a running station off the broker.
     with closing(MqttClient(settings.mqtt, f"flawline-check-{os.getpid()}")) as client:
-        while not client.is_up and not client.problem and time.monotonic() < deadline_s:
+        while not client.is_up and not client.trouble and time.monotonic() < deadline_s:
             client.poll(0.1)
         if not client.is_up:
             raise DeviceError(
-                client.problem or f"{settings.mqtt.url} does not answer. Check its address and the network."
+                client.trouble.sentence
+                if client.trouble
+                else f"{settings.mqtt.url} does not answer. Check its address and the network."
             )
     return f"{settings.mqtt.url} accepts the connection."
 

@@ -21,6 +21,7 @@ class Dispatch:
         self.counts: Counter[Verdict] = Counter()
         self.piece_limit: int | None = None
         self.last_piece: tuple[float, Verdict] | None = None
+        self.unseen_in_a_row, self.last_reason = 0, ""
         self._reporter, self._gate, self._clock, self._may_wait = reporter, gate, clock, may_wait
 
     @property
@@ -36,7 +37,7 @@ class Dispatch:
             case Piece() if not self.is_done:
                 self._decide(event, job)
             case Gap():
-                self._reporter.report_gap(event.length_mm, event.reason)
+                self._reporter.report_gap(event.length_mm, event.trouble.sentence)
             case Arrival() if self._gate:
                 self._gate.book(event.id, event.belt_mm)
             case RanBack() if self._gate:
@@ -51,6 +52,8 @@ class Dispatch:
         if self._gate:
             self._gate.settle(piece.id, piece.length_mm, passed=kept and judgement.verdict == "pass")
         self.counts[judgement.verdict] += 1
+        self.last_reason = judgement.reason or ""
+        self.unseen_in_a_row = self.unseen_in_a_row + 1 if judgement.verdict == "uninspected" else 0
         self.last_piece = self._clock.now_s(), judgement.verdict
 
 

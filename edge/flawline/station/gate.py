@@ -8,20 +8,29 @@ from flawline.hardware.devices import Output
 from flawline.hardware.settings import GateSettings
 from flawline.tracking.gate_schedule import GateResult, GateSchedule
 from flawline.tracking.travel import Travel, speed_mm_s
+from flawline.trouble import Alarms, Trouble
 
 _LONGEST_WAIT_S = 0.01
 _SHORTEST_WAIT_S = 0.0002
 _MOVING_MM_S = 2.0
+_MISSED = Trouble("gate", "A piece that did not pass went by the gate. Sort the last pieces by hand.", "missed")
+_LATE = Trouble("gate", "A good piece was diverted because its verdict came late. Move the gate further away.", "late")
 
 
 class Gate:
     """The loop books pieces from its thread; `step` runs on the gate's own."""
 
     def __init__(
-        self, settings: GateSettings, output: Output, travel: Travel, clock: Clock, report: Callable[[GateResult], None]
+        self,
+        settings: GateSettings,
+        output: Output,
+        travel: Travel,
+        alarms: Alarms,
+        clock: Clock,
+        report: Callable[[GateResult], None],
     ) -> None:
         self.view_length_mm = 0.0
-        self.problem: str | None = None
+        self._alarms = alarms
         self._settings, self._output, self._travel, self._clock, self._report = settings, output, travel, clock, report
         self._schedule = GateSchedule(settings.margin_mm)
         self._lock = threading.Lock()
@@ -63,10 +72,11 @@ class Gate:
         if on_since_s is not None and now_s - on_since_s > self._settings.longest_on_s:
             self._resting = True
             if moving:
-                self.problem = (
+                sentence = (
                     f"The gate was on for {self._settings.longest_on_s:g} s and now rests, so pieces go by unsorted. "
                     "Stop the belt and find out why nothing passes."
                 )
+                self._alarms.report(Trouble("gate", sentence, "resting"))
         active = wanted and not self._resting and (moving or on_since_s is not None)
         self._resting &= wanted and moving
         if active != (on_since_s is not None):
@@ -76,9 +86,9 @@ class Gate:
 
     def _note(self, result: GateResult) -> None:
         self._report(result)
-        if result.outcome == "missed":
-            self.problem = self.problem or "A piece that did not pass went by the gate. Sort the last pieces by hand."
+        if result.outcome == "missed" and "gate" not in self._alarms.standing:
+            self._alarms.report(_MISSED)
         elif result.outcome == "diverted_late_verdict":
-            self.problem = "A good piece was diverted because its verdict came late. Move the gate further away."
+            self._alarms.report(_LATE)
         elif result.outcome == "passed":
-            self.problem = None
+            self._alarms.clear("gate")

@@ -1,22 +1,22 @@
-"""Gathers every part's troubles into alarms, the station's state and the stack lamp."""
+"""Announces the alarms, and turns them into the station's state and the stack lamp."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from flawline.clock import Clock
 from flawline.hardware.devices import Output
 from flawline.reporting.messages import StationState
-from flawline.station.alarms import Alarms
 from flawline.station.capture import Capturing
 from flawline.station.dispatch import Dispatch
-from flawline.station.gate import Gate
 from flawline.station.jobs import JobManager
 from flawline.station.loop import Loop
 from flawline.station.reporter import Reporter
+from flawline.trouble import Alarms, Trouble
 
 _REPORT_EVERY_S = 1.0
 _RUNNING_FOR_S = 30.0
 _REJECT_SHOWN_S = 2.0
+_UNSEEN_WHEN_BLIND = 3  # pieces in a row; fewer are a mishap, such as a stop or a dropped frame
 _STATE_OF_ALARM = {
     "camera": "camera_fault",
     "frozen": "camera_fault",
@@ -34,18 +34,19 @@ class Health:
         capturing: Capturing,
         loop: Loop,
         dispatch: Dispatch,
-        gate: Gate | None,
+        announce: Callable[[Trouble, bool], None],
         reporter: Reporter,
         stack_lamp: Mapping[str, Output],
         clock: Clock,
     ) -> None:
         self._alarms, self._jobs, self._capturing, self._loop, self._dispatch = alarms, jobs, capturing, loop, dispatch
-        self._gate, self._reporter, self._stack_lamp, self._clock = gate, reporter, stack_lamp, clock
-        self._reporter_codes: set[str] = set()
+        self._announce, self._reporter, self._stack_lamp, self._clock = announce, reporter, stack_lamp, clock
         self._reported: tuple[float, str] | None = None
 
     def step(self, wait_s: float) -> None:
-        self._update_alarms()
+        self._capturing.check_camera()
+        self._check_blindness()
+        self.announce_alarms()
         state, now_s = self.state(), self._clock.now_s()
         self._light_stack_lamp(state)
         if self._reported is None or now_s - self._reported[0] >= _REPORT_EVERY_S or state.state != self._reported[1]:
@@ -68,16 +69,17 @@ class Health:
             uninspected=counts["uninspected"],
         )
 
-    def _update_alarms(self) -> None:
-        self._alarms.clear_lapsed()
-        self._alarms.set("camera", self._capturing.problem)
-        self._alarms.set("gate", self._gate.problem if self._gate else None)
-        problems = self._reporter.problems()
-        if self._alarms.standing.keys() & {*_STATE_OF_ALARM, "travel"}:  # one cause, one alarm
-            problems.pop("blind", None)
-        self._reporter_codes |= problems.keys()
-        for code in self._reporter_codes:
-            self._alarms.set(code, problems.get(code))
+    def announce_alarms(self) -> None:
+        for trouble, active in self._alarms.changes():
+            self._announce(trouble, active)
+
+    def _check_blindness(self) -> None:
+        """A dashboard would take a station that runs on and sees nothing for a shift without rejects."""
+        is_explained = self._alarms.standing.keys() & {*_STATE_OF_ALARM, "travel"}  # one cause, one alarm
+        if self._dispatch.unseen_in_a_row >= _UNSEEN_WHEN_BLIND and not is_explained:
+            self._alarms.report(Trouble("blind", f"Piece after piece is uninspected: {self._dispatch.last_reason}."))
+        else:
+            self._alarms.clear("blind")
 
     def _state_name(self, alarms: Mapping[str, str]) -> Any:
         for code, name in _STATE_OF_ALARM.items():

@@ -8,20 +8,24 @@ from flawline.calibration.drift import DriftWatch
 from flawline.clock import Clock
 from flawline.hardware.devices import Devices
 from flawline.inspection.piece import Piece
-from flawline.station.alarms import Alarms
-from flawline.station.capture import OVERLOAD, Capture, Capturing, UnusableFile
+from flawline.station.capture import Capture, Capturing, UnusableFile
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import Job, JobManager
 from flawline.station.live import Live
-from flawline.tracking.conveyor import FROZEN, REACH, Conditions, Conveyor
+from flawline.tracking.conveyor import REACH, Conditions, Conveyor
 from flawline.tracking.events import Arrival, Event, Gap, RanBack
 from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.surface import Inspecting
 from flawline.tracking.travel import Position, Travel, speed_mm_s
 from flawline.tracking.triggered import Triggered
+from flawline.trouble import MISHAP_S, Alarms, Trouble
 
 _BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
 _DOUBT_BEFORE_ALARM_S = 0.5
+_FROZEN = Trouble("frozen", "The camera repeats one picture. Check it and its cable.")
+_OVERLOAD = Trouble("overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far.")
+_BACKWARDS = Trouble("backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`.")
+_BLURRED = Trouble("speed", "the belt was too fast for the exposure")
 
 
 class Loop:
@@ -119,19 +123,19 @@ class Loop:
     def _inspect(self, capture: Capture) -> None:
         frame, product = capture.frame, self._job.product
         light = self._drift.observe(frame)
-        self._alarms.set("drift", light.problem)
+        self._alarms.set("drift", light.trouble)
         self.live.show_frame(frame, product.view, light.drift_gain)
         self._frame_times_s.append(frame.time_s)
         position = self._locate(capture)
         if self._line:
-            conditions = Conditions(light.drift_gain, light.problem or self._check_speed())
+            conditions = Conditions(light.drift_gain, light.trouble or self._check_speed())
             conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
             self._send(
                 self._line.advance(frame, position, conditions),
                 capture.file if isinstance(self._line, Triggered) else None,
             )
-        frozen = isinstance(self._line, Conveyor) and self._line.blind_because == FROZEN
-        self._alarms.set("frozen", "The camera repeats one picture. Check it and its cable." if frozen else None)
+        trouble = self._line.trouble if isinstance(self._line, Conveyor) else None
+        self._alarms.set("frozen", _FROZEN if trouble and trouble.code == "frozen" else None)
 
     def _locate(self, capture: Capture) -> Position:
         frame, product = capture.frame, self._job.product
@@ -142,26 +146,25 @@ class Loop:
         if not position.doubt:
             self._sure_s = frame.time_s
         elif frame.time_s - self._sure_s > _DOUBT_BEFORE_ALARM_S:
-            self._alarms.pulse("travel", f"Pieces go by uninspected: {position.doubt}.")
+            self._alarms.report(Trouble("travel", f"Pieces go by uninspected: {position.doubt}."), MISHAP_S)
         return position
 
-    def _check_speed(self) -> str | None:
+    def _check_speed(self) -> Trouble | None:
         limit_mm_s = self._job.product.profile.max_speed_mm_s
         if limit_mm_s is None or self.belt_mm_s <= 1.1 * limit_mm_s:
             return None
-        self._alarms.pulse("speed", f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more.")
-        return "the belt was too fast for the exposure" if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
+        sentence = f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more."
+        self._alarms.report(Trouble("speed", sentence), MISHAP_S)
+        return _BLURRED if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
 
     def _send(self, events: list[Event], file: str | None = None) -> None:
         for event in events:
-            if isinstance(event, Gap) and event.reason == OVERLOAD:
-                self._alarms.pulse(
-                    "overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far."
-                )
-            elif isinstance(event, Gap) and not event.announced:
-                self._alarms.pulse("gap", f"Part of the belt went by unseen: {event.reason.rstrip('.')}.")
-            elif isinstance(event, RanBack):
-                self._alarms.pulse(
-                    "backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`."
-                )
+            match event:
+                case Gap(trouble=Trouble(code="overload")):
+                    self._alarms.report(_OVERLOAD, MISHAP_S)
+                case Gap(trouble=Trouble(code="gap") as trouble):  # any other has its alarm already
+                    sentence = f"Part of the belt went by unseen: {trouble.sentence}."
+                    self._alarms.report(replace(trouble, sentence=sentence), MISHAP_S)
+                case RanBack():
+                    self._alarms.report(_BACKWARDS, MISHAP_S)
             self._dispatch.send(replace(event, file=file) if file and isinstance(event, Piece) else event, self._job)

@@ -24,12 +24,12 @@ from flawline.reporting.messages import (
 )
 from flawline.reporting.stamps import Stamper
 from flawline.species.identifications import record_identification
-from flawline.station.blindness import Blindness
 from flawline.store import outbox
 from flawline.store.recorder import Event, GateOutcome, Recorder
 from flawline.store.records import Judged, Provenance
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
+from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 __all__ = ["Provenance", "Reporter"]
 
@@ -43,22 +43,25 @@ class Reporter:
         station: str,
         store: StoreSettings,
         mqtt: MqttSettings | None,
+        alarms: Alarms,
         clock: Clock,
         on_command: Callable[[Command], None],
     ) -> None:
         self.on_stored: Callable[[PieceMessage], None] | None = None
         self._stamper = Stamper(station, clock)
         self._known_backlog = 0
-        self._blindness = Blindness()
+        self._alarms = alarms
         with ExitStack() as stack:
             folder = StateFolder(state)
             stack.callback(folder.release)
             self._recorder = Recorder(
-                folder, store, mqtt.pictures_per_piece if mqtt else None, self._stamper, self._committed
+                folder, store, mqtt.pictures_per_piece if mqtt else None, self._stamper, alarms, self._committed
             )
             self.store = self._recorder.store
             stack.callback(self.store.close)
-            self._publisher = mqtt and Publisher(mqtt, self._recorder, self._stamper, lambda: self.backlog, on_command)
+            self._publisher = mqtt and Publisher(
+                mqtt, self._recorder, self._stamper, alarms, lambda: self.backlog, on_command
+            )
             self._held: ExitStack | None = stack.pop_all()
         self.steps: dict[str, Callable[[float], None]] = {"store": self._recorder.step}
         if self._publisher:
@@ -81,7 +84,6 @@ class Reporter:
         self, piece: Piece, judgement: Judgement, time: datetime, provenance: Provenance, wait: bool = False
     ) -> bool:
         """False if the record cannot be kept. It waits for the disk only if told to."""
-        self._blindness.note(judgement)
         return self._recorder.add_piece(Judged(piece, judgement, time, provenance), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
@@ -108,14 +110,9 @@ class Reporter:
     def report_state(self, state: StationState) -> None:
         if jump_s := self._stamper.jump_s():
             text = f"The clock jumped by {jump_s:+.0f} s. Order pieces by their number, not their time."
-            self._recorder.notices.post("clock_jump", text)
+            self._alarms.report(Trouble("clock_jump", text), NOTICE_S)
         if self._publisher:
             self._publisher.set_state(state)
-
-    def problems(self) -> dict[str, str]:
-        """Present troubles, by alarm code."""
-        of_mqtt = self._publisher.problems() if self._publisher else {}
-        return self._blindness.problems() | self._recorder.problems() | of_mqtt
 
     def close(self, wait_s: float) -> None:
         """Call it after the steps have stopped. Raises if the disk would not take the last records."""
@@ -128,7 +125,7 @@ class Reporter:
                 self._publisher.close(wait_s)
             self._known_backlog, self._held = self.backlog, None
         if lost := self._recorder.queued:
-            raise DeviceError(f"{lost} records were lost at the stop. {self._recorder.problems().get('disk', '')}")
+            raise DeviceError(f"{lost} records were lost at the stop. {self._alarms.standing.get('disk', '')}")
 
     def _committed(self, records: list[PieceMessage]) -> None:
         if self._publisher:

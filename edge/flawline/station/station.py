@@ -17,7 +17,6 @@ from flawline.hardware.devices import Devices
 from flawline.hardware.settings import GateSettings
 from flawline.reporting.messages import Command, StationState
 from flawline.station import watchdog
-from flawline.station.alarms import Alarms
 from flawline.station.capture import Capturing
 from flawline.station.dispatch import Dispatch
 from flawline.station.gate import Gate
@@ -33,6 +32,7 @@ from flawline.tracking.checked_travel import CheckedTravel
 from flawline.tracking.gate_schedule import GateResult
 from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.travel import EncoderTravel, SetSpeedTravel, Travel
+from flawline.trouble import Alarms, Trouble
 
 _DELIVERY_WAIT_S = 5.0
 _WATCHDOG_EVERY_S = 1.0
@@ -58,18 +58,23 @@ class Station:
         self.on_alarm: Callable[[str, bool], None] = lambda message, active: None
         self._clock, self._trigger_delay_s = clock, trigger_delay_ms / 1000
         self._stopping = threading.Event()
+        alarms = Alarms(clock.now_s)
         share_one_heap()
         cv2.setNumThreads(1)  # its idle threads spin; the pool spreads the work instead
         with ExitStack() as cleanup:
             cleanup.callback(devices.close)
             self.jobs = JobManager(settings, find_profile)
-            self.reporter = Reporter(settings.state, self.name, settings.store, settings.mqtt, Clock(), self._obey)
+            self.reporter = Reporter(
+                settings.state, self.name, settings.store, settings.mqtt, alarms, Clock(), self._obey
+            )
             cleanup.pop_all()
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
-        travel, alarms = _travel(settings.belt, devices, gate is not None), Alarms(self._report_alarm, clock)
-        self._gate = Gate(gate, devices.gate, travel, clock, self._report_gate) if gate and devices.gate else None
-        self._capturing = Capturing(devices, self.product.profile, clock)
+        travel = _travel(settings.belt, devices, gate is not None)
+        self._gate = (
+            Gate(gate, devices.gate, travel, alarms, clock, self._report_gate) if gate and devices.gate else None
+        )
+        self._capturing = Capturing(devices, self.product.profile, alarms, clock)
         self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
         dispatch.set_view(self.product.view)
         self._loop = Loop(self.jobs, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
@@ -79,7 +84,7 @@ class Station:
             self._capturing,
             self._loop,
             dispatch,
-            self._gate,
+            self._report_alarm,
             self.reporter,
             devices.stack_lamp,
             clock,
@@ -92,6 +97,7 @@ class Station:
         with ExitStack() as cleanup:
             cleanup.callback(self.reporter.close, _DELIVERY_WAIT_S)
             cleanup.callback(lambda: self.reporter.report_state(self.state()))
+            cleanup.callback(self._health.announce_alarms)
             if self._pool:
                 cleanup.callback(self._pool.shutdown)
             cleanup.callback(self._loop.finish, "the station stopped")
@@ -174,9 +180,9 @@ class Station:
         ended = self._capturing.ended
         return (self._loop.step(wait_s) or not ended) and not self._dispatch.is_done
 
-    def _report_alarm(self, code: str, message: str, active: bool) -> None:
-        self.reporter.report_alarm(code, message, active)
-        self.on_alarm(message, active)
+    def _report_alarm(self, trouble: Trouble, active: bool) -> None:
+        self.reporter.report_alarm(trouble.code, trouble.sentence, active)
+        self.on_alarm(trouble.sentence, active)
 
     def _report_gate(self, result: GateResult) -> None:
         self.reporter.report_gate(result.piece_id, result.outcome, result.lateness_ms)

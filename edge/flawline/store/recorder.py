@@ -10,7 +10,7 @@ from itertools import islice
 
 from flawline.errors import DeviceError
 from flawline.reporting.messages import AlarmMessage, Message, PieceMessage
-from flawline.reporting.stamps import Notices, Stamper
+from flawline.reporting.stamps import Stamper
 from flawline.store import outbox
 from flawline.store.database import DamagedStoreError, numbering
 from flawline.store.image_archive import ImageArchive, Place, pack_entry
@@ -20,6 +20,7 @@ from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
 from flawline.store.store import Store
 from flawline.store.totals import count_in, to_ms
+from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 MAX_QUEUED_PIECES = 1000
 _MAX_QUEUED_EVENTS = 5000
@@ -29,6 +30,8 @@ _COMMIT_EVERY_S = 0.2  # each commit is a sync, which wears a card and may stall
 _RETRY_S = 1
 _TRIM_EVERY_S = 30
 _NEW_PACK_EVERY_S = 3600  # a pack goes when its newest picture expires
+_DAMAGED = Trouble("disk", "The database is damaged. Records wait in memory while it is rescued.", "damaged")
+_NEARLY_FULL = Trouble("disk", "The disk is nearly full, so no pictures are kept. Free some space.", "nearly_full")
 
 
 @dataclass(frozen=True)
@@ -56,15 +59,16 @@ class Recorder:
         settings: StoreSettings,
         pictures_sent: int | None,
         stamper: Stamper,
+        alarms: Alarms,
         on_commit: Callable[[list[PieceMessage]], None],
     ) -> None:
         self._folder, self._settings, self._stamper = folder, settings, stamper
         self._sends, self._pictures_sent = pictures_sent is not None, pictures_sent or 0
         self._on_commit = on_commit
-        self.notices = Notices(stamper.clock)
+        self._alarms = alarms
         free_space(ImageArchive(folder.path), settings)  # a database cannot even be opened on a full disk
         if story := folder.prepare():
-            self.notices.post("store_damaged", story)
+            self._notice("store_damaged", story)
         self.store = Store(folder.path)
         self._retention = Retention(self.store.database, self.store.archive, settings, self._confess)
         with self.store.database.reading() as sql:
@@ -77,16 +81,12 @@ class Recorder:
         self._committed_s = self._trimmed_s = self._pack_started_s = -float("inf")
         self._untrimmed_bytes = 0.0
         self._allowance_bytes, self._allowed_s = self._most_allowance_bytes, self._run_s
-        self._failure: str | None = None
-        self._picture_trouble: str | None = None
+        self._failure: Trouble | None = None
+        self._picture_trouble: Trouble | None = None
 
     @property
     def queued(self) -> int:
         return len(self._queue)
-
-    def problems(self) -> dict[str, str]:
-        trouble = self._failure or self._picture_trouble
-        return self.notices.current() | ({"disk": trouble} if trouble else {})
 
     def add_piece(self, judged: Judged, wait: bool) -> bool:
         if wait and not self._failure and (self.queued >= _MOST_AT_ONCE or self._queued_bytes > _MAX_QUEUED_BYTES):
@@ -94,7 +94,7 @@ class Recorder:
         with self._arrived:
             if self._queued_pieces >= MAX_QUEUED_PIECES:
                 self._unrecorded += 1
-                self.notices.post("unrecorded", "Pieces were diverted without a record, as the disk took no more.")
+                self._notice("unrecorded", "Pieces were diverted without a record, as the disk took no more.")
                 return False
             if self._queued_bytes > _MAX_QUEUED_BYTES:
                 judged = replace(judged, piece=replace(judged.piece, sections=()))
@@ -110,7 +110,7 @@ class Recorder:
                 self._queue.append(item)
                 self._arrived.notify()
             else:
-                self.notices.post("unrecorded_events", "Some alarms were not stored, as the disk took no more.")
+                self._notice("unrecorded_events", "Some alarms were not stored, as the disk took no more.")
 
     def step(self, wait_s: float) -> None:
         if wait_s:
@@ -131,10 +131,11 @@ class Recorder:
                     committed.append(self._commit())
                 self._failure = None
             except DamagedStoreError:
-                self._failure = "The database is damaged. Records wait in memory while it is rescued."
+                self._failure = _DAMAGED
             except (DeviceError, OSError) as error:
-                self._failure = f"Records cannot be stored, and wait in memory. {error}"
+                self._failure = Trouble("disk", f"Records cannot be stored, and wait in memory. {error}", "records")
                 self._trimmed_s = -float("inf")
+            self._alarms.set("disk", self._failure or self._picture_trouble)
             for records in committed:
                 self._on_commit(records)
 
@@ -196,7 +197,8 @@ class Recorder:
         try:
             return self.store.archive.append(seq, pack_entry(judged.piece), self._pack_bytes)
         except OSError as error:
-            self._picture_trouble = f"Pictures cannot be kept ({error.strerror}). Check free space and permissions."
+            sentence = f"Pictures cannot be kept ({error.strerror}). Check free space and permissions."
+            self._picture_trouble = Trouble("disk", sentence, "pictures")
             return None
 
     @property
@@ -219,9 +221,7 @@ class Recorder:
         now_ms = to_ms(stamp["time"]) if stamp["clock_synced"] else None
         self._retention.trim_pictures(self._run_s, now_ms)
         is_full = not free_space(self.store.archive, self._settings)
-        self._picture_trouble = (
-            "The disk is nearly full, so no pictures are kept. Free some space." if is_full else None
-        )
+        self._picture_trouble = _NEARLY_FULL if is_full else None
         more = self._retention.trim_records(self._run_s, now_ms)
         self._trimmed_s, self._untrimmed_bytes = -float("inf") if more else self._run_s, 0
 
@@ -230,14 +230,17 @@ class Recorder:
         if database.damaged:
             self._folder.note(self.series, self.last_seq)
             with database.closed():
-                self.notices.post("store_damaged", self._folder.rescue())
+                self._notice("store_damaged", self._folder.rescue())
                 database.damaged = False
                 database.rescues += 1
+
+    def _notice(self, code: str, sentence: str) -> None:
+        self._alarms.report(Trouble(code, sentence), NOTICE_S)
 
     def _confess(self, sql: sqlite3.Connection, loss: str) -> None:
         self._alarm(sql, "records_dropped", loss)
         remedy = "Undelivered records were dropped to make room. Mend the link to the broker, or raise records_mb."
-        self.notices.post("records_dropped", remedy)
+        self._notice("records_dropped", remedy)
 
     def _alarm(self, sql: sqlite3.Connection, code: str, text: str) -> None:
         alarm = AlarmMessage(code=code, message=text, active=True, **self._stamper.stamp())

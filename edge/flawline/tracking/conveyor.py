@@ -10,12 +10,15 @@ from flawline.tracking.settings import PieceSettings
 from flawline.tracking.surface import Inspecting
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
+from flawline.trouble import Trouble
 from flawline.types import Frame
 
 REACH = 0.75
 """Rows are taken down to here in a slow belt's frames: nearer the middle, lens and lamp are at their best."""
 
-FROZEN = "the picture stood still while the belt moved"
+_FROZEN = Trouble("frozen", "the picture stood still while the belt moved")
+_DROPPED = Trouble("gap", "frames were dropped, or the belt is too fast for the camera", "dropped")
+_FAINT = Trouble("gap", faint_things.REASON, "faint")
 _LEAST_ROWS = 4
 
 
@@ -24,8 +27,8 @@ class Conditions:
     """How a frame came about."""
 
     drift_gain: float = 1.0
-    blind: str | None = None  # why its pixels cannot be trusted
-    loss: str = "frames were dropped, or the belt is too fast for the camera"  # why belt before it may be missing
+    blind: Trouble | None = None  # why its pixels cannot be trusted
+    loss: Trouble = _DROPPED  # why belt before it may be missing
 
 
 class Conveyor:
@@ -55,8 +58,9 @@ class Conveyor:
         )
 
     @property
-    def blind_because(self) -> str | None:
-        return self._gap.reason if self._gap else None
+    def trouble(self) -> Trouble | None:
+        """Why belt is going by unseen now."""
+        return self._gap.trouble if self._gap else None
 
     def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
         """A belt that stands or creeps back brings no new rows, so nothing is inspected twice."""
@@ -89,33 +93,33 @@ class Conveyor:
             return []
         blind, doubt = conditions.blind or self._frozen(frame), self._doubt
         rows = self._view.lane[0].apply(frame.pixels, slice(start, end), conditions.drift_gain)
-        events = self._pieces.feed(top_px + start, rows, frame.time_s, blind or doubt)
+        events = self._pieces.feed(top_px + start, rows, frame.time_s, blind.sentence if blind else doubt)
         self._frontier_px, self._doubt = top_px + end, None
         if blind or self._pieces.saw_something_faint:
-            self._widen_gap(end - start, blind or faint_things.REASON, announced=bool(blind))
+            self._widen_gap(end - start, blind or _FAINT)
             return events
         seen = [] if doubt else [Seen((top_px + start) * mm_per_px, (top_px + end) * mm_per_px)]
         return [*self._close_gap(), *events, *seen]
 
-    def _pass_over_missing(self, top_px: int, time_s: float, reason: str) -> list[Event]:
+    def _pass_over_missing(self, top_px: int, time_s: float, loss: Trouble) -> list[Event]:
         if self._frontier_px is None:
             self._frontier_px = top_px
             return self._pieces.skip(top_px, 0, time_s, "it was already under the camera when inspection began")
         if (missing_px := top_px - self._frontier_px) <= 0:
             return []
-        self._widen_gap(missing_px, reason)
+        self._widen_gap(missing_px, loss)
         self._frontier_px = top_px
-        reason = f"{missing_px * self._view.mm_per_px:.3g} mm went by unseen: {reason}"
+        reason = f"{missing_px * self._view.mm_per_px:.3g} mm went by unseen: {loss.sentence}"
         return self._pieces.skip(top_px - missing_px, missing_px, time_s, reason)
 
-    def _frozen(self, frame: Frame) -> str | None:
+    def _frozen(self, frame: Frame) -> Trouble | None:
         """Sensor noise alone makes two true frames differ, unless all is black."""
         before, self._last_sample = self._last_sample, frame.pixels[::64, ::16].tobytes()
         is_frozen = before == self._last_sample and len(set(before)) > 3
-        return FROZEN if is_frozen else None
+        return _FROZEN if is_frozen else None
 
-    def _widen_gap(self, row_count: int, reason: str, announced: bool = False) -> None:
-        gap = self._gap or Gap(0, reason, announced)
+    def _widen_gap(self, row_count: int, trouble: Trouble) -> None:
+        gap = self._gap or Gap(0, trouble)
         self._gap = replace(gap, length_mm=gap.length_mm + row_count * self._view.mm_per_px)
 
     def _close_gap(self) -> list[Event]:

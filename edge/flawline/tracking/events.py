@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from flawline.inspection.piece import Piece
+from flawline.trouble import Trouble
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,7 @@ class Gap:
     """Belt that went by unseen, with whatever lay on it."""
 
     length_mm: float
-    reason: str
-    announced: bool = False  # its cause has an alarm of its own
+    trouble: Trouble  # its code is that of the alarm which tells of it
 
 
 @dataclass(frozen=True)

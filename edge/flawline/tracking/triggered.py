@@ -38,7 +38,7 @@ class Triggered:
         if self._due and self._due[0].seen_s <= frame.time_s:
             surface = Surface(self._inspecting)
             pixels = self._view.lane[0].apply(frame.pixels, drift_gain=conditions.drift_gain)
-            surface.add(pixels, unseen=conditions.blind or self._repeated(frame))
+            surface.add(pixels, unseen=conditions.blind.sentence if conditions.blind else self._repeated(frame))
             surface.tiler.flush()
             events.append(surface.take_piece(self._due.popleft(), 0, self._view.height_px))
         # Only triggers tell of pieces here, so the belt between them counts as empty.
