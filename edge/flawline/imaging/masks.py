@@ -18,13 +18,6 @@ def contours(mask: Mask) -> list[NDArray[np.int32]]:
     return [points[:, 0] for points in found]
 
 
-def cropped(mask: Mask, left_px: int = 0, top_px: int = 0) -> tuple[Box, Mask]:
-    """The tightest box round a mask whose corner lies at `left_px`, `top_px`, and the mask within that box."""
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    left, top = left_px + x, top_px + y
-    return (left, top, left + width, top + height), mask[y : y + height, x : x + width]
-
-
 def outline_points(finding: Finding) -> NDArray[np.int32]:
     """All edge points in the picture's coordinates; the box stands in for an empty mask."""
     parts = contours(finding.mask) or contours(np.ones_like(finding.mask))

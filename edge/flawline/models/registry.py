@@ -35,7 +35,7 @@ INSPECTORS = {
     "wavelet": "flawline.methods.wavelet.inspector:WaveletInspector",
     "strip": "flawline.methods.detector.strip:StripInspector",
     "filters": "flawline.methods.filters.inspector:FilterInspector",
-    "good-only": "flawline.methods.anomaly.inspector:GoodOnlyInspector",
+    "good-only": "flawline.methods.anomaly.inspector:AnomalyInspector",
 }
 
 

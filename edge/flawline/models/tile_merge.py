@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from flawline.imaging.boxes import intersection
 from flawline.imaging.masks import mask_within
 from flawline.types import Box, Finding
 
@@ -39,10 +40,10 @@ class TileMerge:
         """Tiles come in reading order; `findings` are in the tile's own pixels."""
         self._settled += [s.finding for s in self._open if s.finding.box_px[3] <= tile.box[1]]
         self._open = [s for s in self._open if s.finding.box_px[3] > tile.box[1]]
-        earlier = [s for s in self._open if _shared(s.finding.box_px, tile.box)]
+        earlier = [s for s in self._open if intersection(s.finding.box_px, tile.box)]
         for finding in findings:
             placed = finding.moved(*tile.box[:2])
-            if not _shared(placed.box_px, tile.core):
+            if not intersection(placed.box_px, tile.core):
                 continue
             sighting = _Sighting(placed, _clearance_px(placed.box_px, tile))
             twins = [other for other in earlier if _same(placed, other.finding)]
@@ -71,18 +72,13 @@ def _below(finding: Finding, row_px: int) -> Finding:
     )
 
 
-def _shared(a: Box, b: Box) -> Box | None:
-    left, top, right, bottom = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
-    return (left, top, right, bottom) if left < right and top < bottom else None
-
-
 def _clearance_px(box: Box, tile: Tile) -> float:
     gaps = [abs(own - edge) for own, edge, core in zip(box, tile.box, tile.core, strict=True) if edge != core]
     return min(gaps, default=np.inf)
 
 
 def _same(a: Finding, b: Finding) -> bool:
-    if not (shared := _shared(a.box_px, b.box_px)):
+    if not (shared := intersection(a.box_px, b.box_px)):
         return False
     first, second = mask_within(a, shared), mask_within(b, shared)
     both = np.count_nonzero(first & second)

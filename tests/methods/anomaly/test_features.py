@@ -1,20 +1,8 @@
 import cv2
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
 
 from flawline.methods.anomaly import features as cells
-from flawline.methods.anomaly.dense import dense
 from tests.methods.anomaly.cloth import cloth
-
-
-@given(st.integers(1, 9), st.integers(1, 9), st.integers(1, 40))
-def test_dense_is_a_matrix_product(units, features, count):
-    random = np.random.default_rng(0)
-    weights, biases, inputs = (
-        random.random(shape, np.float32) for shape in ((units, features), units, (features, count))
-    )
-    np.testing.assert_allclose(dense(weights, biases, inputs), weights @ inputs + biases[:, None], rtol=1e-5)
 
 
 def test_the_finest_octave_agrees_with_opencv():

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flawline.methods.detector.cell_outlines import outline
 from flawline.methods.detector.cells import CLASSES, HEAT, OUTLINE, PARTS, REACH_PX, SIDES, decode
+from flawline.methods.detector.outlines import outline
 
 NAMES = ["knot", "crack"]
 SIZE_PX = (160, 640)
@@ -89,7 +89,7 @@ def test_any_cells_give_sound_findings_and_a_higher_threshold_only_drops_some(se
 def outlined(half, box, around):
     cells = np.zeros((8, 8, CLASSES.start + 2), np.float32)
     cells[..., OUTLINE] = half.reshape(8, PARTS, 8, PARTS).transpose(0, 2, 1, 3).reshape(8, 8, -1)
-    return outline(cells[..., OUTLINE], PARTS, box, around)
+    return outline(cells[..., OUTLINE], box, around)
 
 
 @pytest.mark.parametrize("box", [(0, 0, 64, 64), (3, 8, 41, 63), (16, 5, 24, 30)])

@@ -7,7 +7,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.images import IMAGE_SUFFIXES, image_size
-from flawline.imaging.masks import cropped
+from flawline.imaging.outlines import cropped
 from flawline_tools.datasets.label_files import MASK_FOLDERS, Neighbours
 from flawline_tools.datasets.samples import Label, read_mask
 

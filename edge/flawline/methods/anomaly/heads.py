@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 
 from flawline.methods.anomaly import features as cells
-from flawline.methods.anomaly.dense import dense
 from flawline.types import Floats
 
 _BLOCK_CELLS = 512  # so many stay in the processor's cache
@@ -67,15 +66,17 @@ class Head:
 
     def values(self, seen: Floats) -> Floats:
         """One for each cell, in a row. The first axis of `seen` has the features of this head's view."""
-        return np.concatenate([self._block_values(block) for block in _blocks(seen)])
+        values = np.concatenate([self._block_values(block) for block in _blocks(seen)])
+        return values + (self.votes @ self.biases + self.offset)
 
     def judge(self, seen: Floats) -> Floats:
         """Rows x columns, with neighbours bearing each other out."""
         return cv2.GaussianBlur(self.values(seen).reshape(seen.shape[1:]), (3, 3), 0.6)
 
     def _block_values(self, block: Floats) -> Floats:
-        hidden = dense(self.weights, self.biases, block)
-        return dense(self.votes, self.offset, cv2.threshold(hidden, 0, 0, cv2.THRESH_TOZERO, hidden)[1])[0]
+        # max(x + b, 0) = max(x, -b) + b, which spares a pass over the hidden units.
+        hidden = self.weights @ block
+        return self.votes[0] @ np.maximum(hidden, -self.biases[:, None], out=hidden)
 
 
 def surface_embeddings(features: Floats) -> Floats:
@@ -86,12 +87,12 @@ def surface_embeddings(features: Floats) -> Floats:
 def anomaly_scores(features: Floats, prototypes: Floats) -> Floats:
     """Each cell's distance from the nearest look of a good piece. Heads see flaws in a surface, not a wrong one."""
     embeddings = surface_embeddings(features)
-    weights, biases = -2 * prototypes, (prototypes**2).sum(axis=1)
-    nearest = np.concatenate([dense(weights, biases, block).min(axis=0) for block in _blocks(embeddings)])
+    weights, biases = -2 * prototypes, (prototypes**2).sum(axis=1, keepdims=True)
+    nearest = np.concatenate([(weights @ block + biases).min(axis=0) for block in _blocks(embeddings)])
     squares = nearest.reshape(embeddings.shape[1:]) + (embeddings**2).sum(axis=0)
     return _SURFACE.spread(np.sqrt(np.maximum(squares, 0)), features.shape[1:])
 
 
 def _blocks(planes: Floats) -> list[Floats]:
     flat = planes.reshape(len(planes), -1)
-    return [flat[:, start : start + _BLOCK_CELLS].copy() for start in range(0, flat.shape[1], _BLOCK_CELLS)]
+    return [flat[:, start : start + _BLOCK_CELLS] for start in range(0, flat.shape[1], _BLOCK_CELLS)]

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.imaging.masks import contours, cropped
+from flawline.imaging.masks import contours
+from flawline.imaging.outlines import cropped, enlarged, seeded_shapes
 from flawline.methods.anomaly.features import CELL_PX
 from flawline.types import Box, Image, Mask
 
@@ -28,9 +29,9 @@ def outline_anomalies(fine: Map, coarse: Map, limit: float, image: Image) -> Ite
     """
     if max(fine.max(), coarse.max()) < limit:
         return
-    marks = _grown(fine >= limit, fine >= min(limit, _FINE_EXTENT))
+    marks = seeded_shapes(fine >= min(limit, _FINE_EXTENT), fine >= limit, 0.0, 8)
     unexplained = cv2.dilate(marks.astype(np.uint8), _ECHO) == 0
-    flawed = marks | _grown((coarse >= limit) & unexplained, coarse >= min(limit, _COARSE_EXTENT))
+    flawed = marks | seeded_shapes(coarse >= min(limit, _COARSE_EXTENT), (coarse >= limit) & unexplained, 0.0, 8)
     # A large stain may stand out only along its rim.
     filled = cv2.drawContours(flawed.astype(np.uint8), contours(flawed), -1, 1, cv2.FILLED)
     count, labels, stats, _ = cv2.connectedComponentsWithStats(filled)
@@ -44,14 +45,8 @@ def outline_anomalies(fine: Map, coarse: Map, limit: float, image: Image) -> Ite
         yield float(peak), *cropped(mask, left * CELL_PX, top * CELL_PX)
 
 
-def _grown(seeds: Mask, room: Mask) -> Mask:
-    """The connected parts of `room` that hold a seed."""
-    count, labels = cv2.connectedComponents(room.astype(np.uint8))
-    return (np.bincount(labels[seeds], minlength=count) > 0)[labels]
-
-
 def _in_pixels(cells: Mask, pixels: Image) -> Mask:
-    rough = cv2.resize(cells.astype(np.uint8) * 255, None, fx=CELL_PX, fy=CELL_PX)[: len(pixels), : pixels.shape[1]]
+    rough = enlarged(cells.astype(np.uint8) * 255, CELL_PX)[: len(pixels), : pixels.shape[1]]
     return _sharpened(rough >= min(128, rough.max()), pixels)
 
 

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.imaging.boxes import iou, non_maximum_suppression
 from flawline.imaging.compiled import kernel
-from flawline.methods.detector.box_outlines import outlines
-from flawline.methods.detector.cells import CELL_PX, PARTS, Cells
+from flawline.methods.detector.cells import CELL_PX, Cells
+from flawline.methods.detector.outlines import PARTS, disjoint_outlines
 from flawline.types import Finding, Floats
 
 FIT = 0  # logit: how well the cell's box fits a defect
@@ -39,12 +40,13 @@ def decode(
 
     A defect whose class is not `outlined` fills its box.
     """
-    proposals = _non_maximum_suppression(_proposals(cells, *size_px))
+    proposals = _distinct(_proposals(cells, *size_px))
     scores = _scores(proposals)
     reported = scores >= threshold
     rows = proposals[reported].astype(int).tolist()
     boxes, kinds = [(row[0], row[1], row[2], row[3]) for row in rows], [row[_CLASS] for row in rows]
-    shapes = outlines(cells[..., OUTLINE], [b for b, kind in zip(boxes, kinds, strict=True) if outlined[kind]], size_px)
+    to_outline = [box for box, kind in zip(boxes, kinds, strict=True) if outlined[kind]]
+    shapes = disjoint_outlines(cells[..., OUTLINE], to_outline, size_px)
     findings = []
     for box, kind, score in zip(boxes, kinds, scores[reported].tolist(), strict=True):
         shape = next(shapes) if outlined[kind] else (box, np.ones((box[3] - box[1], box[2] - box[0]), bool))
@@ -85,8 +87,7 @@ def _vote(cells: Cells, y: int, x: int, width_px: int, height_px: int, proposal:
         for column in range(max(x - _VOTING_CELLS, 0), min(x + _VOTING_CELLS + 1, cells.shape[1])):
             presence = max(presence, cells[row, column, PRESENCE])
             box = _box_of(cells, row, column, width_px, height_px)
-            shared = _shared_area(own, box)
-            if shared >= _AGREEING_IOU * (_area(own) + _area(box) - shared):
+            if iou(own, box) >= _AGREEING_IOU:
                 weight = _sigmoid(cells[row, column, FIT])
                 total += weight
                 for index in range(len(sums)):
@@ -115,20 +116,9 @@ def _box_of(cells: Cells, y: int, x: int, width_px: int, height_px: int) -> tupl
 
 
 @kernel
-def _non_maximum_suppression(proposals: _Proposals) -> _Proposals:
-    """Best first, without those that a better one overlaps."""
-    kept = np.empty_like(proposals)
-    count = 0
-    for index in np.argsort(-proposals[:, _FIT], kind="mergesort"):
-        own = proposals[index]
-        for other in kept[:count]:
-            shared, areas = _shared_area(own, other), (_area(own), _area(other))
-            if shared > _SAME_IOU * (areas[0] + areas[1] - shared) or shared > _COVERED_SHARE * min(areas):
-                break
-        else:
-            kept[count] = own
-            count += 1
-    return kept[:count]
+def _distinct(proposals: _Proposals) -> _Proposals:
+    boxes, fits = proposals[:, :_BOX], proposals[:, _FIT]
+    return proposals[non_maximum_suppression(boxes, fits, _COVERED_SHARE, _SAME_IOU, np.inf)]
 
 
 @kernel
@@ -144,16 +134,6 @@ def _scores(proposals: _Proposals) -> Floats:
                 scores[index] = own[_PRESENCE] * own[_FIT] / rival[_FIT] ** _RIVAL_POWER
                 break
     return scores
-
-
-@kernel
-def _area(box: Sequence[float]) -> float:
-    return (box[2] - box[0]) * (box[3] - box[1])
-
-
-@kernel
-def _shared_area(a: Sequence[float], b: Sequence[float]) -> float:
-    return max(min(a[2], b[2]) - max(a[0], b[0]), 0) * max(min(a[3], b[3]) - max(a[1], b[1]), 0)
 
 
 @kernel

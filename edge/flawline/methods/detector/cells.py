@@ -10,12 +10,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.methods.detector.cell_outlines import outline
 from flawline.methods.detector.cores import REACH_CELLS, find_cores
+from flawline.methods.detector.outlines import PARTS, outline
 from flawline.types import Box, Finding
 
 CELL_PX = 8
-PARTS = 4  # of a cell's outline, in each direction
 REACH_PX = REACH_CELLS * CELL_PX
 HEAT = 0  # logit
 SIDES = slice(1, 5)  # distances to the left, top, right and bottom, in cells
@@ -39,7 +38,7 @@ def decode(
     for score, corners, best in zip(scores.tolist(), boxes.tolist(), votes.argmax(axis=1).tolist(), strict=True):
         if score >= threshold:
             box = _within([corner * CELL_PX for corner in corners], 0, size_px)
-            outlined = outline(cells[..., OUTLINE], PARTS, box, _within(box, _SPILL_PX, size_px))
+            outlined = outline(cells[..., OUTLINE], box, _within(box, _SPILL_PX, size_px))
             findings.append(Finding(classes[best], score, *outlined))
     return findings, highest
 

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.imaging.boxes import non_maximum_suppression, overlap
 from flawline.imaging.compiled import kernel
 from flawline.types import Floats
 
@@ -16,6 +17,7 @@ _SADDLE_SHARE = 0.4  # two peaks are one defect unless the heat between them fal
 _VOTING_SHARE = 0.35  # of the peak; cooler cells have no say in the box and the class
 _TRUST_FADE = 1.5  # a cell's word on a side counts e times less for each such distance from it
 _COVERED_SHARE = 0.5
+_UNLIKE_AREAS = 12.0  # a slanting crack's box is mostly sound wood, and may hold whole knots
 _COMPACT, _SLENDER = 2.0, 3.0  # length over width
 _LONGEST_GAP = 4.0
 
@@ -116,7 +118,8 @@ def _defects(heat: Floats, peaks: Indices, boxes: Floats, votes: Floats) -> Indi
     for place in range(len(kept)):
         if place < count:
             count = place + 1 + _absorb(kept[place], kept[place + 1 : count], heat, boxes, votes)
-    return kept[:count]
+    kept = kept[:count]
+    return kept[non_maximum_suppression(boxes[kept], heat[kept], _COVERED_SHARE, 1.0, _UNLIKE_AREAS)]
 
 
 @kernel
@@ -131,7 +134,7 @@ def _absorb(best: int, others: Indices, heat: Floats, boxes: Floats, votes: Floa
                 a[0], a[1], a[2], a[3] = min(a[0], b[0]), min(a[1], b[1]), max(a[2], b[2]), max(a[3], b[3])
                 _add_votes(votes, best, other)
                 grown = True
-            elif not _covers(a, b):
+            else:
                 others[count], count = other, count + 1
     return count
 
@@ -143,27 +146,13 @@ def _add_votes(votes: Floats, peak: int, other: int) -> None:
 
 
 @kernel
-def _overlap(a: Floats, b: Floats, axis: int) -> float:
-    """Negative where there is a gap."""
-    return min(a[axis + 2], b[axis + 2]) - max(a[axis], b[axis])
-
-
-@kernel
-def _covers(a: Floats, b: Floats) -> bool:
-    shared = max(_overlap(a, b, 0), 0.0) * max(_overlap(a, b, 1), 0.0)
-    area_a, area_b = (a[2] - a[0]) * (a[3] - a[1]), (b[2] - b[0]) * (b[3] - b[1])
-    # A slanting crack's box is mostly sound wood, and may hold whole knots.
-    return shared > _COVERED_SHARE * min(area_a, area_b) and max(area_a, area_b) < 12 * min(area_a, area_b)
-
-
-@kernel
 def _in_line(a: Floats, b: Floats) -> bool:
     for along in range(2):
         across = 1 - along
         width_a, width_b = a[across + 2] - a[across], b[across + 2] - b[across]
         if (
-            _overlap(a, b, along) > -_LONGEST_GAP
-            and _overlap(a, b, across) > 0.4 * min(width_a, width_b)
+            overlap(a, b, along) > -_LONGEST_GAP
+            and overlap(a, b, across) > 0.4 * min(width_a, width_b)
             and a[along + 2] - a[along] > _SLENDER * width_a
             and b[along + 2] - b[along] > _SLENDER * width_b
         ):

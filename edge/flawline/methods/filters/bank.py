@@ -40,14 +40,12 @@ class FilterBank:
         for index, taps in enumerate(filters):
             for place, shift in enumerate(SHIFTS):
                 weights[(*placed(len(taps), *shift), index, place)] = taps
-        columns = weights.reshape(PATCH_PX**2, -1)
-        # Whole vector registers are several times quicker than a ragged end.
-        self._weights = np.pad(columns, ((0, 0), (0, -columns.shape[1] % 32)))
+        self._weights = weights.reshape(PATCH_PX**2, -1)
         self._biases = biases
 
     def responses(self, patches: Floats) -> Floats:
         """N x types: each filter's best response near the patch's middle, as the log odds of its type."""
-        shifted = _product(patches.reshape(-1, PATCH_PX**2), self._weights)[:, : len(self._biases) * len(SHIFTS)]
+        shifted = patches.reshape(-1, PATCH_PX**2) @ self._weights
         return shifted.reshape(-1, len(self._biases), len(SHIFTS)).max(axis=2) + self._biases
 
 
@@ -66,21 +64,9 @@ def network_inputs(
 def network_probabilities(inputs: Floats, layers: Sequence[Floats]) -> Floats:
     """N x outputs, from one hidden layer of rectifiers; `layers` is its weights and biases, then the output's."""
     hidden_weights, hidden_biases, output_weights, output_biases = layers
-    logits = _product(np.maximum(_product(inputs, hidden_weights) + hidden_biases, 0), output_weights) + output_biases
+    logits = np.maximum(inputs @ hidden_weights + hidden_biases, 0) @ output_weights + output_biases
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-@kernel
-def _product(rows: Floats, weights: Floats) -> Floats:
-    """The matrix product on this thread; numpy's may start others, and `dense` is slow on rows this short."""
-    result = np.zeros((rows.shape[0], weights.shape[1]), np.float32)
-    for row in range(rows.shape[0]):
-        for inner in range(rows.shape[1]):
-            value = rows[row, inner]
-            for column in range(weights.shape[1]):
-                result[row, column] += value * weights[inner, column]
-    return result
 
 
 @kernel

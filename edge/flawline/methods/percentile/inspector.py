@@ -7,8 +7,9 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from flawline.imaging.boxes import non_maximum_suppression
 from flawline.methods.percentile.region_outline import outline_region
-from flawline.methods.percentile.regions import MAP, best_views, boxes_px
+from flawline.methods.percentile.regions import MAP, boxes_px
 from flawline.methods.percentile.stages import (
     CLASSES,
     MARGINS,
@@ -24,6 +25,7 @@ from flawline.models.payloads import unpack_arrays
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
+_COVERED_SHARE = 1 / 3
 
 
 class PercentileParameters(BaseModel):
@@ -55,7 +57,7 @@ class PercentileInspector:
         boxes = boxes_px(candidates.regions, outputs[:, MARGINS], image.shape[1], image.shape[0])
         findings: list[Finding] = []
         score = 0.0
-        for index in best_views(boxes, outputs[:, ODDS]).tolist():
+        for index in non_maximum_suppression(boxes, outputs[:, ODDS], _COVERED_SHARE, 1.0, math.inf).tolist():
             score = (1 + math.tanh(outputs[index, ODDS] / 2)) / 2
             if score < threshold:
                 break

@@ -99,27 +99,3 @@ def boxes_px(regions: Regions, margins_px: NDArray[np.float64], width_px: int, h
             boxes[index, LEFT + axis] = max(regions[index, LEFT + axis] * CELL_PX - margin, 0)
             boxes[index, RIGHT + axis] = min(regions[index, RIGHT + axis] * CELL_PX + margin, size_px)
     return boxes
-
-
-@kernel
-def best_views(boxes: NDArray[np.int64], odds: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The likeliest box of each defect, best first."""
-    chosen, waiting = np.empty(len(boxes), np.int64), np.ones(len(boxes), np.bool_)
-    for count in range(len(boxes)):
-        best = -1
-        for index in range(len(boxes)):
-            if waiting[index] and (best < 0 or odds[index] > odds[best]):
-                best = index
-        if best < 0:
-            return chosen[:count]
-        chosen[count] = best
-        for index in range(len(boxes)):
-            waiting[index] = waiting[index] and not _same_defect(boxes[index], boxes[best])
-    return chosen
-
-
-@kernel
-def _same_defect(a: NDArray[np.int64], b: NDArray[np.int64]) -> bool:
-    width, height = min(a[RIGHT], b[RIGHT]) - max(a[LEFT], b[LEFT]), min(a[BOTTOM], b[BOTTOM]) - max(a[TOP], b[TOP])
-    smaller = min((a[RIGHT] - a[LEFT]) * (a[BOTTOM] - a[TOP]), (b[RIGHT] - b[LEFT]) * (b[BOTTOM] - b[TOP]))
-    return width > 0 and height > 0 and 3 * width * height > smaller

@@ -1,9 +1,11 @@
 """Tells wood from the belt round it, in a picture that may show either or both."""
 
+from collections import defaultdict
+
+import cv2
 import numpy as np
 
 from flawline.imaging.compiled import kernel
-from flawline.methods.percentile.run_hulls import convex_hulls, row_runs, without_specks
 from flawline.methods.percentile.wood_shade import signed
 from flawline.types import Image, Mask
 
@@ -11,19 +13,37 @@ _SAMPLE_STEP_CELLS = 4
 _LEAST_WARMTH = 16  # red less blue; below this the picture is taken for a grey one
 _LEAST_BRIGHTNESS = 40
 _SMALLEST_PIECE_CELLS = 100
-_WIDEST_SPLIT_CELLS = 15  # a wider gap parts two pieces
+_WIDEST_SPLIT = np.ones((15, 15), np.uint8)  # in cells; a wider gap parts two pieces
 
 
-@kernel
 def find_wood(cells: Image) -> tuple[Mask, Image]:
     """Which cells lie on wood, and its usual colour.
 
     A piece is the convex hull of its wood-coloured cells, so a black knot belongs to it even on its edge.
     """
     colour = _wood_colour(cells)
-    coloured = _eroded(_coloured_like(cells, colour))
-    runs = without_specks(row_runs(coloured), min(_SMALLEST_PIECE_CELLS, coloured.size // 4))
-    return convex_hulls(runs, _WIDEST_SPLIT_CELLS, coloured.shape), colour
+    # Erosion drops dust, and the cells in which wood and belt mix.
+    coloured = cv2.erode(_coloured_like(cells, colour), np.ones((3, 3), np.uint8))
+    surface = np.zeros_like(coloured)
+    for points in _pieces(coloured):
+        cv2.fillConvexPoly(surface, cv2.convexHull(points), 1)
+    return surface.view(bool), colour
+
+
+def _pieces(coloured: Image) -> list[np.ndarray]:
+    """The edge points of each piece: specks are dropped, and shapes that lie close together are joined."""
+    least_cells = min(_SMALLEST_PIECE_CELLS, coloured.size // 4)
+    edges, _ = cv2.findContours(coloured, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    # An edge runs through the middles of cells, so Pick's theorem gives their number.
+    shapes = [edge for edge in edges if cv2.contourArea(edge) + cv2.arcLength(edge, True) / 2 + 1 >= least_cells]
+    if len(shapes) < 2:
+        return shapes
+    reach = cv2.dilate(cv2.drawContours(np.zeros_like(coloured), shapes, -1, 1), _WIDEST_SPLIT)
+    _, labels = cv2.connectedComponents(reach)
+    pieces = defaultdict(list)
+    for edge in shapes:
+        pieces[labels[edge[0, 0, 1], edge[0, 0, 0]]].append(edge)
+    return [np.concatenate(edges) for edges in pieces.values()]
 
 
 @kernel
@@ -67,17 +87,3 @@ def _coloured_like(cells: Image, colour: Image) -> Image:
         blue, green, red = np.float32(blues[i]), np.float32(greens[i]), np.float32(reds[i])
         flat[i] = (red > least_red) & (blue <= most_blue * red) & (green <= most_green * red)
     return coloured
-
-
-@kernel
-def _eroded(coloured: Image) -> Image:
-    """Drops dust, and the cells in which wood and belt mix."""
-    height, width = coloured.shape
-    eroded, columns = np.empty_like(coloured), np.ones(width + 2, np.uint8)
-    for y in range(height):
-        above, here, below, row = coloured[max(y - 1, 0)], coloured[y], coloured[min(y + 1, height - 1)], eroded[y]
-        for x in range(width):
-            columns[x + 1] = above[x] & here[x] & below[x]
-        for x in range(width):
-            row[x] = columns[x] & columns[x + 1] & columns[x + 2]
-    return eroded

@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
+from flawline.imaging.outlines import cropped
 from flawline.methods.wavelet.fusion import Labels
 from flawline.methods.wavelet.markov_tree import UNITS_PER_NAT, Ratios
 from flawline.types import Box, Mask
@@ -28,13 +29,10 @@ class Suspects:
         left, top = (self._boxes[region, :2] * _REGION_PX).tolist()
         for keep_all in (False, True):
             painted = _paint(self._regions, region, self._boxes[region], self._finest, keep_all)
-            painted = painted[: height_px - top, : width_px - left]
-            x, y, width, height = cv2.boundingRect(painted)
-            if width:
+            box, mask = cropped(painted[: height_px - top, : width_px - left].view(bool), left, top)
+            if mask.size:
                 break
-        return (left + x, top + y, left + x + width, top + y + height), painted[y : y + height, x : x + width].view(
-            bool
-        )
+        return box, mask
 
 
 @kernel

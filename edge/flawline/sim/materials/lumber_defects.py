@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.imaging.masks import cropped
 from flawline.imaging.noise import Field, ragged_radius, smooth_noise
+from flawline.imaging.outlines import cropped
 from flawline.types import Finding, Image, Mask
 
 MM_PER_PX = 0.24

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from flawline.grading.dirt import DEFAULT_SIZE_CLASSES
-from flawline.imaging.masks import cropped
 from flawline.imaging.noise import Field, ragged_radius, smooth_noise
+from flawline.imaging.outlines import cropped
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Finding
 

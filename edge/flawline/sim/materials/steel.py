@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from flawline.imaging.masks import cropped
 from flawline.imaging.noise import Field, smooth_noise
+from flawline.imaging.outlines import cropped
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.materials.steel_defects import KINDS
 from flawline.types import Box, Finding
