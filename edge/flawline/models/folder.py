@@ -4,8 +4,6 @@ import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 
-import cv2
-import numpy as np
 from pydantic import ValidationError
 
 from flawline.errors import InputError, SettingsError
@@ -14,12 +12,9 @@ from flawline.files.durable import write_durably
 from flawline.imaging.visibility import visibility
 from flawline.models.card import CARD_NAME, ModelCard
 from flawline.models.model import Model
-from flawline.models.payloads import pack_arrays, unpack_arrays
-from flawline.models.registry import INSPECTORS, Inspector, build_inspector
-from flawline.types import Image
+from flawline.models.registry import INSPECTORS, build_inspector
+from flawline.models.self_test import SELF_TEST_NAME, make_self_test, passes_self_test, plain_pictures
 
-_SELF_TEST_NAME = "self_test.npz"
-_SELF_TEST_TOLERANCE = 0.02  # mean error over the output's range; int8 rounds differently between processors
 _MAX_FILE_MB = 256
 _REMEDY = "Copy the model's folder again, or train it again."
 
@@ -53,7 +48,7 @@ def load_model(name: str | Path) -> Model:
     card, payloads = read_model_files(name)
     try:
         inspector = build_inspector(card, payloads)
-        agrees = _passes_self_test(inspector, unpack_arrays(payloads[_SELF_TEST_NAME]))
+        agrees = passes_self_test(inspector, card, payloads[SELF_TEST_NAME])
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise InputError(f"{name}: the model cannot be used ({error}). {_REMEDY}") from error
     if not agrees:
@@ -61,7 +56,7 @@ def load_model(name: str | Path) -> Model:
             f"{name}: the model fails its self-test: this machine computes other results than the one that saved it, "
             f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
         )
-    visibility(_self_test_images()[0])  # compiles now, not on the first picture
+    visibility(plain_pictures()[0])  # compiles now, not on the first picture
     digest = hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:12]
     return Model(find_model(name).resolve().name, digest, card, inspector, card.threshold)
 
@@ -73,12 +68,7 @@ def unsaved_model(card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
 
 def save_model(folder: Path, card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
     """Add the self-test and the hashes, write the folder, and load it as a station would."""
-    inspector = build_inspector(card, payloads)
-    self_test = {}
-    for index, image in enumerate(_self_test_images()):
-        self_test[f"input{index}"] = image
-        self_test[f"output{index}"] = np.asarray(inspector.raw_output(image), np.float32)
-    files = {**payloads, _SELF_TEST_NAME: pack_arrays(self_test)}
+    files = {**payloads, SELF_TEST_NAME: make_self_test(build_inspector(card, payloads), card)}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
     files[CARD_NAME] = card.model_copy(update={"payloads": hashes}).model_dump_json(indent=2).encode() + b"\n"
     for name, content in files.items():
@@ -107,27 +97,3 @@ def _read_card(path: Path) -> ModelCard:
     if card.method not in INSPECTORS:
         raise InputError(f"{path}: this flawline does not know the method {card.method!r}. Update flawline.")
     return card
-
-
-def _self_test_images() -> list[Image]:
-    """Drawn, so that a model passes on none of the pictures that it was trained on."""
-    random = np.random.default_rng(0)
-    images = []
-    for colour in ((110, 160, 200), (150, 150, 150)):
-        grain = np.kron(random.integers(-12, 13, (8, 64, 1)), np.ones((16, 2, 1)))
-        image = (grain + colour).astype(np.uint8)
-        cv2.ellipse(image, (48, 56), (14, 20), 20, 0, 360, (30, 45, 70), -1)
-        cv2.line(image, (96, 16), (104, 112), (40, 50, 60), 2)
-        images.append(image)
-    return images
-
-
-def _passes_self_test(inspector: Inspector, self_test: Mapping[str, np.ndarray]) -> bool:
-    for index in range(len(self_test) // 2):
-        expected = self_test[f"output{index}"]
-        output = np.asarray(inspector.raw_output(self_test[f"input{index}"]), np.float32)
-        if output.shape != expected.shape:
-            return False
-        if not np.abs(output - expected).mean() <= _SELF_TEST_TOLERANCE * np.ptp(expected) + 1e-6:
-            return False
-    return True

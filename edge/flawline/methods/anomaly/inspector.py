@@ -56,6 +56,9 @@ class AnomalyInspector:
             findings = [rescaled(finding, across, along) for finding in findings]
         return Inspection(tuple(findings), _score(float(max(fine.max(), coarse.max()))))
 
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        return output.max(axis=(1, 2))
+
     def raw_output(self, image: Image) -> np.ndarray:
         return np.arcsinh(self._logits(image))
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from flawline.imaging.masks import rescaled
 from flawline.imaging.zoom import zoomed
-from flawline.methods.detector.cells import CELL_PX, CLASSES, Cells, decode
+from flawline.methods.detector.cells import CELL_PX, CLASSES, HEAT, Cells, decode
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network
 from flawline.types import Image, Inspection
@@ -52,6 +52,9 @@ class DetectorInspector:
         if seen is not image:
             findings = [rescaled(finding, image.shape[1] / width, image.shape[0] / height) for finding in findings]
         return Inspection(tuple(findings), score)
+
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        return output[..., HEAT].max()
 
     def raw_output(self, image: Image) -> Cells:
         return self._cells(zoomed(image, self._zoom))

@@ -16,7 +16,7 @@ PARTS = 4  # of a cell, in each direction
 
 _EDGE_LOGIT = -0.5  # at 0, soft-edged knots measure nearly a millimetre short, and would get too good a grade
 _FAINT_LOGIT = 1.0  # a defect too faint for any pixel to be sure is outlined this far below its peak
-_REACH = 24  # how far a shape is followed beyond its box
+_REACHES = (3, 24)  # how far a shape is followed beyond its box; most end within the first, which is quicker
 
 _Owners = NDArray[np.int32]  # of each part: a box's number from 1, or 0
 
@@ -78,21 +78,23 @@ def _claim(logits: Floats, owners: _Owners, number: int, box: NDArray[np.int64])
 
     Gives the left and top of a rectangle that holds the box's shapes, and its logits, positive on those shapes alone.
     """
-    left, top = max(box[0] - _REACH, 0), max(box[1] - _REACH, 0)
-    right, bottom = min(box[2] + _REACH, owners.shape[1]), min(box[3] + _REACH, len(owners))
-    parts, near = _parts(logits, left, top, right, bottom), owners[top:bottom, left:right].copy()
-    shapes = seeded_shapes((parts > 0) & ((near == 0) | (near == number)), near == number, 0.0, 8)
-    first_x, first_y, last_x, last_y = box[0] - left, box[1] - top, box[2] - left, box[3] - top
-    for y in range(len(parts)):
-        for x in range(parts.shape[1]):
-            if shapes[y, x] and not near[y, x]:
-                owners[top + y, left + x] = number
-                first_x, first_y = min(first_x, x), min(first_y, y)
-                last_x, last_y = max(last_x, x + 1), max(last_y, y + 1)
-    first_x, first_y = max(first_x - 1, 0), max(first_y - 1, 0)
-    own = shapes[first_y : last_y + 1, first_x : last_x + 1]
-    sizes = np.abs(parts[first_y : last_y + 1, first_x : last_x + 1])
-    signed = np.where(own, sizes, -sizes)
-    if not own.any():
+    first_x, first_y, last_x, last_y = box[0], box[1], box[2], box[3]
+    for reach in _REACHES:
+        left, top = max(box[0] - reach, 0), max(box[1] - reach, 0)
+        right, bottom = min(box[2] + reach, owners.shape[1]), min(box[3] + reach, len(owners))
+        parts, near = _parts(logits, left, top, right, bottom), owners[top:bottom, left:right].copy()
+        shapes = seeded_shapes((parts > 0) & ((near == 0) | (near == number)), near == number, 0.0, 8)
+        for y in range(len(parts)):
+            for x in range(parts.shape[1]):
+                if shapes[y, x] and not near[y, x]:
+                    owners[top + y, left + x] = number
+                    first_x, first_y = min(first_x, left + x), min(first_y, top + y)
+                    last_x, last_y = max(last_x, left + x + 1), max(last_y, top + y + 1)
+        if max(box[0] - first_x, box[1] - first_y, last_x - box[2], last_y - box[3]) < reach:
+            break
+    signed = np.where(shapes, parts, -np.abs(parts))
+    first_x, first_y = max(first_x - 1, left), max(first_y - 1, top)
+    signed = signed[first_y - top : last_y + 1 - top, first_x - left : last_x + 1 - left].copy()
+    if not shapes.any():
         signed += _FAINT_LOGIT - signed.max()
-    return left + first_x, top + first_y, signed
+    return first_x, first_y, signed

@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 
 import cv2
+import numpy as np
 from pydantic import BaseModel
 
-from flawline.methods.detector.box_votes import CLASSES, decode
+from flawline.methods.detector.box_votes import CLASSES, FIT, PRESENCE, decode
 from flawline.methods.detector.cells import CELL_PX, Cells
 from flawline.methods.detector.inspector import NETWORK_NAME
 from flawline.models.card import ModelCard
@@ -41,6 +42,9 @@ class StripInspector:
         size_px = image.shape[1], image.shape[0]
         findings, score = decode(self.raw_output(image), self._classes, self._outlined, threshold, size_px)
         return Inspection(tuple(findings), score)
+
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        return output[..., [FIT, PRESENCE]].max(axis=(0, 1))
 
     def raw_output(self, image: Image) -> Cells:
         return self._network.run(None, {self._input: network_input(image)})[0][0]

@@ -74,6 +74,10 @@ class FilterInspector:
         across, along = image.shape[1] / grey.shape[1], image.shape[0] / grey.shape[0]
         return replace(result, findings=tuple(rescaled(finding, across, along) for finding in result.findings))
 
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        clean = output[:-1].reshape(-1, 2 * len(self._classes) + 1)[:, -1]
+        return -np.log(clean.min() + 0.01)
+
     def raw_output(self, image: Image) -> np.ndarray:
         """The responses and probabilities at fixed places, whatever the threshold; then the dirt's area."""
         grey, _ = working_picture(image, PATCH_MM_PER_PX)

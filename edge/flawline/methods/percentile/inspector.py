@@ -70,6 +70,10 @@ class PercentileInspector:
             score = 0.0
         return Inspection(tuple(findings), findings[0].score if findings else score)
 
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        blocks, regions = np.split(output, [-CLASSES.start - len(self._classes)])
+        return np.array([blocks.max(), regions[ODDS]])
+
     def raw_output(self, image: Image) -> np.ndarray:
         """Every block's odds, then the outputs of the region tables at their most suspect."""
         wood, block_px = Wood.seen_in(image), self._parameters.block_px

@@ -97,6 +97,10 @@ class WaveletInspector:
         ratios = self.segmenter.ratios(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
         return ratios, fusion.fuse(ratios, self.segmenter.needed, self.parameters.neighbours)
 
+    def peak_logits(self, output: np.ndarray) -> np.ndarray:
+        """The logarithm of the number of suspect blocks."""
+        return np.log1p(output[len(output) // 2 :].sum())
+
     def raw_output(self, image: Image) -> np.ndarray:
         ratios, fused = self.segment(image)
         # Bounded, or one strong block would widen the self-test's tolerance for all.
