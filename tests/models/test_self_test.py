@@ -110,14 +110,10 @@ def test_every_method_is_saved_with_findings(method, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["lumber", "steel"])
-def test_other_rounding_passes(name, monkeypatch):
-    """Without optimisation the int8 layers run in floats, and so round otherwise."""
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    monkeypatch.setattr(onnxruntime, "SessionOptions", lambda: options)
-    assert load_model(name).name == name
+def test_outputs_that_are_one_int8_step_off_pass(name, tmp_path):
+    folder = shutil.copytree(find_model(name), tmp_path / name)
+    rewrite(folder, *with_last_step("Add", np.s_[::2], 0.1, -0.1))
+    assert load_model(folder).name == name
 
 
 def test_a_user_may_rename_classes_and_move_the_threshold(tmp_path):

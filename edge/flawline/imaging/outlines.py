@@ -35,9 +35,9 @@ def seeded_shapes(mask: Mask, seeds: Mask, least_share: float, connectivity: int
                     seeded += seeds[y, x]
                 for row in (y - 1, y + 1):
                     if 0 <= row < height:
-                        for x in range(np.uintp(max(start - diagonal, 0)), np.uintp(min(stop + diagonal, width))):
-                            if unvisited[row, x]:
-                                _take_run(unvisited, row, np.intp(x), runs, count)
+                        for x in range(max(start - diagonal, 0), min(stop + diagonal, width)):
+                            if unvisited[np.uintp(row), np.uintp(x)]:
+                                _take_run(unvisited, row, x, runs, count)
                                 count += 1
             if seeded > least_share * pixels:
                 for run in range(count):
