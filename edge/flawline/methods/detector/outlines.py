@@ -32,7 +32,7 @@ def outline(logits: Floats, box_px: Box, around_px: Box) -> tuple[Box, Mask]:
     likely = pixels > min(float(pixels[inside].max()) - _FAINT_LOGIT, _EDGE_LOGIT)
     mask = seeded_shapes(likely, seeds, 0.5, 4)
     # A neighbour that only pokes into the box is left out, unless there is nothing else.
-    return cropped(mask if mask.any() else seeded_shapes(likely, seeds, 0.0, 4), x, y, box_px)
+    return cropped(mask if np.count_nonzero(mask) else seeded_shapes(likely, seeds, 0.0, 4), x, y, box_px)
 
 
 def disjoint_outlines(logits: Floats, boxes_px: Sequence[Box], size_px: tuple[int, int]) -> Iterator[tuple[Box, Mask]]:
@@ -48,7 +48,7 @@ def disjoint_outlines(logits: Floats, boxes_px: Sequence[Box], size_px: tuple[in
         left, top, parts = _claim(logits, owners, number, boxes[number - 1])
         x, y = 2 * left, 2 * top
         grown, mask = cropped(enlarged(parts, 2)[: size_px[1] - y, : size_px[0] - x] > 0, x, y, box_px)
-        yield grown, mask if mask.any() else ~mask
+        yield grown, mask if np.count_nonzero(mask) else ~mask
 
 
 @kernel
