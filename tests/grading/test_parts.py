@@ -9,6 +9,7 @@ from flawline.files.bundled import bundled
 from flawline.grading.cut_list import Part
 from flawline.grading.judge import Judge, JudgingSettings
 from flawline.grading.parts_file import read_parts
+from flawline.grading.tally import Tally
 from tests.grading.pieces import CLASSES, board, defect
 
 LUMBER = ("quartzite", "live_knot", "pith", "resin", "dead_knot", "cracked_knot", "missing_knot", "crack")
@@ -82,24 +83,28 @@ def test_any_row_is_read_or_refused(tmp_path_factory, row):
 def test_quantities_run_out_survive_a_restart_and_return_with_a_new_lot(tmp_path):
     (tmp_path / "parts.csv").write_text("name,length_mm,quantity\nRail,900,3\n")
 
-    def start():
-        return Judge(JudgingSettings(cutting={"parts": tmp_path / "parts.csv"}), CLASSES, tmp_path)
+    judge = Judge(JudgingSettings(cutting={"parts": tmp_path / "parts.csv"}), CLASSES)
 
-    judge = start()
+    def start():
+        tally = Tally(tmp_path)
+        tally.load(judge.parts_file)
+        return tally
+
+    tally = start()
     assert [len(judge.preview(board()).cuts) for _ in range(2)] == [2, 2]
-    assert judge.judge(board()).cut_yield == 0.9
-    assert judge.judge(board(unseen="too dark")).cuts == ()
-    judge = start()
-    assert [len(judge.judge(board()).cuts) for _ in range(2)] == [1, 0]
-    judge.start_lot()
-    assert len(start().judge(board()).cuts) == 2
+    assert judge.judge(board(), tally).cut_yield == 0.9
+    assert judge.judge(board(unseen="too dark"), tally).cuts == ()
+    tally = start()
+    assert [len(judge.judge(board(), tally).cuts) for _ in range(2)] == [1, 0]
+    tally.next_lot()
+    assert len(judge.judge(board(), start()).cuts) == 2
 
 
 @pytest.mark.parametrize(("label", "size_mm"), [("crack", 5), ("dead_knot", 25.5), ("missing_knot", 25.5)])
 def test_the_example_parts_hold_sound_knots_but_no_serious_defect(tmp_path, label, size_mm):
-    judge = Judge(JudgingSettings(cutting={"parts": bundled("examples") / "parts.csv"}), LUMBER, tmp_path)
+    judge = Judge(JudgingSettings(cutting={"parts": bundled("examples") / "parts.csv"}), LUMBER)
     sound = [defect("live_knot", 20, along_mm) for along_mm in range(50, 2000, 100)]
-    judgement = judge.judge(board(*sound, defect(label, size_mm, 1000)))
+    judgement = judge.preview(board(*sound, defect(label, size_mm, 1000)))
     assert judgement.cut_yield > 0.85
     assert not any(cut.start_mm < 1000 < cut.end_mm for cut in judgement.cuts)
 

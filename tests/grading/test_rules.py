@@ -12,7 +12,7 @@ def judge_by(tmp_path):
     def build(rule, head="", tail="  - {name: B, verdict: reject}"):
         path = tmp_path / "rules.yaml"
         path.write_text(f"{head}\ngrades:\n  - name: A\n    rules:\n      - {rule}\n      - count: 99\n{tail}\n")
-        return Judge(JudgingSettings(rules=path), CLASSES, tmp_path)
+        return Judge(JudgingSettings(rules=path), CLASSES)
 
     return build
 
@@ -44,7 +44,7 @@ LIMITS = [  # the rule just met, the same just missed, the defects, the reason
 
 @pytest.mark.parametrize(("met", "missed", "defects", "reason"), LIMITS, ids=[row[1] for row in LIMITS])
 def test_each_limit_holds_exactly(judge_by, met, missed, defects, reason):
-    good, bad = judge_by(met).judge(board(*defects)), judge_by(missed).judge(board(*defects))
+    good, bad = judge_by(met).preview(board(*defects)), judge_by(missed).preview(board(*defects))
     assert (good.verdict, good.grade, good.reason) == ("pass", "A", None)
     assert (bad.verdict, bad.grade) == ("reject", "B")
     assert reason in bad.reason
@@ -52,36 +52,36 @@ def test_each_limit_holds_exactly(judge_by, met, missed, defects, reason):
 
 def test_the_rule_and_the_defect_that_decided_are_named(judge_by):
     piece = board(defect("live_knot", 40), defect(size_mm=12), defect(size_mm=18))
-    judgement = judge_by("{defects: dead_knot, largest: 10}").judge(piece)
+    judgement = judge_by("{defects: dead_knot, largest: 10}").preview(piece)
     assert (judgement.rule, judgement.defect_index) == ("A.1: dead_knot, largest 10", 2)
 
 
 def test_inches_apply_to_limits_and_reasons(judge_by):
     judge = judge_by("largest: 0.5", "unit: inch")
-    assert judge.judge(board(defect(size_mm=12.7))).grade == "A"
-    assert judge.judge(board(defect(size_mm=19.05))).reason == "dead knot of 0.75 in; grade A allows 0.5 in"
+    assert judge.preview(board(defect(size_mm=12.7))).grade == "A"
+    assert judge.preview(board(defect(size_mm=19.05))).reason == "dead knot of 0.75 in; grade A allows 0.5 in"
 
 
 def test_a_class_overrides_its_group_and_the_group_all(judge_by):
     head = "groups: {knots: [live_knot, dead_knot]}\nignore_below: {dead_knot: 4, knots: 12, all: 8}"
     judge = judge_by("count: 0", head)
-    assert [judge.judge(board(defect(label, 10))).grade for label in CLASSES] == ["A", "B", "B"]
-    assert [judge.judge(board(defect(label, 6))).grade for label in CLASSES] == ["A", "B", "A"]
+    assert [judge.preview(board(defect(label, 10))).grade for label in CLASSES] == ["A", "B", "B"]
+    assert [judge.preview(board(defect(label, 6))).grade for label in CLASSES] == ["A", "B", "A"]
 
 
 def test_a_defect_reaching_in_from_the_piece_before_counts(judge_by, tmp_path):
     piece = board(carried_defects=(defect(size_mm=30, along_mm=-5),))
-    for judge in (judge_by("largest: 10"), Judge(JudgingSettings(), CLASSES, tmp_path)):
-        assert (judge.judge(piece).verdict, judge.judge(piece).defect_index) == ("reject", None)
+    for judge in (judge_by("largest: 10"), Judge(JudgingSettings(), CLASSES)):
+        assert (judge.preview(piece).verdict, judge.preview(piece).defect_index) == ("reject", None)
 
 
 def test_a_piece_that_meets_no_grade_is_rejected(judge_by):
-    judgement = judge_by("count: 0", tail="").judge(board(defect()))
+    judgement = judge_by("count: 0", tail="").preview(board(defect()))
     assert (judgement.verdict, judgement.grade) == ("reject", None)
 
 
 def test_what_was_not_seen_gets_no_grade(judge_by):
-    judgement = judge_by("count: 0").judge(board(unseen="too dark"))
+    judgement = judge_by("count: 0").preview(board(unseen="too dark"))
     assert (judgement.verdict, judgement.grade, judgement.reason) == ("uninspected", None, "too dark")
 
 
@@ -99,16 +99,41 @@ def test_what_was_not_seen_gets_no_grade(judge_by):
 )
 def test_wrong_rules_are_refused(judge_by, rule, head, message):
     with pytest.raises(SettingsError, match=message):
-        judge_by(rule, head)
+        judge_by(rule, head).check_spelling()
 
 
-def test_a_class_that_no_rule_covers_is_refused_until_it_is_ignored(tmp_path):
+BY_CLASS = "{defects: [live_knot, dead_knot], largest: 50}"
+
+
+@pytest.mark.parametrize(
+    ("label", "rules", "head", "passes"),
+    [
+        ("crack", BY_CLASS, "", False),
+        ("crack", BY_CLASS, "ignore: [crack]", True),
+        ("crack", BY_CLASS, "ignore_below: 10", True),
+        ("crack", BY_CLASS + ", {count: 5}", "", True),
+        ("crack", "{clear_percent: 50}", "", True),
+        ("crack", BY_CLASS + ", {clear_percent: 50}", "", False),
+        ("crack", BY_CLASS + ", {defects: [all, crack], clear_percent: 50}", "", True),
+        ("crack", "{defects: [live_knot, wane], count: 5}, {count: 5}", "", False),
+        ("unknown", "{count: 5}", "", False),
+        ("unknown", "{count: 5}", "ignore: all", False),
+        ("unknown", "{count: 5}", "ignore_below: 10", True),
+        ("unknown", "{count: 5}, {defects: unknown, largest: 9}", "", True),
+        ("missing_material", "{count: 5}", "ignore_below: 10", False),
+        ("missing_material", "{count: 5}", "groups: {no_missing_material: [crack]}", False),
+        ("missing_material", "{count: 5}", "ignore: [missing_material]", True),
+    ],
+)
+def test_a_class_that_the_rules_do_not_name_rejects_and_takes_the_blame(tmp_path, label, rules, head, passes):
     path = tmp_path / "rules.yaml"
-    path.write_text("grades: [{name: A, rules: [{defects: [live_knot, dead_knot], count: 0}]}]\n")
-    with pytest.raises(SettingsError, match="finds crack, which no rule covers"):
-        Judge(JudgingSettings(rules=path), CLASSES, tmp_path)
-    path.write_text(path.read_text() + "ignore: [crack]")
-    assert Judge(JudgingSettings(rules=path), CLASSES, tmp_path).judge(board(defect("crack"))).verdict == "pass"
+    path.write_text(f"{head}\ngrades: [{{name: A, rules: [{rules}]}}]\n")
+    judgement = Judge(JudgingSettings(rules=path), CLASSES).preview(board(defect("live_knot", 40), defect(label, 8)))
+    if passes:
+        assert judgement.verdict == "pass"
+    else:
+        reason = f"{label.replace('_', ' ')} of 8 mm; the rules do not name this class"
+        assert (judgement.verdict, judgement.reason, judgement.defect_index) == ("reject", reason, 1)
 
 
 @pytest.mark.parametrize(
@@ -122,6 +147,8 @@ def test_a_class_that_no_rule_covers_is_refused_until_it_is_ignored(tmp_path):
 )
 def test_examples_fit_their_bundled_models(rules, model, worst, tmp_path):
     card = ModelCard.model_validate_json((bundled("models") / model / CARD_NAME).read_bytes())
-    judge = Judge(JudgingSettings(rules=rules), card.classes, tmp_path)
-    assert judge.judge(board()).grade == judge.rules.grades[0].name
-    assert judge.judge(board(defect(worst, 600))).verdict == "reject"
+    judge = Judge(JudgingSettings(rules=rules), card.classes)
+    judge.check_spelling()
+    assert judge.rules.uncovered_classes(card.classes) == []
+    assert judge.preview(board()).grade == judge.rules.grades[0].name
+    assert judge.preview(board(defect(worst, 600))).verdict == "reject"

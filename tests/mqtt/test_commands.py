@@ -1,4 +1,5 @@
 import json
+import threading
 from datetime import timedelta
 
 import pytest
@@ -19,9 +20,32 @@ def asking(command="lot", age_s=0, **fields):
     return json.dumps({"command": command, "time": (START - timedelta(seconds=age_s)).isoformat(), **fields}).encode()
 
 
+class WaitingHandler(CommandHandler):
+    def answer(self, payload, retained):
+        self.hear(payload, retained)
+        self._worker.submit(int).result()
+        return next(iter(self.replies()), None)
+
+
 def handler(allowed=ALL, obey=None):
     obeyed = []
-    return CommandHandler(allowed, Stamper("saw-1", ManualClock(START)), obey or obeyed.append), obeyed
+    return WaitingHandler(allowed, Stamper("saw-1", ManualClock(START)), obey or obeyed.append, lambda: None), obeyed
+
+
+def test_records_flow_while_a_product_loads_and_later_commands_keep_their_order(mosquitto, rig):
+    listener, station, loaded = mosquitto.listen(), rig(mosquitto, commands="true"), threading.Event()
+    station.on_command = lambda command: loaded.wait(10)
+    station.run_until(lambda: listener.payloads("state"))
+    for payload in (asking("product", name="oak", id="a"), asking("product", name="oak", id="a"), asking("resume")):
+        listener.publish("flawline/saw-1/cmd", payload)
+    station.run_until(lambda: station.commands)
+    station.add(3)
+    station.run_until(lambda: station.reporter.delivered == 3)
+    assert (len(station.commands), listener.payloads("cmd/reply")) == (1, [])
+    loaded.set()
+    station.run_until(lambda: len(listener.payloads("cmd/reply")) == 3)
+    assert [reply["command"] for reply in listener.json("cmd/reply")] == ["product", "product", "resume"]
+    assert [command.command for command in station.commands] == ["product", "resume"]
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])

@@ -32,8 +32,12 @@ class Rig:
         settings = MqttSettings(**{"url": broker.url} | mqtt) if broker else None
         limits = StoreSettings(**{"keep_free_mb": 5} | (store or {}))
         self.alarms = Alarms(self.clock.now_s)
-        self.reporter = Reporter(state, station, limits, settings, self.alarms, self.clock, self.commands.append)
-        self.store = self.reporter.store
+        self.reporter = Reporter(state, station, limits, settings, self.alarms, self.clock, self._obey)
+        self.store, self.on_command = self.reporter.store, lambda command: None
+
+    def _obey(self, command):
+        self.commands.append(command)
+        self.on_command(command)
 
     def add(self, count=1, defects=3, pictures=(), lot="L-1", supplier="North mill", commit=True):
         made = [made_up_piece(self.chance, defects, pictures) for _ in range(count)]

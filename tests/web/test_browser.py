@@ -135,13 +135,11 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
     expect(page.locator(".note")).to_be_visible(timeout=BACKGROUND_JOB_MS)
     expect(page.locator(".note")).to_contain_text("Model clear-pine is ready")
     press(page, "Compare it first")
-    expect(page.locator(".replay")).to_contain_text(
-        "The grading rules do not fit this model", timeout=BACKGROUND_JOB_MS
-    )
+    expect(page.locator(".replay")).to_contain_text("The grading rules do not name", timeout=BACKGROUND_JOB_MS)
     expect(page.locator(".replay")).to_contain_text("taught from 12 of these pieces")
     assert_fits_the_screen(page)
     press(page, "Use clear-pine")
-    expect(page.locator(".toast")).to_contain_text("set aside")
+    expect(page.locator(".toast")).to_contain_text("any such defect rejects")
     *_, good, painted = shop.run(4)
     assert (good.model, good.verdict, painted.verdict) == ("clear-pine", "pass", "reject")
     press(page, "Roll back")

@@ -3,11 +3,9 @@
 import math
 import random
 import statistics
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from bench.timing import Comparison, race
 from flawline.files.bundled import bundled
@@ -23,10 +21,8 @@ _SHARES = {"live_knot": 42, "dead_knot": 40, "resin": 10, "cracked_knot": 6, "cr
 
 def comparisons() -> Iterator[Comparison]:
     settings = JudgingSettings(rules="softwood", cutting={"parts": bundled("examples") / "parts.csv"})
-    with tempfile.TemporaryDirectory() as state:
-        judge = Judge(settings, read_model_files("lumber")[0].classes, Path(state))
-    assert judge.tally
-    parts, chance = judge.tally.parts, random.Random(0)
+    judge = Judge(settings, read_model_files("lumber")[0].classes)
+    parts, chance = judge.parts, random.Random(0)
     board = _board(chance, 4800)
     ours = partial(best_cuts, board.length_mm, board.defects, parts, _SAW)
     assert math.isclose(sum(cut.value for cut in ours().cuts), _plain_best_value(board, parts))

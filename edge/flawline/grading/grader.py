@@ -2,11 +2,11 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from flawline.grading.judgement import Judgement
-from flawline.grading.rules import ALL, Grade, Rule, Rules
+from flawline.grading.rules import ALL, UNKNOWN, Grade, Rule, Rules
 from flawline.inspection.piece import Defect, Piece
 
 _ROUNDING = 1e-9  # a defect of exactly the limit meets it, also after a change of unit
@@ -52,13 +52,18 @@ class _Case:
 class Grader:
     def __init__(self, rules: Rules, classes: Sequence[str]) -> None:
         self._rules = rules
-        self._ignored = rules.classes_of(rules.ignore or (), classes)
+        self._covered = rules.covered_classes(classes)
+        classes = sorted({*classes, *rules.named_classes, UNKNOWN})  # a size floor for `all` holds for unknown too
+        self._ignored = self._covered & rules.classes_of(rules.ignore or (), classes)
         self._smallest = _by_class(rules.ignore_below, rules, classes)
         self._smallest_mm2 = _by_class(rules.ignore_below_mm2, rules, classes)
         self._labels = {rule: rules.classes_of(rule.defects, classes) for grade in rules.grades for rule in grade.rules}
 
     def grade(self, piece: Piece) -> Judgement:
         defects = [defect for defect in (*piece.defects, *piece.carried_defects) if self._counts(defect)]
+        if uncovered := [defect for defect in defects if defect.label not in self._covered]:
+            blamed = _reject_for(piece, uncovered)
+            return replace(blamed, reason=f"{blamed.reason}; the rules do not name this class", rule="unnamed class")
         reason = rule = index = None
         for grade in self._rules.grades:
             broken = self._first_breach(grade, piece, defects)
@@ -90,8 +95,10 @@ class Grader:
 def reject_any_defect(piece: Piece) -> Judgement:
     """The judgement where there are no rules."""
     defects = (*piece.defects, *piece.carried_defects)
-    if not defects:
-        return Judgement("pass")
+    return _reject_for(piece, defects) if defects else Judgement("pass")
+
+
+def _reject_for(piece: Piece, defects: Sequence[Defect]) -> Judgement:
     worst = _longest(defects)
     others = f" and {len(defects) - 1} more" if len(defects) > 1 else ""
     reason = f"{_spoken(worst.label)} of {round(worst.length_mm, 1):g} mm{others}"

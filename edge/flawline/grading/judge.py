@@ -1,6 +1,7 @@
 """Decides about a finished piece: its verdict and grade, its cuts and its dirt count."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,21 +10,24 @@ from pydantic import BeforeValidator, Field
 
 from flawline.files.bundled import bundled
 from flawline.files.settings import RelativePath, Settings, read_settings, suggestion
-from flawline.grading.cut_list import Saw, best_cuts
+from flawline.grading.cut_list import Part, Saw, best_cuts
 from flawline.grading.dirt import DEFAULT_SIZE_CLASSES, SizeClasses, count_dirt
 from flawline.grading.grader import Grader, reject_any_defect
 from flawline.grading.judgement import Judgement
 from flawline.grading.parts_file import read_parts
-from flawline.grading.rules import Rules
+from flawline.grading.rules import OF_ANY_MODEL, Rules
 from flawline.grading.tally import Tally
-from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import Piece
+
+
+def _examples() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((bundled("examples") / "rules").glob("*.yaml"))}
 
 
 def _example_or_file(value: Any) -> Any:
     if not isinstance(value, str) or Path(value).suffix or "/" in value:
         return value
-    examples = {path.stem: path for path in sorted((bundled("examples") / "rules").glob("*.yaml"))}
+    examples = _examples()
     if value not in examples:
         raise ValueError(f"name a .yaml file or an example. {suggestion(value, list(examples))}")
     return examples[value]
@@ -48,38 +52,52 @@ class JudgingSettings(Settings):
 
 
 class Judge:
-    def __init__(self, settings: JudgingSettings, classes: Sequence[str], state: Path) -> None:
+    def __init__(self, settings: JudgingSettings, classes: Sequence[str], other_classes: Collection[str] = ()) -> None:
+        """`classes` are the model's. The parts may also name `other_classes`, which belong to other models."""
         self.settings = settings
+        self._classes, self._other_classes = classes, other_classes
         self.rules = read_settings(settings.rules, Rules) if settings.rules else None
-        self._grade = reject_any_defect
-        self._ruled: Sequence[str] = ()
-        groups = {}
-        if self.rules:
-            # Missing material rejects, unless the rules speak of it by name.
-            self._ruled = [*classes, MISSING] if MISSING in repr(self.rules) else classes
-            self.rules.check_against(self._ruled, str(settings.rules))
-            self._grade, groups = Grader(self.rules, self._ruled).grade, self.rules.groups
-        self.tally = None
+        self.rules_hash = _hash(settings.rules) if settings.rules else None
+        self._grade = Grader(self.rules, classes).grade if self.rules else reject_any_defect
+        self.parts: Sequence[Part] = ()
+        self.parts_file: Path | None = None
+        self.parts_hash: str | None = None
         if cutting := settings.cutting:
+            groups = self.rules.groups if self.rules else {}
+            others = [label for label in (*OF_ANY_MODEL, *other_classes) if label not in {*classes, *groups}]
+            self.parts = read_parts(cutting.parts, [*classes, *others], groups)
+            self.parts_file, self.parts_hash = cutting.parts.resolve(), _hash(cutting.parts)
             self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)
-            self.tally = Tally(read_parts(cutting.parts, [*classes, MISSING], groups), cutting.parts, state)
-            best_cuts(1, (), self.tally.parts, self._saw)  # compiles now, not while the first board waits
+            best_cuts(1, (), self.parts, self._saw)  # compiles now, not while the first board waits
 
-    def judge(self, piece: Piece) -> Judgement:
-        judgement = self.preview(piece)
-        if self.tally:
-            self.tally.add(judgement.cuts)
+    def check_spelling(self) -> None:
+        """Refuses rules that name a class of neither this model nor the others."""
+        if self.rules:
+            # An example is spelt right, and may name more classes than a smaller model of its material has.
+            named = self.rules.named_classes
+            fits_example = self.settings.rules in _examples().values() and not named.isdisjoint(self._classes)
+            others = named if fits_example else self._other_classes
+            self.rules.check_spelling(self._classes, others, str(self.settings.rules))
+
+    def judge(self, piece: Piece, tally: Tally) -> Judgement:
+        """Plans only parts that the lot still wants, and counts them."""
+        if not self.parts_file:
+            return self.preview(piece)
+        judgement = self._decide(piece, tally.still_wanted(self.parts_file, self.parts))
+        tally.add(self.parts_file, judgement.cuts)
         return judgement
 
     def preview(self, piece: Piece) -> Judgement:
-        """The same as `judge`, but no wanted quantity is used up."""
+        """The judgement that the first piece of a lot would get."""
+        return self._decide(piece, self.parts)
+
+    def _decide(self, piece: Piece, wanted: Sequence[Part]) -> Judgement:
         if piece.unseen:
             return Judgement("uninspected", piece.unseen)
-        is_unruled = MISSING not in self._ruled and any(defect.label == MISSING for defect in piece.defects)
-        judgement = reject_any_defect(piece) if is_unruled else self._grade(piece)
-        if self.tally:
+        judgement = self._grade(piece)
+        if self.parts_file:
             defects = (*piece.defects, *piece.carried_defects)
-            cuts = best_cuts(piece.length_mm, defects, self.tally.still_wanted(), self._saw).cuts
+            cuts = best_cuts(piece.length_mm, defects, wanted, self._saw).cuts
             used_mm = sum(cut.end_mm - cut.start_mm for cut in cuts)
             judgement = replace(judgement, cuts=cuts, cut_yield=used_mm / piece.length_mm if cuts else 0.0)
         if dirt := self.settings.dirt:
@@ -88,6 +106,7 @@ class Judge:
             judgement = replace(judgement, dirt=count)
         return judgement
 
-    def start_lot(self) -> None:
-        if self.tally:
-            self.tally.clear()
+
+def _hash(path: Path) -> str:
+    """The start of what `sha256sum` prints, so that users can tell which file it was."""
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:12]

@@ -1,14 +1,19 @@
 """Grading rules as users write them. Lengths are in the file's `unit`; areas are always in mm²."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from flawline.errors import SettingsError
 from flawline.files.settings import Settings, suggestion
+from flawline.inspection.missing_material import LABEL as MISSING
 
 ALL = "all"
+UNKNOWN = "unknown"
+OF_ANY_MODEL = (MISSING, UNKNOWN)
+"""Classes that any model can report. `all` stands for them only in rules that name them."""
+
 MAX_GRADES = 20
 MAX_RULES_PER_GRADE = 100
 
@@ -24,6 +29,7 @@ _QUALIFIERS = {
     "mm2_per_m2": set(),
     "count_per_m2": set(),
 }
+_ON_POSITION = ("from_edge", "from_end", "clear_percent")  # these say where a defect may lie, not how bad it may be
 
 
 def _as_list(value: Any) -> Any:
@@ -114,16 +120,34 @@ class Rules(Settings):
         members = {member for name in names for member in self.groups.get(name, (name,))}
         return frozenset(classes if ALL in members else members)
 
-    def check_against(self, classes: Sequence[str], source: str) -> None:
-        """Refuse a name that the model lacks, and a class of the model that would pass unnoticed."""
-        limited = [name for grade in self.grades for rule in grade.rules for name in rule.defects]
-        covered = [*limited, *(self.ignore or ())]
-        members = {member for group in self.groups.values() for member in group}
-        written = {*covered, *self.ignore_below, *self.ignore_below_mm2} - self.groups.keys()
-        for name in sorted((members | written) - {ALL, *classes}):
-            raise SettingsError(f"{source}: the model finds no defect called {name}. {suggestion(name, list(classes))}")
-        if forgotten := sorted(set(classes) - self.classes_of(covered, classes)):
-            raise SettingsError(
-                f"{source}: the model finds {', '.join(forgotten)}, which no rule covers. "
-                f"Add a rule, or allow it with `ignore: [{', '.join(forgotten)}]`."
-            )
+    @property
+    def named_classes(self) -> frozenset[str]:
+        """Every class that the file spells out."""
+        limited = {name for grade in self.grades for rule in grade.rules for name in rule.defects}
+        written = {*limited, *(self.ignore or ()), *self.ignore_below, *self.ignore_below_mm2} - self.groups.keys()
+        return frozenset(written.union(*self.groups.values()) - {ALL})
+
+    def covered_classes(self, classes: Sequence[str]) -> frozenset[str]:
+        """Those that a rule or `ignore` provides for, given the model's. A defect of any other rejects its piece.
+
+        `all` is not trusted with a class that the author cannot have meant: where the rules name another
+        model's classes, or limit defects class by class and use `all` only for position.
+        """
+        rules, named = [rule for grade in self.grades for rule in grade.rules], self.named_classes
+        by_name = [rule for rule in rules if ALL not in self.classes_of(rule.defects, [ALL])]
+        for_all = [rule for rule in rules if rule not in by_name]
+        if named <= {*classes, *OF_ANY_MODEL} and (
+            not by_name or ALL in (self.ignore or ()) or any(rule.kind not in _ON_POSITION for rule in for_all)
+        ):
+            named |= set(classes) - set(OF_ANY_MODEL)
+        provided = [*(self.ignore or ()), *(name for rule in rules for name in rule.defects)]
+        return self.classes_of(provided, sorted(named))
+
+    def uncovered_classes(self, classes: Sequence[str]) -> list[str]:
+        covered = self.covered_classes(classes)
+        return [label for label in classes if label not in covered]
+
+    def check_spelling(self, classes: Sequence[str], other_classes: Collection[str], source: str) -> None:
+        for name in sorted(self.named_classes - {*classes, *OF_ANY_MODEL, *other_classes}):
+            advice = suggestion(name, [*classes, *OF_ANY_MODEL])
+            raise SettingsError(f"{source}: the model finds no defect called {name}. {advice}")

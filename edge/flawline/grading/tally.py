@@ -26,41 +26,67 @@ class _Saved(BaseModel):
 
 
 class Tally:
-    def __init__(self, parts: Sequence[Part], parts_file: Path, state: Path) -> None:
-        self.parts = tuple(parts)
-        self._path = state / "parts-made" / f"{hashlib.sha256(bytes(parts_file.resolve())).hexdigest()[:16]}.json"
-        self.made = _DISK.submit(self._read).result()  # replaced, never changed, so any thread may read it
-        self._written = self.made
+    """The counts of one lot, by parts file. Every product that is loaded during the lot shares them."""
 
-    def still_wanted(self) -> list[Part]:
-        made = self.made
+    def __init__(self, state: Path) -> None:
+        self._folder = state / "parts-made"
+        self._made: dict[Path, Counter[str]] = {}  # each is replaced, never changed, so any thread may read it
+        self._written: dict[Path, Counter[str]] = {}
+        self._is_over = False
+
+    def load(self, parts_file: Path) -> None:
+        """Call it before counting for that file."""
+        if parts_file not in self._made:
+            self._made[parts_file] = self._written[parts_file] = _DISK.submit(self._read, parts_file).result()
+
+    def made(self, parts_file: Path) -> Counter[str]:
+        return self._made[parts_file]
+
+    def still_wanted(self, parts_file: Path, parts: Sequence[Part]) -> list[Part]:
+        made = self._made[parts_file]
         return [
             part if part.quantity is None else replace(part, quantity=max(part.quantity - made[part.name], 0))
-            for part in self.parts
+            for part in parts
         ]
 
-    def add(self, cuts: Iterable[Cut]) -> None:
-        self.made = self.made + Counter(cut.part for cut in cuts)
-        _DISK.submit(self._write)
+    def add(self, parts_file: Path, cuts: Iterable[Cut]) -> None:
+        self._made[parts_file] = self._made[parts_file] + Counter(cut.part for cut in cuts)
+        _DISK.submit(self._write, parts_file)
 
-    def clear(self) -> None:
-        self.made = Counter()
-        _DISK.submit(self._write)
+    def next_lot(self) -> "Tally":
+        """This one goes on counting, in memory only, for a board of its lot that is still in view."""
+        self._is_over = True
+        following = Tally(self._folder.parent)
+        following._made = {parts_file: Counter() for parts_file in self._made}
+        _DISK.submit(self._erase)
+        return following
 
-    def _read(self) -> Counter[str]:
+    def _path(self, parts_file: Path) -> Path:
+        return self._folder / f"{hashlib.sha256(bytes(parts_file)).hexdigest()[:16]}.json"
+
+    def _read(self, parts_file: Path) -> Counter[str]:
+        path = self._path(parts_file)
         try:
-            return Counter(_Saved.model_validate_json(self._path.read_bytes()).made)
+            return Counter(_Saved.model_validate_json(path.read_bytes()).made)
         except FileNotFoundError:
             return Counter()
         except (OSError, ValidationError):
-            raise InputError(f"{self._path}: cannot be read. Delete it to count the parts made from zero.") from None
+            raise InputError(f"{path}: cannot be read. Delete it to count the parts made from zero.") from None
 
-    def _write(self) -> None:
-        made = self.made
-        if made == self._written:
-            return
-        try:
-            write_durably(self._path, _Saved(made=made).model_dump_json().encode())
-            self._written = made
-        except DeviceError as error:  # the store raises the alarm for a full disk
-            logging.getLogger(__name__).warning("%s", error)
+    def _write(self, parts_file: Path) -> None:
+        made = self._made[parts_file]
+        if not self._is_over and made != self._written.get(parts_file) and _save(self._path(parts_file), made):
+            self._written[parts_file] = made
+
+    def _erase(self) -> None:
+        for path in list(self._folder.glob("*.json")):
+            _save(path, Counter())
+
+
+def _save(path: Path, made: Counter[str]) -> bool:
+    try:
+        write_durably(path, _Saved(made=made).model_dump_json().encode())
+    except DeviceError as error:  # the store raises the alarm for a full disk
+        logging.getLogger(__name__).warning("%s", error)
+        return False
+    return True

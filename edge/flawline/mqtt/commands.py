@@ -1,7 +1,8 @@
-"""Decides whether a command from the broker is carried out, and words the reply."""
+"""Checks commands from the broker, carries them out in order on a thread of their own, and words the replies."""
 
 from collections import deque
 from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,39 +14,78 @@ from flawline.reporting.stamps import Stamper
 MAX_BYTES = 4096
 MAX_AGE_S = 30
 MAX_A_SECOND = 20
+MAX_WAITING = 100
 _REMEMBERED = 2 * MAX_AGE_S * MAX_A_SECOND  # all that could still count as fresh
 
 
 class CommandHandler:
-    def __init__(self, allowed: Collection[str], stamper: Stamper, obey: Callable[[Command], None]) -> None:
-        self._allowed, self._stamper, self._obey = allowed, stamper, obey
-        self._replies: dict[str, ReplyMessage] = {}
+    """Loading a product can take longer than the watchdog and the broker wait for the MQTT thread.
+
+    That thread calls `hear` and `replies`. `wake` is called, from another, when a reply has become ready.
+    """
+
+    def __init__(
+        self, allowed: Collection[str], stamper: Stamper, obey: Callable[[Command], None], wake: Callable[[], None]
+    ) -> None:
+        self._allowed, self._stamper, self._obey, self._wake = allowed, stamper, obey, wake
+        self._worker = ThreadPoolExecutor(1, "commands")
+        self._by_id: dict[str, Future[ReplyMessage]] = {}
+        self._waiting: deque[Future[ReplyMessage]] = deque()
+        self._is_closed = False
+        self._refusals: list[ReplyMessage] = []
         self._heard_s: deque[float] = deque(maxlen=MAX_A_SECOND + 1)
 
-    def answer(self, payload: bytes, retained: bool) -> ReplyMessage | None:
-        """Nothing for the empty message that clears a retained one, nor for more than the first over the rate."""
+    def hear(self, payload: bytes, retained: bool) -> None:
+        """No reply to the empty message that clears a retained one, nor to more than the first over the rate."""
         now_s = self._stamper.clock.now_s()
         lately = sum(now_s - then_s < 1 for then_s in self._heard_s)
-        if not payload or lately > MAX_A_SECOND:
-            return None
+        if not payload or lately > MAX_A_SECOND or self._is_closed:
+            return
         self._heard_s.append(now_s)
         asked = None
         try:
             asked = _parse(payload)
             if lately == MAX_A_SECOND:
                 raise InputError(f"Over the limit of {MAX_A_SECOND} commands a second. Send fewer.")
-            if asked.id in self._replies and not retained:
-                return self._replies[asked.id]
-            self._check(asked, retained)
+            if len(self._waiting) >= MAX_WAITING:
+                raise InputError(f"{MAX_WAITING} commands are waiting already. Wait for their replies.")
+            self._waiting.append(self._start(asked, retained))
+        except FlawlineError as error:
+            self._refusals.append(self._reply(asked, str(error)))
+
+    def replies(self) -> list[ReplyMessage]:
+        """Those that have become ready since the last call."""
+        ready, self._refusals = self._refusals, []
+        while self._waiting and self._waiting[0].done():
+            ready.append(reply := self._waiting.popleft().result())
+            if not reply.accepted:  # it may be tried again under its id
+                self._by_id.pop(reply.command_id or "", None)
+        return ready
+
+    def close(self) -> None:
+        """Waits for the command in hand. Those behind it get no reply, as from a station that is offline."""
+        self._is_closed = True
+        self._worker.shutdown(cancel_futures=True)
+        self._waiting = deque(outcome for outcome in self._waiting if not outcome.cancelled())
+
+    def _start(self, asked: CommandMessage, retained: bool) -> Future[ReplyMessage]:
+        if asked.id in self._by_id and not retained:
+            return self._by_id[asked.id]
+        self._check(asked, retained)
+        outcome = self._worker.submit(self._carry_out, asked)
+        outcome.add_done_callback(lambda _: self._wake())
+        if asked.id:
+            self._by_id[asked.id] = outcome
+            if len(self._by_id) > _REMEMBERED:
+                del self._by_id[next(iter(self._by_id))]
+        return outcome
+
+    def _carry_out(self, asked: CommandMessage) -> ReplyMessage:
+        try:
             self._obey(Command(command=asked.command, name=asked.name, supplier=asked.supplier))
         except FlawlineError as error:
             return self._reply(asked, str(error))
-        reply = self._reply(asked, None)
-        if asked.id:
-            self._replies[asked.id] = reply
-            if len(self._replies) > _REMEMBERED:
-                del self._replies[next(iter(self._replies))]
-        return reply
+        return self._reply(asked, None)
 
     def _check(self, asked: CommandMessage, retained: bool) -> None:
         if retained:

@@ -16,7 +16,7 @@ from flawline.mqtt.outbox_sender import OutboxSender
 from flawline.mqtt.settings import MqttSettings
 from flawline.reporting import host
 from flawline.reporting.identity import device_id
-from flawline.reporting.messages import ROOT_TOPIC, Command, StateMessage, StationState
+from flawline.reporting.messages import ROOT_TOPIC, Command, ReplyMessage, StateMessage, StationState
 from flawline.reporting.stamps import Stamper
 from flawline.store.recorder import Recorder
 from flawline.trouble import NOTICE_S, Alarms, Trouble
@@ -47,7 +47,7 @@ class Publisher:
         will = f"{self._root}/availability", "offline"
         self._client = MqttClient(settings, f"flawline-{stamper.station}-{own}", will, _LARGEST_HEARD_BYTES)
         self.sender = OutboxSender(recorder.store, self._client, self._root, settings.max_message_kb)
-        self._commands = CommandHandler(settings.commands, stamper, on_command)
+        self._commands = CommandHandler(settings.commands, stamper, on_command, self._client.wake)
         self._state = StationState(state="idle")
         self._state_is_due = self._discovery_is_due = False
         self._state_sent_s = self._discovery_sent_s = -float("inf")
@@ -62,7 +62,9 @@ class Publisher:
     def step(self, wait_s: float) -> None:
         self._listen(wait_s)
         now_s = time.monotonic()
+        replies = self._commands.replies()
         if self._client.is_up:
+            self._send_replies(replies)
             if self._discovery_is_due and now_s - self._discovery_sent_s > _ANSWER_BIRTH_EVERY_S:
                 self._send_discovery(now_s)
             if self._state_is_due or now_s - self._state_sent_s >= HEARTBEAT_S:
@@ -71,6 +73,9 @@ class Publisher:
         self._update_alarms()
 
     def close(self, wait_s: float) -> None:
+        self._commands.close()
+        if self._client.is_up:
+            self._send_replies(self._commands.replies())
         deadline_s = time.monotonic() + wait_s
         self.sender.stir()
         while (left_s := deadline_s - time.monotonic()) > 0 and not (self._client.is_up and self.sender.is_idle):
@@ -132,8 +137,8 @@ class Publisher:
             self._discovery_is_due |= message.payload == b"online"
         elif message.topic == f"{self._root}/state":
             self._look_for_twin(message)
-        elif reply := self._commands.answer(bytes(message.payload), message.retain):
-            self.sender.send_unstored(f"{self._root}/cmd/reply", reply.payload())
+        else:
+            self._commands.hear(bytes(message.payload), message.retain)
 
     def _look_for_twin(self, message: MQTTMessage) -> None:
         try:
@@ -144,6 +149,10 @@ class Publisher:
         if not is_own and not message.retain:
             text = f"Another station on this broker is also named {self._stamper.station}. Give each its own name."
             self._alarms.report(Trouble("twin", text), NOTICE_S)
+
+    def _send_replies(self, replies: list[ReplyMessage]) -> None:
+        for reply in replies:
+            self.sender.send_unstored(f"{self._root}/cmd/reply", reply.payload())
 
     def _send_discovery(self, now_s: float) -> None:
         for topic, payload in home_assistant.discovery(self._stamper.station, self._firmware, self._settings.commands):

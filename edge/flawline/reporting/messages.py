@@ -101,8 +101,17 @@ class CutPart(Part):
     value: float
 
 
+def _allow_older_records(schema: dict[str, Any]) -> None:
+    """A record that version 0.1.0 stored is sent as it was."""
+    schema["required"] = [
+        name for name in schema["required"] if name not in ("sensitivity", "rules_hash", "parts_hash")
+    ]
+
+
 class PieceMessage(Message):
     """One piece, whatever its verdict. Topic `piece`, QoS 1."""
+
+    model_config = ConfigDict(json_schema_extra=_allow_older_records)
 
     seq: int
     """Counts the station's pieces from 1, without gaps, across restarts."""
@@ -128,6 +137,12 @@ class PieceMessage(Message):
     model_hash: str
     profile: str
     profile_hash: str
+    sensitivity: float | None = None
+    """From -1 to 1."""
+    rules_hash: str | None = None
+    """The first 12 digits of the rules file's SHA-256; null without rules."""
+    parts_hash: str | None = None
+    """The same for the parts file."""
     file: str | None = None
     """The picture's name, where each picture in a folder is a piece."""
     cuts: tuple[CutPart, ...] = ()

@@ -24,7 +24,7 @@ _PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "prod
 _PIECE_MORE = (
     *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
     *("dirt_mm2_per_m2", "dirt_mm2_per_kg", "gate", "clock_synced", "model", "model_hash", "profile", "profile_hash"),
-    "file",
+    *("file", "sensitivity", "rules_hash", "parts_hash"),
 )
 _DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
 _LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")
@@ -139,9 +139,9 @@ def _pieces(store: Store, chosen: Filter) -> Rows:
     for record in store.records(chosen):
         record |= {f"dirt_{name}": (record["dirt"] or {}).get(name) for name in ("mm2_per_m2", "mm2_per_kg")}
         record |= {"parts": len(record["cuts"]), "value": sum(cut["value"] for cut in record["cuts"])}
-        record |= {"local_time": _local(record["time"]), "file": record.get("file")}
+        record |= {"local_time": _local(record["time"])}
         counts = (record["class_counts"].get(label, 0) for label in labels)
-        yield *(record[name] for name in (*_PIECE, *_PIECE_MORE)), *counts
+        yield *(record.get(name) for name in (*_PIECE, *_PIECE_MORE)), *counts
 
 
 def _defects(store: Store, chosen: Filter) -> Rows:

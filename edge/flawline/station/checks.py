@@ -22,6 +22,7 @@ from flawline.hardware.streams import check_gstreamer
 from flawline.hardware.wiring import build_camera
 from flawline.mqtt.client import MqttClient
 from flawline.station.choices import Changes, Choices
+from flawline.station.jobs import other_classes
 from flawline.station.product import Product, load_product
 from flawline.station.settings import ProductSettings, StationSettings
 from flawline.tracking.conveyor import REACH
@@ -62,7 +63,7 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
 
 def product_in_force(settings: StationSettings, name: str) -> ProductSettings:
     """As the file has it, but for what was chosen on the page since."""
-    return Choices.read(settings.state).changes.get(name, Changes()).applied_to(settings.products[name])
+    return _changes(settings, name).applied_to(settings.products[name])
 
 
 def _libraries(settings: StationSettings) -> str:
@@ -88,9 +89,14 @@ def _state_folder(settings: StationSettings) -> str:
     return f"{settings.state}, with {free_mb / 1000:.1f} GB free."
 
 
+def _changes(settings: StationSettings, name: str) -> Changes:
+    return Choices.read(settings.state).changes.get(name, Changes())
+
+
 def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str:
     in_file, chosen = settings.products[name], product_in_force(settings, name)
-    product = load_product(name, chosen, settings.state, load_profile)
+    changes = _changes(settings, name)
+    product = load_product(name, chosen, other_classes(settings, name, changes), load_profile)
     check_lamps(product.profile, settings.lamps)
     loaded.append(product)
     text = (

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from flawline.errors import InputError
 from flawline.files.durable import write_durably
@@ -18,6 +18,18 @@ class Changes(BaseModel, frozen=True):
     values: dict[str, Any] = {}
     replaced: dict[str, Any] = {}
     earlier_models: list[dict[str, Any]] = []  # the values that went with each, the newest last
+
+    @model_validator(mode="after")
+    def _restore_rules(self) -> "Changes":
+        """Version 0.1.0 set aside the rules and the cut list for a model that they did not fit."""
+        for values in (self.values, *self.earlier_models):
+            values.pop("rules", None)
+            values.pop("cutting", None)
+        return self
+
+    @property
+    def ever_switched_model(self) -> bool:
+        return "model" in self.replaced
 
     def applied_to(self, settings: ProductSettings) -> ProductSettings:
         in_file = settings.model_dump(mode="json")

@@ -59,7 +59,7 @@ class Dispatch:
 
 def _judge(piece: Piece, job: Job) -> Judgement:
     try:
-        return job.product.judge.judge(piece)
+        return job.product.judge.judge(piece, job.tally)
     except Exception as error:  # one odd piece must cost that piece, not the station
         logging.getLogger(__name__).exception("Grading failed")
         return Judgement("uninspected", f"grading failed ({type(error).__name__}: {error})")

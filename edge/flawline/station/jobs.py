@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from pydantic import TypeAdapter, ValidationError
 from flawline.calibration.profile import Profile
 from flawline.errors import FlawlineError, SettingsError
 from flawline.files.settings import suggestion
-from flawline.grading.judge import Judge
-from flawline.models.folder import find_model, read_model_files
+from flawline.grading.tally import Tally
+from flawline.models.card import CARD_NAME, ModelCard
+from flawline.models.folder import bundled_models, find_model
 from flawline.reporting.messages import Name
 from flawline.station.choices import CHOICES_NAME, Changes, Choices
 from flawline.station.product import Product, load_product
@@ -20,7 +22,7 @@ from flawline.station.reporter import Provenance
 from flawline.station.settings import ProductSettings, RunSettings
 
 _MODELS_REMEMBERED = 20
-_GOES_WITH_A_MODEL = ("model", "sensitivity", "rules", "cutting")
+_GOES_WITH_A_MODEL = ("model", "sensitivity")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +30,7 @@ class Job:
     product: Product
     lot: str | None
     supplier: str | None
+    tally: Tally
 
     @property
     def provenance(self) -> Provenance:
@@ -38,6 +41,9 @@ class Job:
             model_hash=product.model.digest,
             profile=product.profile.name,
             profile_hash=product.profile.digest,
+            sensitivity=product.sensitivity,
+            rules_hash=product.judge.rules_hash,
+            parts_hash=product.judge.parts_hash,
             lot=self.lot,
             supplier=self.supplier,
         )
@@ -49,10 +55,11 @@ class JobManager:
     def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
         self._settings, self._find_profile = settings, find_profile
         self._lock = threading.RLock()
+        self._tally = Tally(settings.state)
         self._choices = choices = Choices.read(settings.state)
         name = choices.product if choices.product in settings.products else next(iter(settings.products))
         try:
-            self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier)
+            self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier, self._tally)
         except FlawlineError as error:
             if not self._changes(name).values:
                 raise
@@ -73,8 +80,7 @@ class JobManager:
                 "A lot needs a name. It and the supplier are one line of up to 100 characters."
             ) from None
         with self._lock:
-            self._commit(self.job.product, lot=lot, supplier=supplier)
-            self.job.product.judge.start_lot()
+            self._commit(self.job.product, is_new_lot=True, lot=lot, supplier=supplier)
 
     def switch_product(self, name: str) -> None:
         if name not in self._settings.products:
@@ -111,15 +117,8 @@ class JobManager:
             self._change(earlier, changes.without(_GOES_WITH_A_MODEL, history))
 
     def _values_for_model(self, name: str | Path) -> dict[str, Any]:
-        """Rules and cut lists that name classes which the model lacks are set aside while it is in use."""
         model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
-        values: dict[str, Any] = {"model": model, "sensitivity": 0.0}
-        classes = read_model_files(name)[0].classes
-        try:
-            Judge(self._settings.products[self.job.product.name], classes, self._settings.state)
-        except SettingsError:
-            values |= {"rules": None, "cutting": None}
-        return values
+        return {"model": model, "sensitivity": 0.0}
 
     def _changes(self, name: str) -> Changes:
         return self._choices.changes.get(name, Changes())
@@ -133,10 +132,28 @@ class JobManager:
 
     def _load(self, name: str, changes: Changes, like: Product | None) -> Product:
         settings = changes.applied_to(self._settings.products[name])
-        return load_product(name, settings, self._settings.state, self._find_profile, like)
+        product = load_product(name, settings, other_classes(self._settings, name, changes), self._find_profile, like)
+        if parts_file := product.judge.parts_file:
+            self._tally.load(parts_file)
+        return product
 
-    def _commit(self, product: Product, **chosen: Any) -> None:
+    def _commit(self, product: Product, is_new_lot: bool = False, **chosen: Any) -> None:
         choices = self._choices.model_copy(update={"product": product.name, **chosen})
         choices.write(self._settings.state)
         self._choices = choices
-        self.job = Job(product, choices.lot, choices.supplier)
+        if is_new_lot:
+            self._tally = self._tally.next_lot()
+        self.job = Job(product, choices.lot, choices.supplier, self._tally)
+
+
+def other_classes(settings: RunSettings, name: str, changes: Changes) -> set[str]:
+    """Once models are switched on the page, one file of rules serves them all, so it may name any one's classes."""
+    if not changes.ever_switched_model:
+        return set()
+    earlier = [values["model"] for values in changes.earlier_models if "model" in values]
+    taught = (settings.state / "models").glob("*")
+    classes: set[str] = set()
+    for model in (settings.products[name].model, *earlier, *taught, *bundled_models()):
+        with suppress(FlawlineError, OSError, ValidationError):  # one that is gone or broken names nothing
+            classes.update(ModelCard.model_validate_json((find_model(model) / CARD_NAME).read_bytes()).classes)
+    return classes

@@ -1,8 +1,7 @@
 """A product: the profile, model and rules under which pieces are inspected."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -45,7 +44,7 @@ class Product:
 def load_product(
     name: str,
     settings: ProductSettings,
-    state: Path,
+    other_classes: Collection[str],
     find_profile: Callable[[str], Profile],
     like: Product | None = None,
 ) -> Product:
@@ -53,7 +52,9 @@ def load_product(
     profile = like.profile if like and like.settings.profile == settings.profile else find_profile(settings.profile)
     model = load_model(settings.model).with_sensitivity(settings.sensitivity)
     model.check_scale(profile.mm_per_px)
-    product = Product(name, settings, profile, model, Judge(settings, model.card.classes, state))
+    judge = Judge(settings, model.card.classes, other_classes)
+    judge.check_spelling()
+    product = Product(name, settings, profile, model, judge)
     _rehearse(product)
     return product
 

@@ -30,6 +30,9 @@ class Provenance:
     profile_hash: str
     lot: str | None = None
     supplier: str | None = None
+    sensitivity: float = 0.0
+    rules_hash: str | None = None
+    parts_hash: str | None = None
 
 
 @dataclass(frozen=True)

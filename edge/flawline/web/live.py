@@ -17,6 +17,7 @@ from starlette.routing import Route
 
 from flawline.files.images import encode_image
 from flawline.imaging.masks import outline_points
+from flawline.station.jobs import Job
 from flawline.station.live import LivePicture
 from flawline.station.product import Product
 from flawline.station.station import Station
@@ -88,7 +89,7 @@ class Status:
             "is_calibrating": self._is_calibrating(),
             "product": _describe_product(job.product),
             "products": station.product_names,
-            "parts": _describe_parts(job.product),
+            "parts": _describe_parts(job),
             "recent": [{"id": row.id, "seq": row.seq, "verdict": row.verdict, "grade": row.grade} for row in rows],
         }
         self._status, self._with_picture = to_json(status), b""
@@ -123,10 +124,12 @@ def _describe_product(product: Product) -> dict[str, Any]:
     }
 
 
-def _describe_parts(product: Product) -> list[dict[str, Any]]:
-    if (tally := product.judge.tally) is None:
+def _describe_parts(job: Job) -> list[dict[str, Any]]:
+    judge = job.product.judge
+    if judge.parts_file is None:
         return []
+    made = job.tally.made(judge.parts_file)
     return [
-        {"name": part.name, "length_mm": part.length_mm, "quantity": part.quantity, "made": tally.made[part.name]}
-        for part in tally.parts
+        {"name": part.name, "length_mm": part.length_mm, "quantity": part.quantity, "made": made[part.name]}
+        for part in judge.parts
     ]

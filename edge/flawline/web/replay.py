@@ -39,10 +39,7 @@ class Replay(BaseModel):
 def run_replay(replay: Replay) -> Iterator[dict[str, Any]]:
     store, sides = Store(replay.state), {"present": replay.present, "other": replay.other}
     models = {name: load_model(side.model).with_sensitivity(side.sensitivity) for name, side in sides.items()}
-    judges = {
-        name: Judge(JudgingSettings(rules=side.rules), models[name].card.classes, replay.state)
-        for name, side in sides.items()
-    }
+    judges = {name: Judge(JudgingSettings(rules=side.rules), models[name].card.classes) for name, side in sides.items()}
     for stored in filter(None, map(store.piece, replay.piece_ids)):
         if stored.piece.sections:
             record = stored.record.model_dump(include={"id", "seq", "length_mm", "width_mm"})

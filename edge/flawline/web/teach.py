@@ -1,6 +1,7 @@
 """Teach: learn a surface from stored pieces, try a model or a sensitivity on them, switch, and roll back."""
 
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,8 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from flawline.errors import InputError, SettingsError
-from flawline.grading.judge import JudgingSettings
 from flawline.models.card import CARD_NAME
-from flawline.models.folder import bundled_models, find_model
+from flawline.models.folder import bundled_models, find_model, read_model_files
 from flawline.reporting.messages import Name
 from flawline.station.product import Product
 from flawline.station.station import Station
@@ -153,7 +153,8 @@ class Teach:
             piece_ids=piece_ids,
         )
         known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))
-        about = {"change": form, "total": len(piece_ids), "known": known, "drops_rules": _drops_rules(present, other)}
+        unnamed = _unnamed_classes(product, read_model_files(other.model)[0].classes if form.model else ())
+        about = {"change": form, "total": len(piece_ids), "known": known, "unnamed_classes": unnamed}
         with self._lock:
             self._end_replay()
             self._replay = _RunningReplay(BackgroundJob("flawline.web.replay", replay), product, about)
@@ -175,22 +176,23 @@ class Teach:
             self._replay = None
             replay.job.cancel()
 
-    def _use(self, form: _Change) -> dict[str, bool]:
-        jobs, before = self._station.jobs, self._station.product.settings
+    def _use(self, form: _Change) -> dict[str, list[str]]:
+        jobs = self._station.jobs
         if form.model is None:
             jobs.set_sensitivity(form.sensitivity)
         else:
             jobs.use_model(self._model(form.model))
         self._end_replay()
-        return {"dropped_rules": _drops_rules(before, self._station.product.settings)}
+        product = self._station.product
+        return {"unnamed_classes": _unnamed_classes(product, product.model.card.classes if form.model else ())}
 
     def _roll_back(self) -> None:
         self._station.jobs.roll_back_model()
         self._end_replay()
 
 
-def _drops_rules(before: JudgingSettings, after: JudgingSettings) -> bool:
-    return bool(before.rules or before.cutting) and not (after.rules or after.cutting)
+def _unnamed_classes(product: Product, classes: Sequence[str]) -> list[str]:
+    return product.judge.rules.uncovered_classes(classes) if product.judge.rules else []
 
 
 def _progress(job: BackgroundJob) -> dict[str, Any]:

@@ -8,7 +8,9 @@ import { badge, capital, counted, number } from "./words.js";
 const SIDES = ["present", "other"];
 const MOST_SHOWN = 12;
 
-export function drawReplay({ change, pieces, total, known, is_running, error, drops_rules }, use) {
+export const unnamedNote = (classes) => `The grading rules do not name ${classes.join(", ")}, so any such defect rejects the piece.`;
+
+export function drawReplay({ change, pieces, total, known, is_running, error, unnamed_classes }, use) {
   const name = change.model ?? `sensitivity ${number(change.sensitivity, 1)}`;
   const title = h("h2", `${capital(name)} on ${counted(total, "stored piece")}`);
   if (error) return [title, h("p.note.reject", error)];
@@ -19,7 +21,7 @@ export function drawReplay({ change, pieces, total, known, is_running, error, dr
   const changed = pieces.filter(weight).sort((a, b) => weight(b) - weight(a));
   return [
     h("div.row.apart", title, button(`Use ${name}`, () => use(change), ".primary")),
-    drops_rules && h("p.note.uninspected", "The grading rules do not fit this model. With it, any defect rejects and no cut list is made, until you roll back."),
+    unnamed_classes.length > 0 && h("p.note.uninspected", unnamedNote(unnamed_classes)),
     totals,
     known.length > 0 && faint(`The model was taught from ${known.length} of these pieces, so they flatter it. Run fresh ones for a fair test.`),
     h("h3", changed.length ? `${counted(changed.length, "piece")} would differ` : "No piece would differ"),

@@ -5,10 +5,9 @@ import { busy, button, card, empty, faint, field, fill, form, h, options, redraw
 import { order } from "./job.js";
 import { pictureOf } from "./piece_map.js";
 import { status, watch } from "./status.js";
-import { drawReplay } from "./replay.js";
+import { drawReplay, unnamedNote } from "./replay.js";
 import { counted, number } from "./words.js";
 
-const RULES_SET_ASIDE = "The grading rules and cut list do not fit this model, so they are set aside: any defect rejects. Roll back to restore them.";
 const SHOWN_AT_FIRST = 48;
 const STILL_MS = 4000;
 const chosen = { after: null, onlyClear: false, leftOut: new Set() };
@@ -32,8 +31,8 @@ export function teach(signal) {
     send: (path, values) => post(`teach/${path}`, values).then(update),
     try: (change) => actions.send("replay", change).then(() => replay.scrollIntoView({ behavior: "smooth", block: "nearest" })),
     async use(change) {
-      const { dropped_rules } = await order("teach/use", change);
-      toast(`In use from the next piece on. ${dropped_rules ? RULES_SET_ASIDE : ""}`);
+      const { unnamed_classes } = await order("teach/use", change);
+      toast(`In use from the next piece on. ${unnamed_classes.length ? unnamedNote(unnamed_classes) : ""}`);
       await update();
     },
     async rollBack() {
