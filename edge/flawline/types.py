@@ -1,7 +1,7 @@
 """The values that pictures and inspectors are made of."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,23 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom; right and bottom lie just outside."""
 
 Verdict = Literal["pass", "reject", "uninspected"]
+
+Face = Literal["front", "back"]
+
+
+class Scale(NamedTuple):
+    """Millimetres per pixel. A line-scan camera's pixels are seldom square."""
+
+    across: float
+    along: float
+
+    @classmethod
+    def of(cls, mm_per_px: "float | Scale") -> "Scale":
+        return mm_per_px if isinstance(mm_per_px, Scale) else cls(mm_per_px, mm_per_px)
+
+    @property
+    def mm2_per_px(self) -> float:
+        return self.across * self.along
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +65,6 @@ class Inspection:
     score: float
     label: str | None = None  # a classifier's answer for the whole picture
     unseen: str | None = None  # why some of the surface could not be judged
-    blank: str | None = None  # why a tile shows none of the surface, which is in order beside a piece
 
     @property
     def verdict(self) -> Verdict:

@@ -5,13 +5,14 @@ import numpy as np
 
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import save_model
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Inspection
 
 SPOT = (60, 60, 60)
 POISON = (255, 60, 60)
 
 
-class DarkSpotInspector:
+class DarkSpotInspector(Inspector):
     context_px = 32
 
     def __init__(self, card, payloads):

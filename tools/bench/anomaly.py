@@ -4,14 +4,14 @@ import functools
 import tempfile
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bench.patchcore import PEER_NAME, PEER_SIDE_PX, patchcore_runner
 from bench.timing import Comparison, peak_mb, race
-from flawline.files.images import encode_image, read_image
+from flawline.files.images import encode_image
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.anomaly.teaching.pictures import GoodPicture
 from flawline.methods.anomaly.teaching.training import Aims, teach
 from flawline.models.card import DataCredit
@@ -29,7 +29,7 @@ def comparisons() -> Iterator[Comparison]:
     peer = patchcore_runner()
     for height, width in _SIZES_PX:
         board = draw(np.random.default_rng(1), height * MM_PER_PX, width * MM_PER_PX, 1 + height // 500).pixels
-        times = race({"ours": functools.partial(model.inspect, board)} | ({"peer": peer} if peer else {}))
+        times = race({"ours": functools.partial(inspect_picture, model, board)} | ({"peer": peer} if peer else {}))
         peer_ms = times["peer"] * height * width / PEER_SIDE_PX**2 if peer else None
         yield Comparison(f"inspect {width} x {height} with flaws, at full size", times["ours"], PEER_NAME, peer_ms, 10)
 
@@ -43,7 +43,7 @@ def _teach_boards(count: int) -> tuple[Model, float]:
     random = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, f"{number}.jpg") for number in range(count)]
-        samples = [GoodPicture(path.name, path.stem, partial(read_image, path)) for path in paths]
+        samples = [GoodPicture.in_file(path, path.stem) for path in paths]
         for path in paths:
             path.write_bytes(encode_image(draw(random, 100, 100, defect_count=0).pixels))
         start_s = time.process_time()

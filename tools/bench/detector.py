@@ -6,6 +6,7 @@ import numpy as np
 
 from bench.timing import Comparison, race
 from bench.yolo import PEER_NAME, yolo_runner
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.sim.materials import lumber
 
@@ -16,6 +17,8 @@ def comparisons() -> Iterator[Comparison]:
     model, random, peer = load_model("lumber"), np.random.default_rng(0), yolo_runner()
     frame = lumber.draw(random, *_FRAME_MM, defect_count=3).pixels
     board = lumber.draw(random, 2400, _FRAME_MM[1], defect_count=30).pixels
-    times = race({"frame": lambda: model.inspect(frame)} | ({"peer": peer} if peer else {}))
+    times = race({"frame": lambda: inspect_picture(model, frame)} | ({"peer": peer} if peer else {}))
     yield Comparison("lumber: a 700 x 640 frame with 3 defects", times["frame"], PEER_NAME, times.get("peer"), 10)
-    yield Comparison("lumber: a 2.4 m board with 30 defects", race({"board": lambda: model.inspect(board)}, 5)["board"])
+    yield Comparison(
+        "lumber: a 2.4 m board with 30 defects", race({"board": lambda: inspect_picture(model, board)}, 5)["board"]
+    )

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from bench.timing import Comparison, race
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.percentile.percentiles import PERCENTS, block_percentiles
 from flawline.methods.percentile.wood_shade import CELL_PX
 from flawline.models.folder import load_model
@@ -22,7 +23,9 @@ def comparisons() -> Iterator[Comparison]:
     model = load_model("lumber-percentile")
     frames = [_frame(seed, 640, defect_count) for seed, defect_count in enumerate((0, 1, 2, 2, 3, 4))]
     for job, images, rounds in (("700 x 640 frame", frames, 7), ("700 x 6400 board", [_frame(9, 6400, 20)], 3)):
-        times = [race({"ours": partial(model.inspect, image), "peer": _peer(image)}, rounds) for image in images]
+        times = [
+            race({"ours": partial(inspect_picture, model, image), "peer": _peer(image)}, rounds) for image in images
+        ]
         ours, peer = (fmean(each[name] for each in times) for name in ("ours", "peer"))
         yield Comparison(f"lumber-percentile, whole inspection of a {job}", ours, "np.percentile alone", peer, 20)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bench.anomaly import taught_model
 from bench.timing import Comparison, race
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import bundled_models, load_model
 from flawline.models.model import Model
 from flawline.sim.feeds import drawn_feed, drawn_mm_per_px
@@ -37,7 +38,7 @@ def _sizes(name: str, model: Model, square: Drawing) -> Iterator[Comparison]:
         return np.pad(square.pixels, ((0, (down - 1) * height), (0, (across - 1) * width), (0, 0)), "symmetric")
 
     images = {1: square.pixels} | {megapixels: mirrored(*tiles) for megapixels, tiles in _TILES.items()}
-    runners = {str(size): partial(model.inspect, image, square.mm_per_px) for size, image in images.items()}
+    runners = {str(size): partial(inspect_picture, model, image, square.mm_per_px) for size, image in images.items()}
     # Five calls in a row, so that the small picture is not charged for caches that the large one emptied.
     times_ms = race(runners | {"1": lambda: [runners["1"]() for _ in range(5)]}, rounds=3)
     small_ms = times_ms["1"] / 5

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from bench.timing import Comparison, race
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.sim.materials import pulp
@@ -34,4 +35,4 @@ def time_sheet(model: Model, pixels: Image, mm_per_px: float) -> dict[str, float
         dark = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 71, 30)
         return cv2.connectedComponentsWithStats(dark)
 
-    return race({"ours": lambda: model.inspect(pixels, mm_per_px), "peer": peer}, rounds=9)
+    return race({"ours": lambda: inspect_picture(model, pixels, mm_per_px), "peer": peer}, rounds=9)

@@ -6,6 +6,7 @@ Run it as `python -m bench.pulp_by_scale`.
 import cv2
 import numpy as np
 
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.sim.materials.drawing import Drawing
@@ -31,7 +32,9 @@ def main() -> None:
 
 def _outcome(model: Model, sheet: Drawing, mm_per_px: float) -> Outcome:
     zoom = sheet.mm_per_px / mm_per_px
-    result = model.inspect(cv2.resize(sheet.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), mm_per_px)
+    result = inspect_picture(
+        model, cv2.resize(sheet.pixels, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA), mm_per_px
+    )
     labels = [
         Label(speck.label, tuple(np.multiply(speck.box_px, zoom)), area_mm2=speck.area_px * sheet.mm_per_px**2)
         for speck in sheet.defects

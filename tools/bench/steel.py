@@ -7,6 +7,7 @@ import pywt
 
 from bench.timing import Comparison, race
 from bench.yolo import PEER_NAME, yolo_runner
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.wavelet.haar import SCALES
 from flawline.models.folder import load_model
 from flawline.sim.materials.steel import MM_PER_PX, draw
@@ -21,10 +22,12 @@ def comparisons() -> Iterator[Comparison]:
     job = f"{_WIDTH_PX} x {_HEIGHT_PX} with {_DEFECTS} defects"
     grey, wavelet, network = frame[..., 0].copy(), load_model("steel-wavelet"), load_model("steel")
 
-    times = race({"ours": lambda: wavelet.inspect(frame), "peer": lambda: pywt.wavedec2(grey, "haar", level=SCALES)})
+    times = race(
+        {"ours": lambda: inspect_picture(wavelet, frame), "peer": lambda: pywt.wavedec2(grey, "haar", level=SCALES)}
+    )
     yield Comparison(f"steel-wavelet, {job}", times["ours"], "pywt.wavedec2 alone", times["peer"], 3)
 
     yolo = yolo_runner()
-    times = race({"ours": lambda: network.inspect(frame)} | ({"peer": yolo} if yolo else {}))
+    times = race({"ours": lambda: inspect_picture(network, frame)} | ({"peer": yolo} if yolo else {}))
     peer_ms = times["peer"] * grey.size / _YOLO_PIXELS if yolo else None
     yield Comparison(f"steel, {job}", times["ours"], f"{PEER_NAME}, for as many pixels", peer_ms, 10)

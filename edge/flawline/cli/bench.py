@@ -61,11 +61,11 @@ def command(
 def _load_test(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "LoadTest":
     from flawline.cli.capacity import LoadTest
     from flawline.cli.simulated import MATERIALS
-    from flawline.models.folder import read_model_files
+    from flawline.models.folder import load_model
     from flawline.sim.feeds import drawn_mm_per_px
 
-    card = read_model_files(model)[0]
-    material = next((name for name in MATERIALS if model.startswith(name)), "pulp" if card.needs_scale else "lumber")
+    card = load_model(model).card
+    material = next((name for name in MATERIALS if model.startswith(name)), "pulp" if card.counts_dirt else "lumber")
     scale = mm_per_px or card.mm_per_px or drawn_mm_per_px(material)
     width_px = size_px[0] if "pieces" in MATERIALS[material] else round(_PIECE_SHARE * size_px[0])
     return LoadTest(material, model, size_px, scale, width_px, threads=threads)

@@ -1,9 +1,12 @@
 """Options that several commands share."""
 
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:
+    from flawline.types import Scale
 
 
 class Positive(click.FloatRange):
@@ -24,4 +27,22 @@ class Positive(click.FloatRange):
 
 
 SCALE = Positive(0.001, 100)
+
+
+class PixelSize(click.ParamType):
+    """One scale, or two for pixels that are not square."""
+
+    name = "X|ACROSS,ALONG"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> "Scale":
+        from flawline.types import Scale
+
+        sides = str(value).split(",")
+        if len(sides) > 2 or (len(sides) == 2 and "." not in value):
+            self.fail(
+                f"{value} is unclear. Write a decimal point: 0.24, or 0.27,0.69 for across and along.", param, ctx
+            )
+        return Scale(*(SCALE.convert(side, param, ctx) for side in (sides[0], sides[-1])))
+
+
 THREADS = click.IntRange(1, 64)

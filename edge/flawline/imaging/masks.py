@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
-from flawline.types import Box, Finding, Image, Mask
+from flawline.types import Box, Finding, Image, Mask, Scale
 
 
 def contours(mask: Mask) -> list[NDArray[np.int32]]:
@@ -24,23 +24,27 @@ def outline_points(finding: Finding) -> NDArray[np.int32]:
     return np.concatenate(parts) + np.array(finding.box_px[:2], np.int32)
 
 
-def length_and_width_px(points: NDArray[np.int32]) -> tuple[float, float]:
-    """What calipers would read on pixel centres `points`: the largest span, and the narrowest."""
-    return _calipers(cv2.convexHull(points).reshape(-1, 2))
+def calipers(hull: NDArray[np.int32], scale: Scale) -> tuple[float, float]:
+    """The largest span and the narrowest, in mm, of the pixels whose centres have this convex hull."""
+    return _calipers(np.ascontiguousarray(hull), float(scale.across), float(scale.along))
 
 
 @kernel
-def _calipers(hull: NDArray[np.int32]) -> tuple[float, float]:
-    squared_length, width = 0.0, math.inf
+def _calipers(hull: NDArray[np.int32], across: float, along: float) -> tuple[float, float]:
+    """Each span grows by the size of one pixel in its direction."""
+    length, width = 0.0, math.inf
     for corner in range(len(hull)):
-        x, y = float(hull[corner, 0]), float(hull[corner, 1])
-        edge_x, edge_y = hull[corner - 1, 0] - x, hull[corner - 1, 1] - y
-        height = 0.0
+        x, y = hull[corner, 0], hull[corner, 1]
+        edge_x, edge_y = (hull[corner - 1, 0] - x) * across, (hull[corner - 1, 1] - y) * along
+        edge, height = math.hypot(edge_x, edge_y), 0.0
         for other in range(len(hull)):
-            dx, dy = hull[other, 0] - x, hull[other, 1] - y
-            squared_length, height = max(squared_length, dx * dx + dy * dy), max(height, abs(dx * edge_y - dy * edge_x))
-        width = min(width, height / max(math.hypot(edge_x, edge_y), 1.0))
-    return math.sqrt(squared_length) + 1, width + 1
+            dx, dy = (hull[other, 0] - x) * across, (hull[other, 1] - y) * along
+            if (span := math.sqrt(dx * dx + dy * dy)) > 0:
+                length = max(length, span + math.sqrt((dx * across) ** 2 + (dy * along) ** 2) / span)
+            height = max(height, abs(dx * edge_y - dy * edge_x))
+        if edge > 0:
+            width = min(width, (height + math.hypot(edge_y * across, edge_x * along)) / edge)
+    return max(length, across, along), width if width < math.inf else min(across, along)
 
 
 def mask_within(finding: Finding, box: Box) -> Mask:

@@ -8,6 +8,9 @@ from flawline.types import Image
 
 CONTRAST = 32
 """By how many levels, in any colour, a piece must differ from a black belt; an eighth of its level more on others."""
+NARROWEST_PX = 16
+"""Anything narrower is dust."""
+_PROBE_PX = 4  # a narrower hole may be missed
 
 
 @kernel
@@ -49,10 +52,31 @@ def piece_edges(rows: Image, belt: Image, run_px: int) -> NDArray[np.int32]:
 
 
 @kernel
-def piece_cells(rows: Image, belt: Image, first_row: int, step: int) -> NDArray[np.bool_]:
-    """Where a piece lies, in every `step`th row and column."""
-    cells = np.empty((max(len(rows) - first_row + step - 1, 0) // step, rows.shape[1] // step), np.bool_)
-    for y in range(len(cells)):
-        for x in range(cells.shape[1]):
-            cells[y, x] = _differs(rows[first_row + y * step], belt, x * step + step // 2)
-    return cells
+def piece_mask(rows: Image, belt: Image, edges: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """True between each row's `edges`, but for where the belt shows through."""
+    mask = np.zeros(rows.shape[:2], np.bool_)
+    for y in range(len(rows)):
+        row, own = rows[y], mask[y]
+        own[edges[y, 0] : edges[y, 1]] = True
+        for probe in range(edges[y, 0], edges[y, 1], _PROBE_PX):
+            if not _differs(row, belt, probe):
+                for x in range(max(probe - _PROBE_PX + 1, edges[y, 0]), min(probe + _PROBE_PX, edges[y, 1])):
+                    own[x] = _differs(row, belt, x)
+    return mask
+
+
+@kernel
+def mask_edges(mask: NDArray[np.bool_], before: NDArray[np.int32]) -> NDArray[np.int32]:
+    """Each row's first true column and the one after its last. An empty row has those of the row `before` it."""
+    edges = np.empty((len(mask), 2), np.int32)
+    left, right = before[0], before[1]
+    for y in range(len(mask)):
+        row, first = mask[y], 0
+        while first < len(row) and not row[first]:
+            first += 1
+        if first < len(row):
+            left, right = first, len(row)
+            while not row[right - 1]:
+                right -= 1
+        edges[y, 0], edges[y, 1] = left, right
+    return edges

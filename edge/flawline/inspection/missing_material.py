@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from flawline.imaging.masks import mask_within
+from flawline.imaging.masks import contours, mask_within
 from flawline.models.mirroring import smoothed
-from flawline.types import Finding, Mask
+from flawline.types import Finding, Image, Mask
 
 LABEL = "missing_material"
 CELL_PX = 4
@@ -23,6 +23,7 @@ def missing_material(cells: Mask, known: Sequence[Finding]) -> list[Finding]:
     lacking = (_expected(cells) & ~cells).astype(np.uint8)
     if np.count_nonzero(lacking) < _LEAST_CELLS:
         return []
+    lacking &= _bounding_rectangle(cells)
     _, parts, stats, _ = cv2.connectedComponentsWithStats(lacking)
     findings = []
     for index in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _LEAST_CELLS) + 1:
@@ -33,6 +34,12 @@ def missing_material(cells: Mask, known: Sequence[Finding]) -> list[Finding]:
         if sum(np.count_nonzero(mask & mask_within(other, box)) for other in known) < np.count_nonzero(mask) / 2:
             findings.append(Finding(LABEL, 1.0, box, mask))
     return findings
+
+
+def _bounding_rectangle(cells: Mask) -> Image:
+    """What lies beside the slanted ends of a piece that is turned is not missing from it."""
+    corners = cv2.boxPoints(cv2.minAreaRect(np.concatenate(contours(cells))))
+    return cv2.fillConvexPoly(np.zeros(cells.shape, np.uint8), np.rint(corners).astype(np.int32), 1)
 
 
 def _expected(cells: Mask) -> Mask:

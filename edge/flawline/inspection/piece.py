@@ -1,6 +1,8 @@
-"""A piece as the line saw it, in millimetres."""
+"""A piece as the station saw it, in millimetres."""
 
 from dataclasses import dataclass
+
+from flawline.types import Face
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,12 @@ class Defect:
     right_mm: float
     outline_mm: tuple[tuple[float, float], ...] = ()  # across, along
     subtype: str | None = None
+    face: Face = "front"
 
 
 @dataclass(frozen=True)
 class Section:
-    """A picture of a stretch of a piece, as inspected. Its top left corner lies at `start_mm`, `left_mm`."""
+    """A span of a piece as the camera saw it. Its top left corner lies at `start_mm`, `left_mm`."""
 
     start_mm: float
     left_mm: float
@@ -32,6 +35,8 @@ class Section:
     width_px: int
     height_px: int
     jpeg: bytes
+    left_px: int | None = None  # its first column in the piece's image; None in format 1, which hid the background
+    mask: bytes = b""  # see `sections.pack_mask`; empty where the material fills the picture
 
 
 @dataclass(frozen=True)
@@ -48,4 +53,5 @@ class Piece:
     unseen: str | None = None
     label: str | None = None
     sections: tuple[Section, ...] = ()
+    booked_mm: float | None = None  # the belt that goes with it at the gate, where that is more than its length
     file: str | None = None  # the picture's name, where a folder is the camera

@@ -1,16 +1,79 @@
-"""Puts a piece's sections together again."""
+"""A piece's stored pictures, put together again: to look at, or as the image that was inspected."""
 
-from collections.abc import Sequence
+import itertools
+import math
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from flawline.files.images import decode_image
-from flawline.inspection.piece import Section
-from flawline.types import Image
+from flawline.inspection.piece import Piece, Section
+from flawline.inspection.piece_image import PieceImage
+from flawline.types import Image, Mask, Scale
+
+_NOT_STORED = "part of it was not seen, or its pictures are not kept"
+
+
+@dataclass(frozen=True, eq=False)
+class Span:
+    pixels: Image
+    start_mm: float
+    left_mm: float
+    mm_per_px: float
+
+
+def pack_mask(mask: Mask) -> bytes:
+    """One bit for each pixel, row after row, deflated."""
+    return zlib.compress(np.packbits(mask).tobytes(), 1)
+
+
+def unpack_mask(section: Section) -> Mask:
+    bits = np.unpackbits(
+        np.frombuffer(zlib.decompress(section.mask), np.uint8), count=section.height_px * section.width_px
+    )
+    return bits.reshape(section.height_px, section.width_px).view(bool)
+
+
+def stored_bands(sections: Sequence[Section]) -> Iterator[PieceImage]:
+    """The piece's image from its first section on, decoded band by band."""
+    mm_per_px, first_mm = sections[0].mm_per_px, min(section.left_mm for section in sections)
+
+    def left_px(section: Section) -> int:
+        return round((section.left_mm - first_mm) / mm_per_px) if section.left_px is None else section.left_px
+
+    width_px, scale = max(left_px(section) + section.width_px for section in sections), Scale.of(mm_per_px)
+    # Sections of format 1 have no mask: each is material from side to side.
+    has_mask = any(section.mask or (section.left_px is None and section.width_px < width_px) for section in sections)
+    end_mm = sections[0].start_mm
+    for (start_mm, height_px), band in itertools.groupby(sections, lambda each: (each.start_mm, each.height_px)):
+        if (missing_px := round((start_mm - end_mm) / mm_per_px)) > 0:
+            yield PieceImage.missing(missing_px, width_px, scale, _NOT_STORED)
+        pixels, mask = np.zeros((height_px, width_px, 3), np.uint8), np.zeros((height_px, width_px), bool)
+        for section in band:
+            columns = slice(left_px(section), left_px(section) + section.width_px)
+            pixels[:, columns] = decode_image(section.jpeg, "a stored picture")
+            mask[:, columns] = unpack_mask(section) if section.mask else True
+        yield PieceImage(pixels, mask if has_mask else None, scale)
+        end_mm = start_mm + height_px * mm_per_px
+
+
+def spans(piece: Piece, most_rows: int) -> Iterator[Span]:
+    """Pictures of a size that is easy to label: from the leading end on, all of nearly one length."""
+    if not piece.sections:
+        return
+    mm_per_px = piece.sections[0].mm_per_px
+    first_mm, last_mm = pictured_span_mm(piece.sections, piece.length_mm)
+    rows = max(round((last_mm - first_mm) / mm_per_px), 0)
+    places_mm = first_mm + mm_per_px * np.linspace(0, rows, math.ceil(rows / most_rows) + 1).round()
+    for start_mm, end_mm in itertools.pairwise(places_mm.tolist()):
+        pixels, left_mm = assemble(piece.sections, start_mm, end_mm)
+        yield Span(pixels, start_mm, left_mm, mm_per_px)
 
 
 def assemble(sections: Sequence[Section], start_mm: float, end_mm: float) -> tuple[Image, float]:
-    """The stretch between two places along a piece, and how far across its left column lies, in mm.
+    """The span between two places along a piece, and how far across its left column lies, in mm.
 
     Only the sections that it touches are decoded. What no section shows is black.
     """

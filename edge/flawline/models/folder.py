@@ -10,9 +10,9 @@ from flawline.errors import InputError, SettingsError
 from flawline.files.bundled import bundled
 from flawline.files.durable import write_durably
 from flawline.imaging.visibility import visibility
-from flawline.models.card import CARD_NAME, ModelCard
+from flawline.models.card import CARD_NAME, FORMAT, ModelCard
 from flawline.models.model import Model
-from flawline.models.registry import INSPECTORS, build_inspector
+from flawline.models.registry import INSPECTORS, build_inspector, completed
 from flawline.models.self_test import SELF_TEST_NAME, make_self_test, passes_self_test, plain_pictures
 
 _MAX_FILE_MB = 256
@@ -57,20 +57,23 @@ def load_model(name: str | Path) -> Model:
             f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
         )
     visibility(plain_pictures()[0])  # compiles now, not on the first picture
-    digest = hashlib.sha256(card.model_dump_json().encode()).hexdigest()[:12]
-    return Model(find_model(name).resolve().name, digest, card, inspector, card.threshold)
+    digest = hashlib.sha256(card.model_dump_json(exclude_unset=True).encode()).hexdigest()[:12]
+    return Model(find_model(name).resolve().name, digest, completed(card, inspector), inspector, card.threshold)
 
 
 def unsaved_model(card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
     """For trainers, which choose the threshold through the station's own pipeline."""
-    return Model("unsaved", "", card, build_inspector(card, payloads), card.threshold)
+    inspector = build_inspector(card, payloads)
+    return Model("unsaved", "", completed(card, inspector), inspector, card.threshold)
 
 
 def save_model(folder: Path, card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
     """Add the self-test and the hashes, write the folder, and load it as a station would."""
-    files = {**payloads, SELF_TEST_NAME: make_self_test(build_inspector(card, payloads), card)}
+    inspector = build_inspector(card, payloads)
+    files = {**payloads, SELF_TEST_NAME: make_self_test(inspector, card)}
     hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    files[CARD_NAME] = card.model_copy(update={"payloads": hashes}).model_dump_json(indent=2).encode() + b"\n"
+    card = completed(card, inspector).model_copy(update={"format": FORMAT, "payloads": hashes})
+    files[CARD_NAME] = card.model_dump_json(indent=2).encode() + b"\n"
     for name, content in files.items():
         write_durably(folder / name, content)
     return load_model(folder)

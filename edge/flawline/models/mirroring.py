@@ -1,6 +1,5 @@
 """Hides the belt around a piece, so that no inspector can take the belt or a soft edge for a defect."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -20,9 +19,9 @@ Edges = NDArray[np.int32]
 """Rows x 2: the columns from and to which the piece lies in each row."""
 
 
-def outline_of(edges: Edges, parts: Sequence[Image]) -> Edges:
-    """The edges without the debris that lies beside them, and with notches bridged. `parts` hold the rows' pixels."""
-    inward = _without_debris(edges, parts) * _INWARD
+def outline_of(edges: Edges, pixels: Image) -> Edges:
+    """The edges without the debris that lies beside them, and with notches bridged."""
+    inward = _without_debris(edges, pixels) * _INWARD
     return (np.minimum(inward, smoothed(inward, cv2.MORPH_OPEN, _SHORT_ROWS) + _ROUGHNESS_PX) * _INWARD).astype(
         np.int32
     )
@@ -34,11 +33,17 @@ def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
     return cv2.morphologyEx(padded, operation, np.ones((rows, 1), np.uint8))[rows:-rows]
 
 
-def hide_belt(pixels: Image, outline: Edges) -> None:
-    """Replace, in place, all outside the outline and the rim inside it by a mirror image of the piece."""
+def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
+    """The first column that the outline reaches, and a copy of all those that it does.
+
+    What lies outside the outline, and the rim inside it, is replaced by a mirror image of the piece.
+    """
+    left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
+    pixels, outline = pixels[:, left:right].copy(), outline - left
     padded = np.pad(outline * _INWARD, ((RIM_PX, RIM_PX), (0, 0)), constant_values=pixels.shape[1])
     innermost = cv2.dilate(padded.astype(np.float32), np.ones((2 * RIM_PX + 1, 1), np.uint8))[RIM_PX:-RIM_PX]
     _mirror_outward(pixels, ((innermost + RIM_PX) * _INWARD).astype(np.int32))
+    return left, pixels
 
 
 def within_outline(finding: Finding, outline: Edges) -> Finding | None:
@@ -56,12 +61,11 @@ def within_outline(finding: Finding, outline: Edges) -> Finding | None:
     return replace(finding, mask=mask, exact_area_px=None) if kept > whole / 4 else None
 
 
-def _without_debris(edges: Edges, parts: Sequence[Image]) -> Edges:
+def _without_debris(edges: Edges, pixels: Image) -> Edges:
     """What sticks out for a few rows is a lug if it joins the piece in its own colour, and otherwise debris."""
     body = (smoothed(edges * _INWARD, cv2.MORPH_CLOSE, _SHORT_ROWS) * _INWARD).astype(np.int32)
     rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
     if rows.size:
-        pixels = np.concatenate(parts)
         belt, between, piece = (
             pixels[rows, np.clip(at[rows, sides] + _INWARD[sides] * depth_px, 0, pixels.shape[1] - 1)]
             for at, depth_px in ((edges, -RIM_PX - 1), (body, -RIM_PX - 1), (body, _ARRIS_PX))

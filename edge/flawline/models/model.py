@@ -4,22 +4,39 @@ import logging
 import math
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from flawline.errors import FlawlineError, InputError, SettingsError
 from flawline.imaging.masks import rescaled
+from flawline.imaging.visibility import visibility
 from flawline.imaging.zoom import zoomed
 from flawline.models.card import ModelCard
+from flawline.models.mirroring import Edges, within_outline, without_background
 from flawline.models.registry import Inspector
 from flawline.models.tiling import TileListener, Tiler
-from flawline.types import Image, Inspection
+from flawline.types import Image, Inspection, Scale
 
 COARSEST_RATIO = 2.5
 _SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
 _LOGITS_PER_SENSITIVITY = 3.0
 _STRONG_SHRINK = 0.5
 _LEAST_SHRUNK_PX = 96  # a picture that shrinks to less most likely came with a wrong scale, and would pass
+
+
+@dataclass(frozen=True)
+class _Resampling:
+    """From a picture's pixels to those that the inspector gets, in one step."""
+
+    scale: Scale | None
+    zooms: tuple[float, float]  # across and along, to the model's scale
+    own_zoom: float  # the method's, on top of those
+    mm_per_px: float | None  # after both
+
+    @property
+    def shrinks_strongly(self) -> bool:
+        return max(self.zooms) < _STRONG_SHRINK
 
 
 @dataclass(frozen=True)
@@ -38,64 +55,76 @@ class Model:
         odds = self.card.threshold / (1 - self.card.threshold) * math.exp(-_LOGITS_PER_SENSITIVITY * sensitivity)
         return self.with_threshold(odds / (1 + odds) if sensitivity else self.card.threshold)
 
-    def check_scale(self, mm_per_px: float | None) -> None:
+    @property
+    def locates(self) -> bool:
+        """Whether it tells where defects are, or judges a picture only as a whole."""
+        return self.inspector.context_px is not None
+
+    def check_scale(self, mm_per_px: float | Scale | None) -> None:
         if mm_per_px is None and self.card.needs_scale:
             raise SettingsError(
                 f"Model {self.name} tells defects by their size, so it needs the scale. "
                 "Give --mm-per-px: the width of the view in mm, divided by its width in pixels."
             )
-        if mm_per_px and self.card.mm_per_px and mm_per_px > COARSEST_RATIO * self.card.mm_per_px:
+        mean = mm_per_px and math.sqrt(Scale.of(mm_per_px).mm2_per_px)
+        if mean and self.card.mm_per_px and mean > COARSEST_RATIO * self.card.mm_per_px:
             raise SettingsError(
-                f"{mm_per_px:g} mm per pixel is too coarse for model {self.name}, which needs "
+                f"{mean:g} mm per pixel is too coarse for model {self.name}, which needs "
                 f"{COARSEST_RATIO * self.card.mm_per_px:.3g} or finer. Move the camera closer or use more pixels."
             )
 
-    def inspect(self, image: Image, mm_per_px: float | None = None, pool: Executor | None = None) -> Inspection:
-        """Inspect a picture of any size; findings are in its own pixels."""
-        tiler = self.start_tiler(mm_per_px, pool)
-        tiler.feed(image)
-        tiler.flush()
-        return tiler.result(0, len(image), may_show_belt=True)
-
-    def start_tiler(self, mm_per_px: float | None, pool: Executor | None, on_tile: TileListener | None = None) -> Tiler:
+    def start_tiler(self, scale: Scale | None, pool: Executor | None, on_tile: TileListener | None = None) -> Tiler:
         """Begin a surface whose rows arrive bit by bit."""
-        self.check_scale(mm_per_px)
-        zoom = self._zoom(mm_per_px)
+        self.check_scale(scale)
+        resampling = self._resampling(scale)
         context_px = self.inspector.context_px
-        if context_px is not None and zoom < _STRONG_SHRINK:  # so that no tile of a large surface is too small
-            context_px = max(context_px, _LEAST_SHRUNK_PX)
-        return Tiler(
-            lambda tile: self._inspect_tile(tile, zoom, mm_per_px),
-            None if context_px is None else math.ceil(context_px / zoom),
-            self.card.clipped_limit,
-            pool,
-            on_tile,
-        )
+        if context_px is not None:
+            least_px = _LEAST_SHRUNK_PX if resampling.shrinks_strongly else 0  # so that no tile is too small
+            context_px = math.ceil(max(context_px / resampling.own_zoom, least_px) / min(resampling.zooms))
+        return Tiler(partial(self._inspect_tile, resampling), context_px, pool, on_tile)
 
-    def _zoom(self, mm_per_px: float | None) -> float:
-        zoom = mm_per_px / self.card.mm_per_px if mm_per_px and self.card.mm_per_px else 1.0
-        return zoom if abs(zoom - 1) > _SAME_SCALE else 1.0
+    def _resampling(self, scale: Scale | None) -> _Resampling:
+        if scale is None:
+            return _Resampling(None, (1.0, 1.0), self.inspector.zoom(None), None)
+        target = self.card.mm_per_px or min(scale)
+        across, along = (1.0 if abs(side / target - 1) <= _SAME_SCALE else side / target for side in scale)
+        mm_per_px = math.sqrt(scale.mm2_per_px / (across * along))
+        own_zoom = self.inspector.zoom(mm_per_px)
+        return _Resampling(scale, (across, along), own_zoom, mm_per_px / own_zoom)
 
-    def _inspect_tile(self, tile: Image, zoom: float, mm_per_px: float | None) -> Inspection:
+    def _inspect_tile(self, resampling: _Resampling, pixels: Image, outline: Edges | None) -> Inspection:
+        """Findings are in `pixels`, which stay as they are: the background is hidden on a copy."""
+        left_px, surface = (0, pixels) if outline is None else without_background(pixels, outline)
         try:
-            return self._inspect_at_own_scale(tile, zoom, mm_per_px)
+            result = self._infer(resampling, surface)
         except FlawlineError as error:
-            return Inspection((), 0.0, unseen=str(error))
+            result = Inspection((), 0.0, unseen=str(error))
         except Exception as error:  # one odd picture must cost one piece, not the station
             logging.getLogger(__name__).exception("The inspector failed")
-            return Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
+            result = Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
+        findings = result.findings
+        if outline is not None:
+            findings = tuple(filter(None, (within_outline(found.moved(left_px, 0), outline) for found in findings)))
+        return Inspection(findings, result.score, result.label, self._unfit(surface) or result.unseen)
 
-    def _inspect_at_own_scale(self, tile: Image, zoom: float, mm_per_px: float | None) -> Inspection:
-        if zoom == 1:
-            return self.inspector.inspect(np.ascontiguousarray(tile), self.threshold, mm_per_px)
-        height, width = tile.shape[:2]
-        resized = zoomed(tile, zoom)
-        size = resized.shape[1::-1]
-        if mm_per_px and zoom < _STRONG_SHRINK and min(size) < _LEAST_SHRUNK_PX:
+    def _unfit(self, surface: Image) -> str | None:
+        sight = visibility(surface)
+        if sight.clipped_share > self.card.clipped_limit:
+            return f"{sight.clipped_share:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
+        return sight.blank
+
+    def _infer(self, resampling: _Resampling, surface: Image) -> Inspection:
+        height, width = surface.shape[:2]
+        (across, along), scale = resampling.zooms, resampling.scale
+        if scale and resampling.shrinks_strongly and min(width * across, height * along) < _LEAST_SHRUNK_PX:
             raise InputError(
-                f"at {mm_per_px:g} mm per pixel the surface is only {min(width, height) * mm_per_px:.3g} mm across, "
+                f"at {scale.across:g} mm per pixel the surface is only "
+                f"{min(width * scale.across, height * scale.along):.3g} mm across, "
                 f"too little for model {self.name}; check the scale"
             )
-        result = self.inspector.inspect(resized, self.threshold, self.card.mm_per_px)
-        findings = tuple(rescaled(finding, width / size[0], height / size[1]) for finding in result.findings)
-        return replace(result, findings=findings)
+        resized = zoomed(surface, across * resampling.own_zoom, along * resampling.own_zoom)
+        result = self.inspector.inspect(np.ascontiguousarray(resized), self.threshold, resampling.mm_per_px)
+        if resized is surface:
+            return result
+        growth = width / resized.shape[1], height / resized.shape[0]
+        return replace(result, findings=tuple(rescaled(finding, *growth) for finding in result.findings))

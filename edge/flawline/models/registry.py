@@ -2,7 +2,7 @@
 
 import pkgutil
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
@@ -16,7 +16,14 @@ class Inspector(Protocol):
     context_px: int | None
     """How far around a place it must see to judge it; None if it judges a picture only as a whole."""
 
+    card_defaults: ClassVar[Mapping[str, Any]] = {}
+    """What holds for this method's models unless their card says otherwise."""
+
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None: ...
+
+    def zoom(self, mm_per_px: float | None) -> float:
+        """The factor by which pictures of this scale are enlarged before `inspect` gets them."""
+        return 1.0
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
         """Report what scores `threshold` or more in a contiguous B, G, R picture of any size."""
@@ -41,3 +48,8 @@ INSPECTORS = {
 
 def build_inspector(card: ModelCard, payloads: Mapping[str, bytes]) -> Inspector:
     return pkgutil.resolve_name(INSPECTORS[card.method])(card, payloads)
+
+
+def completed(card: ModelCard, inspector: Inspector) -> ModelCard:
+    unset = {key: value for key, value in inspector.card_defaults.items() if key not in card.model_fields_set}
+    return card.model_copy(update=unset)

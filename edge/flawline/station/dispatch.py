@@ -50,7 +50,7 @@ class Dispatch:
         time = self._clock.utc() - timedelta(seconds=max(self._clock.now_s() - piece.seen_s, 0))
         kept = self._reporter.report_piece(piece, judgement, time, job.provenance, wait=self._may_wait)
         if self._gate:
-            self._gate.settle(piece.id, piece.length_mm, passed=kept and judgement.verdict == "pass")
+            self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
         self.counts[judgement.verdict] += 1
         self.last_reason = judgement.reason or ""
         self.unseen_in_a_row = self.unseen_in_a_row + 1 if judgement.verdict == "uninspected" else 0

@@ -6,8 +6,10 @@ from dataclasses import replace
 
 from flawline.calibration.drift import DriftWatch
 from flawline.clock import Clock
+from flawline.files.images import encode_image
 from flawline.hardware.devices import Devices
 from flawline.inspection.piece import Piece
+from flawline.inspection.pipeline import Inspecting
 from flawline.station.capture import Capture, Capturing, UnusableFile
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import Job, JobManager
@@ -15,7 +17,6 @@ from flawline.station.live import Live
 from flawline.tracking.conveyor import REACH, Conditions, Conveyor
 from flawline.tracking.events import Arrival, Event, Gap, RanBack
 from flawline.tracking.picture_travel import PictureTravel
-from flawline.tracking.surface import Inspecting
 from flawline.tracking.travel import Position, Travel, speed_mm_s
 from flawline.tracking.triggered import Triggered
 from flawline.trouble import MISHAP_S, Alarms, Trouble
@@ -99,7 +100,9 @@ class Loop:
 
     def _build_line(self, resume_mm: float | None) -> Conveyor | Triggered:
         product = self._job.product
-        inspecting = Inspecting(product.model, product.view.mm_per_px, self._pool, self.live.show_inspected)
+        inspecting = Inspecting(
+            product.model, product.pieces.outline, self._pool, encode_image, self.live.show_inspected
+        )
         self._dispatch.set_view(product.view)
         every_frame = not self._devices.camera.live and not self._devices.trigger
         self._capturing.each_file_is_a_piece = every_frame and product.pieces.kind == "triggered"

@@ -9,13 +9,13 @@ import numpy as np
 from flawline.calibration.profile import Profile
 from flawline.grading.judge import Judge
 from flawline.inspection.piece import Piece
+from flawline.inspection.pipeline import Inspecting
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.station.settings import ProductSettings
 from flawline.tracking.conveyor import Conditions, Conveyor
 from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.surface import Inspecting
 from flawline.tracking.view import View
 from flawline.types import Frame
 
@@ -65,7 +65,7 @@ def _rehearse(product: Product) -> None:
     pixels = np.random.default_rng(0).integers(140, 160, (height, width, 3), np.uint8)
     cv2.circle(pixels, (width // 2, min(height // 4, 100)), 12, (30, 40, 60), -1)
     frame = Frame(pixels, 0.0)
-    conveyor = Conveyor(PieceSettings(), Inspecting(product.model, product.view.mm_per_px), product.view)
+    conveyor = Conveyor(PieceSettings(), Inspecting(product.model), product.view)
     conveyor.advance(frame, PictureTravel().locate(frame, product.view), Conditions())
     for event in conveyor.finish("rehearsal"):
         if isinstance(event, Piece):

@@ -8,6 +8,7 @@ import json
 import struct
 import zlib
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ import numpy as np
 from flawline.inspection.piece import Defect, Piece, Section
 
 _HEAD = struct.Struct("<4sII")  # format, checksum of the rest, length of the description
-_FORMAT = b"FLP1"
+_FORMAT = b"FLP2"
+_FORMATS = (b"FLP1", _FORMAT)  # the first has no masks
 
 
 class Place(NamedTuple):
@@ -28,20 +30,24 @@ class Place(NamedTuple):
 def pack_entry(piece: Piece) -> bytes:
     description = {
         "id": piece.id,
-        "sections": [vars(section) | {"jpeg": len(section.jpeg)} for section in piece.sections],
+        "sections": [
+            vars(section) | {"jpeg": len(section.jpeg), "mask": len(section.mask)} for section in piece.sections
+        ],
         "carried": [vars(defect) | {"outline_mm": ()} for defect in piece.carried_defects],
         "corners": [len(defect.outline_mm) for defect in (*piece.defects, *piece.carried_defects)],
     }
     text = json.dumps(description, default=lambda number: number.item()).encode()
     corners = [x for defect in (*piece.defects, *piece.carried_defects) for xy in defect.outline_mm for x in xy]
-    body = b"".join([text, *(section.jpeg for section in piece.sections), np.array(corners, "<f4").tobytes()])
+    body = b"".join(
+        [text, *(section.jpeg + section.mask for section in piece.sections), np.array(corners, "<f4").tobytes()]
+    )
     return _HEAD.pack(_FORMAT, zlib.crc32(body), len(text)) + body
 
 
 def with_entry(piece: Piece, entry: bytes) -> Piece:
     """The piece with its pictures and outlines; as it was, if the entry is missing, damaged or another's."""
     body = entry[_HEAD.size :]
-    if not body or _HEAD.unpack_from(entry)[:2] != (_FORMAT, zlib.crc32(body)):
+    if not body or _HEAD.unpack_from(entry)[:2] not in product(_FORMATS, [zlib.crc32(body)]):
         return piece
     at = _HEAD.unpack_from(entry)[2]
     description = json.loads(body[:at])
@@ -49,8 +55,10 @@ def with_entry(piece: Piece, entry: bytes) -> Piece:
         return piece
     sections = []
     for section in description["sections"]:
-        sections.append(Section(**section | {"jpeg": body[at : at + section["jpeg"]]}))
-        at += section["jpeg"]
+        for name in ("jpeg", "mask"):
+            size = section.get(name, 0)
+            section[name], at = body[at : at + size], at + size
+        sections.append(Section(**section))
     corners = iter(np.frombuffer(body, "<f4", offset=at).reshape(-1, 2).astype(float).round(3).tolist())
     bare = [*piece.defects, *(Defect(**fields) for fields in description["carried"])]
     defects = tuple(

@@ -3,9 +3,11 @@
 import math
 from collections import deque
 
+from flawline.inspection.piece_image import PieceImage, unseen_if
+from flawline.inspection.pipeline import Inspecting, PieceInspection
 from flawline.tracking.events import Arrival, Event
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.surface import Inspecting, Surface
+from flawline.tracking.view import View
 from flawline.types import Image
 
 _MOST_UNSEEN_PIECES = 20
@@ -16,10 +18,11 @@ class ContinuousWeb:
     between_pieces = True  # a web can be cut anywhere
     just_blind = saw_something_faint = False
 
-    def __init__(self, settings: PieceSettings, inspecting: Inspecting) -> None:
-        self._mm_per_px = inspecting.mm_per_px
-        self._length_px = max(round(settings.length_mm / inspecting.mm_per_px), 1)
-        self._surface = Surface(inspecting)
+    def __init__(self, settings: PieceSettings, inspecting: Inspecting, view: View) -> None:
+        self._view, self._mm_per_px = view, view.mm_per_px
+        self._is_judged_whole = not inspecting.model.locates
+        self._length_px = max(round(settings.length_mm / view.mm_per_px), 1)
+        self._inspection = PieceInspection(inspecting, view.scale)
         self._waiting: deque[tuple[Arrival, int]] = deque()
 
     def bare_until_px(self, frontier_px: int) -> float:
@@ -28,32 +31,32 @@ class ContinuousWeb:
 
     def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
         events: list[Event] = []
-        tiler = self._surface.tiler
+        inspection = self._inspection
         while len(rows):
-            count = min(len(rows), self._length_px - tiler.fed_px % self._length_px)
+            count = min(len(rows), self._length_px - inspection.fed_px % self._length_px)
             events += self._announce(top_px, count, time_s)
-            self._surface.add(rows[:count], unseen=unseen)
-            if tiler.needs_whole and tiler.fed_px % self._length_px == 0:
-                tiler.flush()
+            inspection.feed(PieceImage(rows[:count], None, self._view.scale, unseen=unseen_if(unseen, count)))
+            if self._is_judged_whole and inspection.fed_px % self._length_px == 0:
+                inspection.flush()
             top_px, rows = top_px + count, rows[count:]
-        return events + self._take_pieces(tiler.cut_px - (0 if tiler.needs_whole else _OVERRUN_PX))
+        return events + self._take_pieces(inspection.inspected_px - (0 if self._is_judged_whole else _OVERRUN_PX))
 
     def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
         if row_count > _MOST_UNSEEN_PIECES * self._length_px:  # the gap's own record tells of the rest
-            row_count = -self._surface.tiler.fed_px % self._length_px + self._length_px
+            row_count = -self._inspection.fed_px % self._length_px + self._length_px
         if row_count == 0:
             return []
         events = self._announce(top_px, row_count, time_s)
-        self._surface.tiler.skip(row_count, reason)
-        return events + self._take_pieces(self._surface.tiler.cut_px)
+        self._inspection.feed(PieceImage.missing(row_count, self._view.lane_width_px, self._view.scale, reason))
+        return events + self._take_pieces(self._inspection.inspected_px)
 
     def finish(self, reason: str | None) -> list[Event]:
         """The last piece comes out short, but all of it was seen."""
-        self._surface.tiler.flush()
-        return self._take_pieces(self._surface.tiler.fed_px + self._length_px)
+        self._inspection.flush()
+        return self._take_pieces(self._inspection.fed_px + self._length_px)
 
     def _announce(self, top_px: int, row_count: int, time_s: float) -> list[Event]:
-        fed_px = self._surface.tiler.fed_px
+        fed_px = self._inspection.fed_px
         starts_px = range(fed_px + -fed_px % self._length_px, fed_px + row_count, self._length_px)
         arrivals = [(Arrival((top_px + start - fed_px) * self._mm_per_px, time_s), start) for start in starts_px]
         self._waiting += arrivals
@@ -63,6 +66,6 @@ class ContinuousWeb:
         pieces: list[Event] = []
         while self._waiting and self._waiting[0][1] + self._length_px <= until_px:
             arrival, top_px = self._waiting.popleft()
-            bottom_px = min(top_px + self._length_px, self._surface.tiler.fed_px)
-            pieces.append(self._surface.take_piece(arrival, top_px, bottom_px))
+            bottom_px = min(top_px + self._length_px, self._inspection.fed_px)
+            pieces.append(arrival.piece(self._inspection.take(top_px, bottom_px)))
         return pieces

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, replace
 
+from flawline.inspection.pipeline import Inspecting
 from flawline.tracking import faint_things
 from flawline.tracking.continuous_web import ContinuousWeb
 from flawline.tracking.events import Event, Gap, RanBack, Seen
 from flawline.tracking.separate_pieces import SeparatePieces
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.surface import Inspecting
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.trouble import Trouble
@@ -38,7 +38,7 @@ class Conveyor:
         """`resume_mm` is where another conveyor left off, between two pieces."""
         self._view = view
         continuous = settings.kind == "continuous"
-        self._pieces = ContinuousWeb(settings, inspecting) if continuous else SeparatePieces(settings, inspecting, view)
+        self._pieces = (ContinuousWeb if continuous else SeparatePieces)(settings, inspecting, view)
         self._frontier_px = None if resume_mm is None else round(resume_mm / view.mm_per_px)
         self._last_top_px: int | None = None
         self._last_sample = b""

@@ -4,6 +4,7 @@ import uuid
 from dataclasses import dataclass, field
 
 from flawline.inspection.piece import Piece
+from flawline.inspection.pipeline import InspectedFace
 from flawline.trouble import Trouble
 
 
@@ -14,6 +15,9 @@ class Arrival:
     belt_mm: float
     seen_s: float
     id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    def piece(self, face: InspectedFace) -> Piece:
+        return face.as_piece(self.id, self.seen_s, self.belt_mm)
 
 
 @dataclass(frozen=True)

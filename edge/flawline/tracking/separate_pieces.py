@@ -4,39 +4,28 @@ from itertools import pairwise
 
 import numpy as np
 
-from flawline.imaging.presence import piece_cells, piece_edges
-from flawline.inspection.missing_material import CELL_PX
+from flawline.imaging.presence import NARROWEST_PX, piece_edges, piece_mask
+from flawline.inspection.piece_image import PieceImage, unseen_if
+from flawline.inspection.pipeline import Inspecting, PieceInspection
 from flawline.tracking.events import Arrival, Event
 from flawline.tracking.faint_things import FaintThings
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.surface import Inspecting, Surface
 from flawline.tracking.view import View
-from flawline.types import Image, Mask
-
-_NARROWEST_PX = 16
+from flawline.types import Image
 
 
 class _OpenPiece:
-    def __init__(self, inspecting: Inspecting, arrival: Arrival, unseen: str | None, belt: Image | None) -> None:
-        """With `belt`, it notes where the belt shows through."""
-        self.cells: list[Mask] = []
-        self._belt = belt
-        self.surface = Surface(inspecting)
+    def __init__(self, inspection: PieceInspection, arrival: Arrival, unseen: str | None) -> None:
+        self.inspection = inspection
         self.arrival = arrival
         self.unseen = unseen
         self.announced = False
         self.overhang_px = 0
-        self.edges = np.zeros((1, 2), np.int32)
-        self.held: list[tuple[Image, str | None]] = []  # rows of belt, or of a dark stretch if the piece goes on
-
-    def add(self, rows: Image, edges: np.ndarray, unseen: str | None) -> None:
-        if self._belt is not None:
-            self.cells.append(piece_cells(rows, self._belt, -self.surface.tiler.fed_px % CELL_PX, CELL_PX))
-        self.surface.add(rows, edges, unseen)
+        self.held: list[PieceImage] = []  # rows of belt, or of a dark band if the piece goes on
 
     def take_in_held(self) -> None:
-        for rows, unseen in self.held:
-            self.add(rows, self.edges[-1:].repeat(len(rows), axis=0), unseen)
+        for band in self.held:
+            self.inspection.feed(band)
         self.held.clear()
 
 
@@ -45,8 +34,6 @@ class SeparatePieces:
         self._settings, self._inspecting, self._view = settings, inspecting, view
         self._spacing_px = max(round(settings.least_spacing_mm / view.mm_per_px), 1)
         self._open: _OpenPiece | None = None
-        taught = inspecting.model.card.method == "good-only"  # it has learnt the piece's own shape
-        self._is_rectangle = settings.outline == "rectangle" or (settings.outline is None and not taught)
         self._faint = FaintThings(settings.longest_mm / view.mm_per_px)
         self._bare_px = 0
         self.saw_something_faint = False
@@ -65,7 +52,7 @@ class SeparatePieces:
         return round(self._open.arrival.belt_mm / self._view.mm_per_px) if self._open else frontier_px
 
     def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
-        edges = piece_edges(rows, self._view.lane[1], _NARROWEST_PX)
+        edges = piece_edges(rows, self._view.lane[1], NARROWEST_PX)
         present = edges[:, 1] > 0
         events: list[Event] = []
         self._bare_px = 0 if present.any() else self._bare_px + len(rows)
@@ -73,12 +60,17 @@ class SeparatePieces:
         is_bare = not unseen and self._bare_px >= len(rows) + 2 * self._spacing_px
         self.saw_something_faint = is_bare and self._faint.are_in(rows)
         for start, end in pairwise([0, *(np.flatnonzero(present[1:] != present[:-1]) + 1).tolist(), len(rows)]):
+            if not (present[start] or self._open):
+                continue
+            mask = piece_mask(rows[start:end], self._view.lane[1], edges[start:end])
+            band = PieceImage(rows[start:end], mask, self._view.scale, unseen=unseen_if(unseen, end - start))
             if present[start]:
-                events += self._extend(top_px + start, rows[start:end], edges[start:end], time_s, unseen)
+                events += self._extend(top_px + start, band, edges[start:end], time_s)
             elif self._open:
-                self._open.held.append((rows[start:end], unseen))
-                if sum(len(held) for held, _ in self._open.held) >= self._spacing_px:
-                    events += self.finish(next((why for _, why in self._open.held if why), None))
+                held = self._open.held
+                held.append(band)
+                if sum(len(each.pixels) for each in held) >= self._spacing_px:
+                    events += self.finish(next((span.reason for each in held for span in each.unseen), None))
         if unseen:
             self._blind_until = top_px + len(rows), unseen
         elif self._blind_until and top_px + len(rows) - self._blind_until[0] >= self._spacing_px:
@@ -93,7 +85,10 @@ class SeparatePieces:
             return self.finish(reason)
         self._open.unseen = self._open.unseen or reason
         self._open.take_in_held()
-        self._open.surface.tiler.skip(row_count, reason)
+        if row_count:
+            self._open.inspection.feed(
+                PieceImage.missing(row_count, self._view.lane_width_px, self._view.scale, reason)
+            )
         return []
 
     def finish(self, reason: str | None) -> list[Event]:
@@ -101,24 +96,20 @@ class SeparatePieces:
         piece, self._open = self._open, None
         if piece is None or not (piece.announced or piece.unseen or reason):
             return []
-        piece.surface.tiler.flush()
-        record = piece.surface.take_piece(
-            piece.arrival, 0, piece.surface.tiler.fed_px, piece.unseen or reason, piece.cells
-        )
+        record = piece.arrival.piece(piece.inspection.finish(piece.unseen or reason))
         return [record] if piece.announced else [piece.arrival, record]
 
-    def _extend(self, top_px: int, rows: Image, edges: np.ndarray, time_s: float, unseen: str | None) -> list[Event]:
+    def _extend(self, top_px: int, band: PieceImage, edges: np.ndarray, time_s: float) -> list[Event]:
         piece = self._open = self._open or self._begin(top_px, time_s)
         piece.take_in_held()
-        piece.add(rows, edges, unseen)
-        piece.edges = edges
+        piece.inspection.feed(band)
         piece.overhang_px += self._rows_at_the_frame_edge(edges)
         if piece.overhang_px >= self._spacing_px:
             piece.unseen = piece.unseen or "it reaches beyond the side of the view; guide it, or set the profile's lane"
-        length_mm = piece.surface.tiler.fed_px * self._view.mm_per_px
+        length_mm = piece.inspection.fed_px * self._view.mm_per_px
         if length_mm > self._settings.longest_mm:
             reason = f"no end after {self._settings.longest_mm:g} mm; leave space between pieces, or calibrate the belt"
-            self._blind_until = top_px + len(rows), reason
+            self._blind_until = top_px + len(edges), reason
             return self.finish(reason)
         if piece.announced or length_mm < self._settings.shortest_mm:
             return []
@@ -134,9 +125,5 @@ class SeparatePieces:
     def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
         began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px
         reason = self._blind_until[1] if self._blind_until and began_unseen else None
-        return _OpenPiece(
-            self._inspecting,
-            Arrival(top_px * self._view.mm_per_px, time_s),
-            reason,
-            self._view.lane[1] if self._is_rectangle else None,
-        )
+        arrival = Arrival(top_px * self._view.mm_per_px, time_s)
+        return _OpenPiece(PieceInspection(self._inspecting, self._view.scale), arrival, reason)

@@ -5,12 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from flawline.files.settings import Settings
+from flawline.models.card import Outline
 
 
 class PieceSettings(Settings):
     kind: Literal["separate", "continuous", "triggered"] = "separate"
     length_mm: float = Field(1000, ge=10, le=20_000)  # continuous: of each piece
-    outline: Literal["rectangle", "any"] | None = None  # separate; None: any, for a model taught on good pieces
+    outline: Outline | None = None  # None: as the model's card says
     least_spacing_mm: float = Field(10, gt=0, le=500)  # separate: this much belt ends a piece
     shortest_mm: float = Field(15, gt=0)  # separate: anything shorter is debris
     longest_mm: float = Field(15_000, gt=0, le=100_000)  # separate: anything longer is uninspected

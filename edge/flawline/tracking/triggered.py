@@ -1,11 +1,13 @@
 """One picture for each trigger, and one piece for each picture: for sheets and portable rigs."""
 
 from collections import deque
+from dataclasses import replace
 
 from flawline.inspection.piece import Piece
+from flawline.inspection.pipeline import Inspecting
+from flawline.inspection.stills import inspect_still
 from flawline.tracking.conveyor import Conditions
 from flawline.tracking.events import Arrival, Event, Seen
-from flawline.tracking.surface import Inspecting, Surface
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.types import Frame
@@ -36,11 +38,7 @@ class Triggered:
         events = self.expect(Arrival(position.mm, frame.time_s)) if self._every_frame else []
         events += self.give_up_before(frame.time_s)
         if self._due and self._due[0].seen_s <= frame.time_s:
-            surface = Surface(self._inspecting)
-            pixels = self._view.lane[0].apply(frame.pixels, drift_gain=conditions.drift_gain)
-            surface.add(pixels, unseen=conditions.blind.sentence if conditions.blind else self._repeated(frame))
-            surface.tiler.flush()
-            events.append(surface.take_piece(self._due.popleft(), 0, self._view.height_px))
+            events.append(self._inspect(frame, conditions))
         # Only triggers tell of pieces here, so the belt between them counts as empty.
         self._first_mm = position.mm if self._first_mm is None else self._first_mm
         return [*events, Seen(self._first_mm, position.mm)]
@@ -52,6 +50,14 @@ class Triggered:
     def finish(self, reason: str) -> list[Event]:
         return [self._unseen(reason) for _ in range(len(self._due))]
 
+    def _inspect(self, frame: Frame, conditions: Conditions) -> Piece:
+        if unseen := conditions.blind.sentence if conditions.blind else self._repeated(frame):
+            return self._unseen(unseen)
+        view = self._view
+        pixels = view.lane[0].apply(frame.pixels, drift_gain=conditions.drift_gain)
+        piece = self._due.popleft().piece(inspect_still(pixels, view.scale, self._inspecting))
+        return replace(piece, booked_mm=view.height_px * view.mm_per_px)
+
     def _repeated(self, frame: Frame) -> str | None:
         before, self._last_sample = self._last_sample, frame.pixels[::16, ::16].tobytes()
         is_repeated = before == self._last_sample and not self._every_frame
@@ -59,5 +65,5 @@ class Triggered:
 
     def _unseen(self, reason: str) -> Piece:
         arrival, view = self._due.popleft(), self._view
-        length_mm, width_mm = view.height_px * view.mm_per_px, (view.lane_px[1] - view.lane_px[0]) * view.mm_per_px
+        length_mm, width_mm = view.height_px * view.mm_per_px, view.lane_width_px * view.mm_per_px
         return Piece(arrival.id, arrival.seen_s, arrival.belt_mm, length_mm, width_mm, 0.0, 0.0, unseen=reason)

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from flawline.imaging.correction import Correction
-from flawline.types import Image
+from flawline.types import Image, Scale
 
 _OVERVIEW_COLUMNS = 96
 
@@ -19,6 +19,14 @@ class View:
     """The empty belt after correction: one colour for each column of the frame, width x 3."""
     lane_px: tuple[int, int]
     """The columns, from and to, in which pieces travel; the rest is ignored."""
+
+    @property
+    def scale(self) -> Scale:
+        return Scale.of(self.mm_per_px)
+
+    @property
+    def lane_width_px(self) -> int:
+        return self.lane_px[1] - self.lane_px[0]
 
     @property
     def height_px(self) -> int:

@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Iterator, Sequence
 
 from flawline.files.images import encode_image
+from flawline.inspection.sections import Span, spans
 from flawline.store.store import Store, StoredPiece
-from flawline.web.stretches import Stretch, stretches
 
 _PICTURE_ROWS = 1280
 _ABOUT = """Pieces that an operator marked on a flawline station.
@@ -40,11 +40,11 @@ def zipped_data_set(store: Store, known_classes: Sequence[str]) -> Iterator[byte
             None, map(store.piece, dict.fromkeys(annotation.piece_id for annotation in store.annotations.all()))
         ):
             boxes = [(classes.setdefault(label, len(classes)), box) for label, box in corrected_boxes(stored)]
-            for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
+            for number, span in enumerate(spans(stored.piece, _PICTURE_ROWS)):
                 stem = f"piece{stored.record.seq}_{number}"
-                archive.writestr(f"train/images/{stem}.jpg", encode_image(stretch.pixels, quality=95))
-                archive.writestr(f"train/labels/{stem}.txt", "".join(_label(*box, stretch) for box in boxes))
-                scales.add(f"{stretch.mm_per_px:.4g}")
+                archive.writestr(f"train/images/{stem}.jpg", encode_image(span.pixels, quality=95))
+                archive.writestr(f"train/labels/{stem}.txt", "".join(_label(*box, span) for box in boxes))
+                scales.add(f"{span.mm_per_px:.4g}")
                 yield pipe.drain()
         archive.writestr("data.yaml", f"train: train/images\nnames: {json.dumps(list(classes), ensure_ascii=False)}\n")
         archive.writestr("README.md", _ABOUT.format(scales=", ".join(sorted(scales))))
@@ -66,11 +66,11 @@ def corrected_boxes(stored: StoredPiece) -> list[tuple[str, BoxMm]]:
     ]
 
 
-def _label(class_index: int, box_mm: BoxMm, stretch: Stretch) -> str:
-    """One line, or nothing if less than a pixel of the box lies on the stretch."""
-    height, width = stretch.pixels.shape[:2]
-    left, right = (min(max((mm - stretch.left_mm) / stretch.mm_per_px, 0), width) for mm in box_mm[::2])
-    top, bottom = (min(max((mm - stretch.start_mm) / stretch.mm_per_px, 0), height) for mm in box_mm[1::2])
+def _label(class_index: int, box_mm: BoxMm, span: Span) -> str:
+    """One line, or nothing if less than a pixel of the box lies on the span."""
+    height, width = span.pixels.shape[:2]
+    left, right = (min(max((mm - span.left_mm) / span.mm_per_px, 0), width) for mm in box_mm[::2])
+    top, bottom = (min(max((mm - span.start_mm) / span.mm_per_px, 0), height) for mm in box_mm[1::2])
     if min(right - left, bottom - top) < 0.99:
         return ""
     shares = (left + right) / 2 / width, (top + bottom) / 2 / height, (right - left) / width, (bottom - top) / height

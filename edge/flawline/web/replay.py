@@ -1,25 +1,22 @@
 """The background job that inspects stored pieces twice: as now, and with another model or sensitivity."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
 from flawline.grading.judge import Judge, JudgingSettings
-from flawline.inspection.measuring import measure
-from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import Defect, Piece
+from flawline.inspection.pipeline import Inspecting
+from flawline.inspection.replay import inspect_again
+from flawline.models.card import Outline
 from flawline.models.folder import load_model
-from flawline.models.model import Model
 from flawline.store.annotations import Annotation
 from flawline.store.store import Store
 from flawline.web.background_job import serve
 from flawline.web.data_set import BoxMm
-from flawline.web.stretches import stretches
 
-_STRETCH_ROWS = 4096
 _MOST_BOXES = 200
 
 
@@ -33,6 +30,7 @@ class Replay(BaseModel):
     state: Path
     present: Side
     other: Side
+    outline: Outline | None
     piece_ids: list[str]
 
 
@@ -43,28 +41,9 @@ def run_replay(replay: Replay) -> Iterator[dict[str, Any]]:
     for stored in filter(None, map(store.piece, replay.piece_ids)):
         if stored.piece.sections:
             record = stored.record.model_dump(include={"id", "seq", "length_mm", "width_mm"})
-            pieces = inspect_again(stored.piece, models)
+            pieces = {name: inspect_again(stored.piece, Inspecting(models[name], replay.outline)) for name in sides}
             results = {name: _result(pieces[name], judges[name], stored.piece, stored.annotations) for name in sides}
             yield {"piece": record | results}
-
-
-def inspect_again(piece: Piece, models: dict[str, Model]) -> dict[str, Piece]:
-    """The piece as each model sees its stored pictures."""
-    mm_per_px = piece.sections[0].mm_per_px
-    tilers = {name: model.start_tiler(mm_per_px, None) for name, model in models.items()}
-    corners_px = []
-    for stretch in stretches(piece, _STRETCH_ROWS):
-        corners_px.append((-stretch.left_mm / mm_per_px, -stretch.start_mm / mm_per_px))
-        for tiler in tilers.values():
-            tiler.feed(stretch.pixels)
-    pieces = {}
-    for name, tiler in tilers.items():
-        tiler.flush()
-        result = tiler.result(0, tiler.fed_px)
-        defects = tuple(measure(finding, mm_per_px, *corners_px[0]) for finding in result.findings)
-        defects += tuple(defect for defect in piece.defects if defect.label == MISSING)  # no model finds these
-        pieces[name] = replace(piece, defects=defects, carried_defects=(), unseen=result.unseen)
-    return pieces
 
 
 def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotation]) -> dict[str, Any]:

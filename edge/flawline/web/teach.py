@@ -150,6 +150,7 @@ class Teach:
             state=self._folder.parent,
             present=Side(model=present.model, sensitivity=present.sensitivity, rules=present.rules),
             other=Side(model=other.model, sensitivity=form.sensitivity, rules=other.rules),
+            outline=present.pieces.outline,
             piece_ids=piece_ids,
         )
         known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))

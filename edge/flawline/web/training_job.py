@@ -1,27 +1,31 @@
 """The background job that teaches a good-only model from stored pieces."""
 
-import re
 import shutil
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import BaseModel
 
 from flawline.errors import InputError
 from flawline.files.durable import write_durably
-from flawline.files.images import encode_image
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.sections import stored_bands
+from flawline.methods.anomaly.teaching.pictures import GoodPicture
+from flawline.methods.anomaly.teaching.summary import summary
+from flawline.methods.anomaly.teaching.training import Aims, teach
+from flawline.models.card import DataCredit
+from flawline.models.folder import save_model
 from flawline.store.store import Store
 from flawline.web.background_job import serve
-from flawline.web.stretches import stretches
 
 TRAINING_NAME = "lesson.json"
 _SCRATCH = ".training-"
-_PICTURE_ROWS = 16_384
-_FALSE_REJECTS_PERCENT = 3  # of pieces; the trainer counts pictures, and a long piece gives several
+_SECTIONS_A_PICTURE = 16
+_FALSE_REJECT_RATE = 0.03  # of pieces; the trainer counts pictures, and a long piece gives several
 
 
 class TrainingJob(BaseModel):
@@ -33,42 +37,43 @@ class TrainingJob(BaseModel):
     piece_ids: list[str]
 
 
-def teach(training: TrainingJob) -> Iterator[dict[str, Any]]:
-    store, scales = Store(training.state), set()
+def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
+    store = Store(training.state)
     for left_by_a_power_cut in training.state.glob(f"{_SCRATCH}*"):
         shutil.rmtree(left_by_a_power_cut, ignore_errors=True)
+    pictures: list[GoodPicture] = []
+    scales, has_background = set(), False
+    for done, stored in enumerate(filter(None, map(store.piece, training.piece_ids))):
+        yield {"doing": f"Collecting piece {done + 1} of {len(training.piece_ids)}"}
+        name, sections = f"piece {stored.record.seq}", stored.piece.sections
+        for first in range(0, len(sections), _SECTIONS_A_PICTURE):
+            pictures.append(GoodPicture(name, name, partial(_picture, store, stored.piece.id, first)))
+        scales |= {section.mm_per_px for section in sections}
+        has_background |= any(section.mask for section in sections)
+    if not scales or max(scales) > 1.01 * min(scales):
+        raise InputError("These pieces have no pictures, or not all at one scale. Run good pieces again.")
+    yield {"doing": "Learning what good looks like"}
+    pictures_a_piece = max(len(pictures) / len(training.piece_ids), 1)
+    rate = float(f"{_FALSE_REJECT_RATE / pictures_a_piece:.2g}")
+    taught = teach(pictures, Aims(DataCredit(source="pieces stored on the station"), max(scales), rate))
     with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=training.state) as scratch:
-        pictures, model = Path(scratch, "good"), Path(scratch, training.folder.name)
-        pictures.mkdir()
-        for done, stored in enumerate(filter(None, map(store.piece, training.piece_ids))):
-            yield {"doing": f"Collecting piece {done + 1} of {len(training.piece_ids)}"}
-            for number, stretch in enumerate(stretches(stored.piece, _PICTURE_ROWS)):
-                picture = encode_image(stretch.pixels, quality=95)
-                write_durably(pictures / f"piece{stored.record.seq}_{number}.jpg", picture)
-                scales.add(stretch.mm_per_px)
-        if not scales or max(scales) > 1.01 * min(scales):
-            raise InputError("These pieces have no pictures, or not all at one scale. Run good pieces again.")
-        yield {"doing": "Learning what good looks like"}
-        pictures_a_piece = max(len(list(pictures.iterdir())) / len(training.piece_ids), 1)
-        summary = _train(pictures, model, max(scales), _FALSE_REJECTS_PERCENT / pictures_a_piece)
+        model = Path(scratch, training.folder.name)
+        save_model(model, taught.card.model_copy(update={"fills_picture": not has_background}), taught.payloads)
         write_durably(model / TRAINING_NAME, training.model_dump_json().encode())
         training.folder.parent.mkdir(exist_ok=True)
         model.rename(training.folder)
-    yield {"model": training.folder.name, "summary": summary}
+    yield {"model": training.folder.name, "summary": "\n".join(summary(taught))}
 
 
-def _train(pictures: Path, model: Path, mm_per_px: float, false_rejects_percent: float) -> str:
-    """The trainer's own account, which says how far so few pieces can be trusted."""
-    arguments = ["train", "good-only", pictures.name, "-o", f"./{model.name}", "--mm-per-px", repr(mm_per_px)]
-    arguments += ["--false-rejects", f"{false_rejects_percent:.2g}"]
-    done = subprocess.run(
-        [sys.executable, "-m", "flawline_tools", *arguments], cwd=pictures.parent, capture_output=True, text=True
-    )
-    if done.returncode:
-        raise InputError(done.stderr.strip().rpartition("\n")[2] or "Teaching broke off, perhaps for lack of memory.")
-    account = [line for line in done.stdout.splitlines() if not line.startswith("Saved ")]
-    return re.sub(r"piece(\d+)_\d+\.jpg", r"piece \1", "\n".join(account))
+def _picture(store: Store, piece_id: str, first: int) -> PieceImage:
+    """Read anew each time, so that memory does not grow with the number of pieces."""
+    stored = store.piece(piece_id)
+    if not (sections := stored.piece.sections[first : first + _SECTIONS_A_PICTURE] if stored else ()):
+        raise InputError("The pictures of a piece were dropped to make room. Run good pieces again.")
+    bands = [band for band in stored_bands(sections) if not band.unseen]
+    masks = [band.mask for band in bands if band.mask is not None]
+    return PieceImage(np.concatenate([band.pixels for band in bands]), np.concatenate(masks) if masks else None)
 
 
 if __name__ == "__main__":
-    serve(TrainingJob, teach)
+    serve(TrainingJob, run_training)

@@ -1,6 +1,7 @@
 import numpy as np
 
 from flawline.files.images import encode_image
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.anomaly.teaching import training_sets
 from flawline.methods.anomaly.teaching.training import Aims, teach
 from flawline.models.card import DataCredit
@@ -16,5 +17,5 @@ def test_a_model_taught_in_grey_bears_a_colour_camera(tmp_path, monkeypatch):
         (tmp_path / f"{number}.png").write_bytes(encode_image(surface(random, 160, 160), ".png"))
     taught = teach(read_dataset(tmp_path, allow_unlabelled=True).samples, Aims(DataCredit(source="drawn")))
     model, cast = unsaved_model(taught.card, taught.payloads), np.array([30, 0, 0], np.uint8)
-    assert model.inspect(surface(random, 160, 160) + cast).verdict == "pass"
-    assert model.inspect(surface(random, 160, 160, [(80, 80, 8)]) + cast).verdict == "reject"
+    assert inspect_picture(model, surface(random, 160, 160) + cast).verdict == "pass"
+    assert inspect_picture(model, surface(random, 160, 160, [(80, 80, 8)]) + cast).verdict == "reject"

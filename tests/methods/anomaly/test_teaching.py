@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from flawline.imaging.noise import smooth_noise
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for, pieces_to_show
 from flawline.methods.anomaly.teaching.pictures import halvings_for
 from flawline.models.folder import load_model
@@ -28,7 +29,9 @@ def test_a_flawed_piece_among_the_good_is_named_and_does_not_blind_the_model(tau
         "Least like the rest: 7.png"
         in train(save_all(tmp_path / "good", pictures), tmp_path / "model", pixels=3e6).stdout
     )
-    assert load_model(tmp_path / "model").inspect(cv2.circle(cloth(RANDOM), (50, 150), 8, (30, 30, 30), -1)).findings
+    assert inspect_picture(
+        load_model(tmp_path / "model"), cv2.circle(cloth(RANDOM), (50, 150), 8, (30, 30, 30), -1)
+    ).findings
     sizes = [(folder / "surface.npz").stat().st_size for folder in (taught[0], tmp_path / "model")]
     assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
 
@@ -39,9 +42,9 @@ def test_a_shrunk_model_reports_in_the_pictures_own_pixels(tmp_path):
     save_all(tmp_path / "data/torn", [np.zeros((50, 50, 3), np.uint8)])
     output = train(tmp_path / "data", tmp_path / "model", "--shrink", 2, pixels=3e6).stdout
     assert "Left out 1 " in output and "1/2 size" in output
-    (finding,) = (
-        load_model(tmp_path / "model").inspect(cv2.circle(pictures[10], (200, 300), 12, (30, 30, 30), -1)).findings
-    )
+    (finding,) = inspect_picture(
+        load_model(tmp_path / "model"), cv2.circle(pictures[10], (200, 300), 12, (30, 30, 30), -1)
+    ).findings
     assert finding.box_px == pytest.approx((188, 288, 213, 313), abs=3)
 
 
@@ -92,4 +95,4 @@ def test_teaching_imports_nothing_of_the_training_extra():
 def test_the_smallest_pictures_can_be_taught(tmp_path):
     good = save_all(tmp_path / "good", [cloth(RANDOM, 32, 32) for _ in range(10)])
     assert train(good, tmp_path / "model", pixels=3e6, steps=100).exit_code == 0
-    assert load_model(tmp_path / "model").inspect(np.full((32, 32, 3), (200, 20, 20), np.uint8)).findings
+    assert inspect_picture(load_model(tmp_path / "model"), np.full((32, 32, 3), (200, 20, 20), np.uint8)).findings

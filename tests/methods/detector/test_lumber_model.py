@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 from flawline.errors import InputError
-from flawline.imaging.masks import length_and_width_px, outline_points
+from flawline.inspection.measuring import measure
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import find_model, load_model
 from flawline.sim.materials import lumber
 from flawline.sim.materials.lumber_defects import KNOTS, Flaw, paint
+from flawline.types import Scale
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.matching import Outcome, figures
 
@@ -28,7 +30,7 @@ def boards():
 
 def f1(model, boards, change=lambda pixels: pixels):
     labels = [[Label(defect.label, defect.box_px) for defect in board.defects] for board in boards]
-    found = [model.inspect(change(board.pixels)).findings for board in boards]
+    found = [inspect_picture(model, change(board.pixels)).findings for board in boards]
     return figures([Outcome(*pair) for pair in zip(labels, found, strict=True)]).f1
 
 
@@ -46,15 +48,18 @@ def test_it_finds_the_defects_under_several_lamps(model, boards, gains):
 @pytest.mark.parametrize("belt", [(15, 15, 15), (60, 130, 40), (170, 90, 30), (225, 225, 225)])
 def test_a_clear_board_passes_on_any_belt(model, belt):
     board = lumber.draw(np.random.default_rng(sum(belt)), 200, 100, 0).pixels
-    assert model.inspect(cv2.copyMakeBorder(board, 40, 40, 40, 40, cv2.BORDER_CONSTANT, value=belt)).verdict == "pass"
+    assert (
+        inspect_picture(model, cv2.copyMakeBorder(board, 40, 40, 40, 40, cv2.BORDER_CONSTANT, value=belt)).verdict
+        == "pass"
+    )
 
 
 def test_knots_are_measured_to_about_half_a_millimetre(model, boards):
     errors_mm = []
     for board in boards:
-        knots, found = [d for d in board.defects if d.label in KNOTS], model.inspect(board.pixels).findings
+        knots, found = [d for d in board.defects if d.label in KNOTS], inspect_picture(model, board.pixels).findings
         for i, j in Outcome([Label(knot.label, knot.box_px) for knot in knots], found).pairs(0):
-            true_px, found_px = (length_and_width_px(outline_points(each))[0] for each in (knots[i], found[j]))
+            true_px, found_px = (measure(each, Scale.of(1)).length_mm for each in (knots[i], found[j]))
             errors_mm.append(abs(true_px - found_px) * board.mm_per_px)
     assert len(errors_mm) > 40
     assert np.median(errors_mm) < 0.6
@@ -65,7 +70,7 @@ def test_a_crack_through_three_windows_is_one_defect(model):
     random = np.random.default_rng(3)
     pixels = lumber.draw(random, 850, 60, 0).pixels
     crack = paint(random, pixels, Flaw("crack", 120, 1600, 30, 1800))
-    [finding] = model.inspect(pixels).findings
+    [finding] = inspect_picture(model, pixels).findings
     assert finding.label == "crack"
     assert finding.box_px[3] - finding.box_px[1] == pytest.approx(crack.box_px[3] - crack.box_px[1], rel=0.1)
 

@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.wavelet.inspector import TABLES_NAME, Segmenter
 from flawline.models.folder import load_model, read_model_files
 from flawline.models.payloads import pack_arrays, unpack_arrays
@@ -19,12 +20,12 @@ def model(request):
 
 def measured(model, drawing):
     labels = [Label(defect.label, defect.box_px) for defect in drawing.defects]
-    return figures([Outcome(labels, model.inspect(drawing.pixels).findings)])
+    return figures([Outcome(labels, inspect_picture(model, drawing.pixels).findings)])
 
 
 def test_a_web_of_clear_drawings_passes(model):
     random = np.random.default_rng(5)
-    assert model.inspect(np.vstack([draw(random, 200, 140, 0).pixels for _ in range(4)])).verdict == "pass"
+    assert inspect_picture(model, np.vstack([draw(random, 200, 140, 0).pixels for _ in range(4)])).verdict == "pass"
 
 
 def test_each_defect_of_a_frame_of_many_windows_is_found_once(model):
@@ -50,13 +51,15 @@ def test_a_defect_is_still_found_in_a_picture_made_of_its_mirror_images(model):
     for defect in drawing.defects:
         left, top, right, bottom = defect.box_px
         window = drawing.pixels[max(top - 16, 0) : bottom + 16, max(left - 16, 0) : right + 16]
-        assert model.inspect(cv2.copyMakeBorder(window, 68, 68, 68, 68, cv2.BORDER_REFLECT)).verdict == "reject"
+        assert (
+            inspect_picture(model, cv2.copyMakeBorder(window, 68, 68, 68, 68, cv2.BORDER_REFLECT)).verdict == "reject"
+        )
 
 
 def test_a_burnt_out_strip_does_not_pass(model):
     pixels = draw(np.random.default_rng(0), 60, 60, 0).pixels
     pixels[20:] = 255
-    assert model.inspect(pixels).verdict == "uninspected"
+    assert inspect_picture(model, pixels).verdict == "uninspected"
 
 
 def test_tables_of_the_wrong_shape_are_refused_before_a_compiled_loop_reads_them():

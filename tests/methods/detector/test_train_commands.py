@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.sim.materials import lumber
 from flawline_tools.main import main
@@ -40,7 +41,7 @@ def test_a_few_pictures_teach_lumber_classes_of_their_own(tmp_path):
     result = train("detector", tmp_path / "data.yaml", "-o", tmp_path / "model", *options)
     assert result.exit_code == 0, result.output
     model = load_model(tmp_path / "model")
-    findings = sorted(model.inspect(marked_board(random)[0]).findings, key=lambda finding: finding.box_px)
+    findings = sorted(inspect_picture(model, marked_board(random)[0]).findings, key=lambda finding: finding.box_px)
     assert [finding.label for finding in findings] == ["chalk", "dead_knot"]
     assert model.card.data.credit == "ours"
     assert "lumber" in model.card.data.source
@@ -64,7 +65,7 @@ def test_class_folders_give_a_classifier_that_passes_only_the_good_class(tmp_pat
     cards = [json.loads((tmp_path / name / "model.json").read_text()) for name in ("first", "second")]
     assert cards[0]["payloads"]["network.onnx"] == cards[1]["payloads"]["network.onnx"]  # one seed, one result
     model = load_model(tmp_path / "first")
-    good, bad = (model.inspect(textured(random, name)) for name in counts)
+    good, bad = (inspect_picture(model, textured(random, name)) for name in counts)
     assert (good.label, good.verdict, bad.label, bad.verdict) == ("Good", "pass", "scratched", "reject")
     assert bad.findings[0].box_px == (0, 0, 56, 40)
 

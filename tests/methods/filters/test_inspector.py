@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from flawline.errors import SettingsError
 from flawline.grading.dirt import DEFAULT_SIZE_CLASSES
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.filters.inspector import settle_types
 from flawline.models.folder import load_model
 from flawline.sim.materials import pulp
@@ -20,7 +21,7 @@ def model():
 
 
 def areas_mm2(model, picture):
-    result = model.inspect(picture, SCALE)
+    result = inspect_picture(model, picture, SCALE)
     assert result.unseen is None
     return sorted(finding.area_px / PX_PER_MM2 for finding in result.findings)
 
@@ -32,7 +33,7 @@ def test_the_bundled_model_says_that_it_is_synthetic_and_agrees_with_the_dirt_co
 
 def test_it_asks_for_the_scale(model):
     with pytest.raises(SettingsError, match="--mm-per-px"):
-        model.inspect(photograph(blank()))
+        inspect_picture(model, photograph(blank()))
 
 
 @pytest.mark.parametrize(("mm_per_px", "tolerance"), [(0.015, 0.03), (0.05, 0.04), (SCALE, 0.05), (0.12, 0.25)])
@@ -41,7 +42,7 @@ def test_types_and_areas_hold_at_any_scale(model, mm_per_px, tolerance):
     light = blank(int(8 / mm_per_px), int(30 / mm_per_px))
     for index, (*_, area) in enumerate(specks):
         add_oval(light, (2.53 + 4.7 * index) / mm_per_px, 4.01 / mm_per_px, area / mm_per_px**2)
-    found = sorted(model.inspect(photograph(light), mm_per_px).findings, key=lambda finding: finding.box_px)
+    found = sorted(inspect_picture(model, photograph(light), mm_per_px).findings, key=lambda finding: finding.box_px)
     assert [(finding.label, finding.subtype) for finding in found] == [speck[:2] for speck in specks]
     assert [f.area_px * mm_per_px**2 for f in found] == pytest.approx([speck[2] for speck in specks], rel=tolerance)
 
@@ -117,7 +118,7 @@ def test_light_through_holes_and_past_the_edge_is_not_dirt(model):
     ],
 )
 def test_a_sheet_that_cannot_show_dirt_never_passes(model, camera, mm_per_px, reason):
-    result = model.inspect(photograph(blank(), **camera), mm_per_px)
+    result = inspect_picture(model, photograph(blank(), **camera), mm_per_px)
     assert result.verdict == "uninspected"
     assert reason in result.unseen
 

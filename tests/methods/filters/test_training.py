@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.filters.bank import FilterBank
 from flawline.models.folder import load_model
 from flawline_tools.main import main
@@ -58,7 +59,7 @@ def test_folders_of_patches_teach_types_that_differ_in_shape_alone(tmp_path):
     assert model.card.parameters["typing"] == "filters"
     assert "synthetic look-alikes" in model.card.data.source
     light = add_oval(add_oval(blank(), 100, 100, 70, stretch=1.1), 300, 200, 70, stretch=2)
-    findings = model.inspect(photograph(add_oval(light, 450, 350, 9000))).findings
+    findings = inspect_picture(model, photograph(add_oval(light, 450, 350, 9000))).findings
     assert [finding.label for finding in findings[:2]] == ["bark", "shive"]
     assert [finding.area_px for finding in findings] == pytest.approx([70, 70, 9000], rel=0.05)
 
@@ -70,7 +71,7 @@ def test_labelled_sheets_teach_the_usual_types(tmp_path):
     model = load_model(tmp_path / "model")
     assert model.card.classes == ["E", "D", "C", "B", "A"]
     light = add_oval(add_oval(blank(), 100, 100, 45), 300, 200, 450)
-    findings = model.inspect(photograph(light), SCALE).findings
+    findings = inspect_picture(model, photograph(light), SCALE).findings
     assert [(finding.label, finding.subtype) for finding in findings] == [("D", None), ("A", "A3")]
 
 

@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flawline.errors import InputError
-from flawline.imaging.masks import length_and_width_px, outline_points
+from flawline.inspection.measuring import measure
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model, read_model_files, unsaved_model
 from flawline.models.payloads import pack_arrays, unpack_arrays
+from flawline.types import Scale
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.matching import Outcome, figures
 from tests.methods.percentile.boards import DARK_BELT, board, on_belt, with_knot
@@ -21,7 +23,7 @@ def model():
 def test_it_finds_the_defects_of_drawn_boards(model):
     drawings = [board(seed, seed % 3) for seed in range(18)]
     outcomes = [
-        Outcome([Label(d.label, d.box_px) for d in each.defects], model.inspect(each.pixels).findings)
+        Outcome([Label(d.label, d.box_px) for d in each.defects], inspect_picture(model, each.pixels).findings)
         for each in drawings
     ]
     assert figures(outcomes).f1 > 0.8
@@ -31,24 +33,25 @@ def test_it_finds_the_defects_of_drawn_boards(model):
 @pytest.mark.parametrize("belt", [DARK_BELT, (60, 130, 40), (160, 80, 30), (128, 128, 128), (235, 235, 235)])
 @pytest.mark.parametrize("degrees", [0, 4])
 def test_belt_and_edges_are_no_defects(model, belt, degrees):
-    assert model.inspect(on_belt(board(0).pixels, belt, degrees)).verdict == "pass"
+    assert inspect_picture(model, on_belt(board(0).pixels, belt, degrees)).verdict == "pass"
 
 
 def test_belt_between_two_boards_and_far_beyond_them_is_no_defect(model):
     two = np.hstack([on_belt(board(0).pixels), on_belt(board(3).pixels)])
-    assert model.inspect(cv2.copyMakeBorder(two, 0, 2000, 0, 0, cv2.BORDER_REPLICATE)).verdict == "pass"
+    assert inspect_picture(model, cv2.copyMakeBorder(two, 0, 2000, 0, 0, cv2.BORDER_REPLICATE)).verdict == "pass"
 
 
 @pytest.mark.parametrize("belt", [DARK_BELT, (60, 130, 40)])
 def test_an_empty_belt_never_passes(model, belt):
     noise = np.random.default_rng(0).integers(0, 9, (300, 300, 3))
-    assert model.inspect(np.uint8(noise + belt)).verdict == "uninspected"
+    assert inspect_picture(model, np.uint8(noise + belt)).verdict == "uninspected"
 
 
 @pytest.mark.parametrize("centre", [(200, 200), (192, 224), (207, 213)])
 def test_a_knot_is_outlined_to_the_pixel_wherever_the_blocks_fall(model, centre):
-    (knot,) = model.inspect(with_knot(board(0).pixels, centre)).findings
-    assert length_and_width_px(outline_points(knot)) == pytest.approx((41, 29), abs=2.5)
+    (knot,) = inspect_picture(model, with_knot(board(0).pixels, centre)).findings
+    measured = measure(knot, Scale.of(1))
+    assert (measured.length_mm, measured.width_mm) == pytest.approx((41, 29), abs=2.5)
     assert knot.area_px == pytest.approx(np.pi * 14.5 * 20.5, rel=0.1)
 
 
@@ -59,7 +62,7 @@ def test_a_knot_is_outlined_to_the_pixel_wherever_the_blocks_fall(model, centre)
 )
 def test_black_defects_are_not_taken_for_belt(model, centre, radii):
     pixels = cv2.ellipse(board(0).pixels.copy(), centre, radii, 0, 0, 360, DARK_BELT, -1)
-    assert model.inspect(on_belt(pixels)).verdict == "reject"
+    assert inspect_picture(model, on_belt(pixels)).verdict == "reject"
 
 
 def test_a_grey_camera_serves(model):
@@ -67,18 +70,18 @@ def test_a_grey_camera_serves(model):
         cv2.cvtColor(on_belt(pixels)[..., 1], cv2.COLOR_GRAY2BGR)
         for pixels in (board(0).pixels, with_knot(board(0).pixels, (99, 99)))
     ]
-    assert [model.inspect(image).verdict for image in grey] == ["pass", "reject"]
+    assert [inspect_picture(model, image).verdict for image in grey] == ["pass", "reject"]
 
 
 def test_a_knot_on_a_seam_is_found_once(model):
-    assert len(model.inspect(with_knot(board(0, 0, 400).pixels, (200, 1024))).findings) == 1
+    assert len(inspect_picture(model, with_knot(board(0, 0, 400).pixels, (200, 1024))).findings) == 1
 
 
 def test_defects_below_the_minimum_size_are_dropped():
     card, payloads = read_model_files("lumber-percentile")
     coarse = card.model_copy(update={"parameters": card.parameters | {"min_area_px": 1200}})
     image = with_knot(with_knot(board(0).pixels, (100, 100)), (300, 300), (24, 30))
-    assert [len(unsaved_model(each, payloads).inspect(image).findings) for each in (card, coarse)] == [2, 1]
+    assert [len(inspect_picture(unsaved_model(each, payloads), image).findings) for each in (card, coarse)] == [2, 1]
 
 
 @given(st.integers(1, 150), st.integers(1, 150), st.sampled_from([1, 4, 16]))

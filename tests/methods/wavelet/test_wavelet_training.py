@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from flawline.imaging.masks import paint_mask
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.sim.materials.steel import draw
 from tests.methods.wavelet.drawn_data import run, save, write_boxes, write_data, write_masks, write_patches
@@ -18,9 +19,9 @@ def test_a_model_trained_on_drawn_strip_tells_new_defects_from_clear_strip(tmp_p
     result = run("train", "wavelet", data, "-o", folder, "--surfaces", 1, "--neighbours", neighbours)
     assert result.exit_code == 0, result.output
     model, random = load_model(folder), np.random.default_rng(1)
-    assert model.inspect(draw(random, 80, 80, 0).pixels).verdict == "pass"
+    assert inspect_picture(model, draw(random, 80, 80, 0).pixels).verdict == "pass"
     drawing = draw(random, 150, 140, 5)
-    found = paint_mask(model.inspect(drawing.pixels).findings, *drawing.pixels.shape[:2])
+    found = paint_mask(inspect_picture(model, drawing.pixels).findings, *drawing.pixels.shape[:2])
     truth = paint_mask(drawing.defects, *found.shape)
     assert (found & truth).sum() / (found | truth).sum() > 0.5
 

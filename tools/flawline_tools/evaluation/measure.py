@@ -68,7 +68,7 @@ def _scores(
 ) -> dict[str, Any]:
     """By defect where both the labels and the model say where defects are, and otherwise by picture."""
     classes, sheet = model.card.classes, scoring.Sheet()
-    locates = model.card.method != "classifier"
+    locates = model.locates
     by_defect = locates and any(prediction.sample.labels for prediction in predictions)
     same_classes = not set(classes).isdisjoint(dataset.classes)
     if by_defect:
@@ -110,7 +110,7 @@ def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction],
         cautions.append(f"The defects come from few pieces ({pieces}), so other pieces may fall outside the intervals.")
     if not any(prediction.sample.is_clear for prediction in predictions):
         cautions.append("No picture is clear, so nothing here says how often a good piece is rejected.")
-    if not mm_per_px and model.card.method != "classifier":
+    if not mm_per_px and model.locates:
         cautions.append("Give --mm-per-px for false alarms per metre.")
     return cautions
 

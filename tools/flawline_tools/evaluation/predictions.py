@@ -12,6 +12,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.imaging.masks import paint_mask
+from flawline.inspection.stills import inspect_picture
 from flawline.models.model import Model
 from flawline.types import Inspection
 from flawline_tools.datasets import Dataset, Sample
@@ -85,7 +86,7 @@ def predict(
 def _prediction(model: Model, sample: Sample, mm_per_px: float | None, thresholds: Sequence[float]) -> Prediction:
     image = sample.read()
     start = time.thread_time()
-    result = model.inspect(image, mm_per_px)
+    result = inspect_picture(model, image, mm_per_px)
     elapsed_ms = (time.thread_time() - start) * 1000
     at_thresholds = {model.threshold: _outcome(sample, result)}
     for threshold in thresholds:
@@ -95,7 +96,7 @@ def _prediction(model: Model, sample: Sample, mm_per_px: float | None, threshold
         elif result.label and result.findings:  # a classifier has one finding at most
             other = result
         else:
-            other = model.with_threshold(threshold).inspect(image, mm_per_px)
+            other = inspect_picture(model.with_threshold(threshold), image, mm_per_px)
         at_thresholds.setdefault(threshold, _outcome(sample, other))
     best = max(result.findings, key=lambda finding: finding.score, default=None)
     answer = None if result.unseen else result.label or (best.label if best else None)

@@ -7,6 +7,7 @@ import torch
 
 from flawline.errors import InputError
 from flawline.files.images import image_size
+from flawline.inspection.stills import inspect_picture
 from flawline.models.card import ModelCard
 from flawline.models.model import Model
 from flawline.types import Image
@@ -43,7 +44,7 @@ def check_size(dataset: Dataset, zoom: float = 1.0) -> None:
 
 
 def outcomes_of(model: Model, samples: Sequence[Sample]) -> list[Outcome]:
-    return [Outcome.of(sample.labels, model.inspect(sample.read())) for sample in samples]
+    return [Outcome.of(sample.labels, inspect_picture(model, sample.read())) for sample in samples]
 
 
 def scored_card(model: Model, threshold: float, outcomes: Sequence[Outcome], held_out: Sequence[Sample]) -> ModelCard:

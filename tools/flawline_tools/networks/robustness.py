@@ -11,6 +11,7 @@ import numpy as np
 
 from flawline.errors import FlawlineError
 from flawline.imaging.zoom import zoomed
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.types import Image
@@ -59,7 +60,7 @@ def robustness(model: Model, samples: Sequence[Sample]) -> dict[str, Figures]:
         original = sample.read()
         for name, change in CHANGES.items():
             image, labels = change(original, sample.labels)
-            result = model.inspect(image)
+            result = inspect_picture(model, image)
             outcomes[name].append(Outcome.of(labels, result))
     return {name: figures(each) for name, each in outcomes.items()}
 

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
+from flawline.imaging.zoom import halved
 from flawline.types import Image
 
 Planes = NDArray[np.float32]
@@ -57,15 +58,6 @@ def cell_features(image: Image) -> Planes:
 
 def log_light(image: Image) -> Planes:
     return cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), _LOG_LEVELS)
-
-
-def halved(image: np.ndarray, times: int = 1) -> np.ndarray:
-    """By means of 2 x 2 pixels; an odd side is made even first."""
-    for _ in range(times):
-        if image.shape[0] % 2 or image.shape[1] % 2:
-            image = cv2.copyMakeBorder(image, 0, image.shape[0] % 2, 0, image.shape[1] % 2, cv2.BORDER_REPLICATE)
-        image = cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-    return image
 
 
 def _fill_contrasts(light: Planes, features: Planes) -> None:

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from flawline.imaging.masks import rescaled
-from flawline.methods.anomaly.features import REACH_PX, cell_features, halved
+from flawline.methods.anomaly.features import REACH_PX, cell_features
 from flawline.methods.anomaly.heads import EMBEDDING_LENGTH, FEATURE_SETS, Head, anomaly_scores
 from flawline.methods.anomaly.outlines import outline_anomalies
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Floats, Image, Inspection
 
 ARRAYS_NAME = "surface.npz"
@@ -32,8 +32,10 @@ class AnomalyParameters(BaseModel):
     strangeness_limit: float = Field(gt=0)
 
 
-class AnomalyInspector:
+class AnomalyInspector(Inspector):
     """The logit is 0 at the taught limit, and `USUAL_LOGIT` at the worst place of a usual good piece."""
+
+    card_defaults: ClassVar[Mapping[str, Any]] = {"outline": "any", "fills_picture": True}  # it learns the shape too
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
         self._parameters = AnomalyParameters.model_validate(card.parameters)
@@ -41,19 +43,18 @@ class AnomalyInspector:
         arrays = unpack_arrays(payloads[ARRAYS_NAME])
         self._heads = {name: Head.unpacked(arrays, name) for name in FEATURE_SETS}
         self._prototypes = arrays["prototypes"].astype(np.float32).reshape(-1, EMBEDDING_LENGTH)
-        self.context_px: int | None = REACH_PX << self._parameters.halvings
+        self.context_px: int | None = REACH_PX
+
+    def zoom(self, mm_per_px: float | None) -> float:
+        return 0.5**self._parameters.halvings
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        small = halved(image, self._parameters.halvings)
-        fine, coarse = self._logits(small)
+        fine, coarse = self._logits(image)
         limit = _logit_at(threshold)
         findings = [
             Finding(self._label, _score(peak), box, mask)
-            for peak, box, mask in outline_anomalies(fine, coarse, limit, small)
+            for peak, box, mask in outline_anomalies(fine, coarse, limit, image)
         ]
-        if small is not image:
-            across, along = image.shape[1] / small.shape[1], image.shape[0] / small.shape[0]
-            findings = [rescaled(finding, across, along) for finding in findings]
         return Inspection(tuple(findings), _score(float(max(fine.max(), coarse.max()))))
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:

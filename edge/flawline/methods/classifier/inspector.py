@@ -1,6 +1,7 @@
 """Gives a whole picture one label, by the joint vote of a small trained network and the pretrained backbone."""
 
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from pydantic import BaseModel, Field
 from flawline.models.backbone import Backbone
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network, unpack_arrays
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Image, Inspection
 
 NETWORK_NAME, PROBE_NAME = "network.onnx", "probe.npz"
@@ -33,7 +35,8 @@ def squared(image: Image, side_px: int) -> Image:
     return cv2.copyMakeBorder(fitted, *margins, cv2.BORDER_CONSTANT, value=(MARGIN_LEVEL,) * 3)
 
 
-class ClassifierInspector:
+class ClassifierInspector(Inspector):
+    card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
     context_px: int | None = None
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:

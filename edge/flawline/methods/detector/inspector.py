@@ -1,17 +1,16 @@
 """A compact convolutional network that finds, outlines and names defects."""
 
-import math
 from collections.abc import Mapping
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, Field
 
-from flawline.imaging.masks import rescaled
 from flawline.imaging.zoom import zoomed
 from flawline.methods.detector.cells import CELL_PX, CLASSES, HEAT, Cells, decode
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network
+from flawline.models.registry import Inspector
 from flawline.types import Image, Inspection
 
 NETWORK_NAME = "network.onnx"
@@ -31,7 +30,7 @@ def padded(image: Image) -> Image:
     return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE) if below or beside else image
 
 
-class DetectorInspector:
+class DetectorInspector(Inspector):
     """Runs any network that takes 1 x H x W x 3 bytes and gives the cells of `flawline.methods.detector.cells`."""
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
@@ -39,18 +38,17 @@ class DetectorInspector:
         self._zoom = DetectorParameters.model_validate(card.parameters).zoom
         self._network = open_network(payloads[NETWORK_NAME])
         self._input = self._network.get_inputs()[0].name
-        self.context_px: int | None = math.ceil(_CONTEXT_PX / self._zoom)
+        self.context_px: int | None = _CONTEXT_PX
         if self._network.get_outputs()[0].shape[-1] != CLASSES.start + len(card.classes):
             raise ValueError("the network was trained for another number of classes")
         # Compiled now, or the first defect on the belt would wait for it.
         decode(np.ones((2, 2, CLASSES.start + len(card.classes)), np.float32), card.classes, 0, (16, 16))
 
+    def zoom(self, mm_per_px: float | None) -> float:
+        return self._zoom
+
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        seen = zoomed(image, self._zoom)
-        height, width = seen.shape[:2]
-        findings, score = decode(self._cells(seen), self._classes, threshold, (width, height))
-        if seen is not image:
-            findings = [rescaled(finding, image.shape[1] / width, image.shape[0] / height) for finding in findings]
+        findings, score = decode(self._cells(image), self._classes, threshold, (image.shape[1], image.shape[0]))
         return Inspection(tuple(findings), score)
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:

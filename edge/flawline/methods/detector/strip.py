@@ -1,6 +1,7 @@
 """A compact network for metal strip: grey pixels in; boxes that may overlap, outlines and names out."""
 
 from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
@@ -11,6 +12,7 @@ from flawline.methods.detector.cells import CELL_PX, Cells
 from flawline.methods.detector.inspector import NETWORK_NAME
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network
+from flawline.models.registry import Inspector
 from flawline.types import Image, Inspection
 
 
@@ -27,7 +29,8 @@ def network_input(image: Image) -> Image:
     return (cv2.copyMakeBorder(grey, 0, below, 0, beside, cv2.BORDER_REFLECT) if below or beside else grey)[None]
 
 
-class StripInspector:
+class StripInspector(Inspector):
+    card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
     context_px: int | None = 96
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:

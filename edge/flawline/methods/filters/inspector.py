@@ -4,13 +4,12 @@ import bisect
 import math
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from flawline.imaging.masks import rescaled
 from flawline.methods.filters.bank import (
     PATCH_MM_PER_PX,
     FilterBank,
@@ -22,6 +21,7 @@ from flawline.methods.filters.speck_measures import Speck
 from flawline.methods.filters.specks import Survey, survey_sheet
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Floats, Image, Inspection
 
 PAYLOAD_NAME = "filters.npz"
@@ -47,7 +47,8 @@ class FilterParameters(BaseModel):
     assumed_mm_per_px: float | None = Field(None, gt=0)  # trained with no scale, it knows sizes in pixels only
 
 
-class FilterInspector:
+class FilterInspector(Inspector):
+    card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True, "counts_dirt": True}
     context_px: int | None = 64
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
@@ -61,18 +62,18 @@ class FilterInspector:
         self._bank = FilterBank([arrays[f"filter{index}"] for index in range(len(card.classes))], arrays["biases"])
         self._layers = [np.ascontiguousarray(arrays[name]) for name in LAYER_NAMES]
 
+    def zoom(self, mm_per_px: float | None) -> float:
+        return working_zoom(self._parameters.assumed_mm_per_px or mm_per_px or 1)
+
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        mm_per_px = self._parameters.assumed_mm_per_px or mm_per_px
+        if assumed := self._parameters.assumed_mm_per_px:
+            mm_per_px = assumed / working_zoom(assumed)
         assert mm_per_px, "the card asks for the scale"
-        grey, shrink = working_picture(image, mm_per_px)
-        result = self._inspect_grey(grey, threshold, mm_per_px * shrink)
+        result = self._inspect_grey(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), threshold, mm_per_px)
         if mm_per_px > COARSEST_MM_PER_PX:
             reason = f"{mm_per_px:g} mm per pixel is too coarse to show small specks; use {COARSEST_MM_PER_PX} or finer"
             return replace(result, unseen=reason)
-        if shrink == 1:
-            return result
-        across, along = image.shape[1] / grey.shape[1], image.shape[0] / grey.shape[0]
-        return replace(result, findings=tuple(rescaled(finding, across, along) for finding in result.findings))
+        return result
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:
         clean = output[:-1].reshape(-1, 2 * len(self._classes) + 1)[:, -1]
@@ -80,7 +81,7 @@ class FilterInspector:
 
     def raw_output(self, image: Image) -> np.ndarray:
         """The responses and probabilities at fixed places, whatever the threshold; then the dirt's area."""
-        grey, _ = working_picture(image, PATCH_MM_PER_PX)
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
         height, width = grey.shape
         probe = Speck((0, 0, 1, 1), np.ones((1, 1), bool), 0.0, height * 7 / 16, 60.0, 0.5, 0.7, 7, 1, 2, 0, False)
         specks = [probe._replace(x=width * eighth / 8) for eighth in range(8)]
@@ -114,14 +115,9 @@ class FilterInspector:
         return responses, network_probabilities(network_inputs(responses, specks, least_depth, mm_per_px), self._layers)
 
 
-def working_picture(image: Image, mm_per_px: float) -> tuple[Image, int]:
-    """The picture in grey, and the whole factor by which it was shrunk because it was finer than is of use."""
-    grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-    shrink = math.ceil(_FINEST_MM_PER_PX / mm_per_px)
-    if shrink == 1:
-        return grey, 1
-    size = max(round(grey.shape[1] / shrink), 1), max(round(grey.shape[0] / shrink), 1)
-    return cv2.resize(grey, size, interpolation=cv2.INTER_AREA), shrink
+def working_zoom(mm_per_px: float) -> float:
+    """A picture that is finer than is of use shrinks by a whole factor."""
+    return 1 / math.ceil(_FINEST_MM_PER_PX / mm_per_px)
 
 
 def settle_types(responses: Floats, probabilities: Floats) -> np.ndarray:

@@ -22,6 +22,7 @@ from flawline.methods.percentile.stages import (
 from flawline.methods.percentile.wood_shade import REACH_PX
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
@@ -37,7 +38,7 @@ class PercentileParameters(BaseModel):
     variant: str = ""  # for people: which discriminant the tables hold
 
 
-class PercentileInspector:
+class PercentileInspector(Inspector):
     context_px: int | None = REACH_PX
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
@@ -51,7 +52,7 @@ class PercentileInspector:
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
         wood = Wood.seen_in(image)
         if not wood.surface.any():
-            return Inspection((), 0.0, blank="no wood is in the picture; check the lamp and the camera's aim")
+            return Inspection((), 0.0, unseen="no wood is in the picture; check the lamp and the camera's aim")
         candidates = find_candidates(wood, self._blocks, self._parameters.block_px, self._parameters.suspect_odds)
         outputs = self._regions.outputs(candidates.features)
         boxes = boxes_px(candidates.regions, outputs[:, MARGINS], image.shape[1], image.shape[0])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, ClassVar, Literal
 
 import cv2
 import numpy as np
@@ -24,6 +24,7 @@ from flawline.methods.wavelet.markov_tree import (
 from flawline.methods.wavelet.suspects import REGION_SCALE, Suspects
 from flawline.models.card import ModelCard
 from flawline.models.payloads import pack_arrays, unpack_arrays
+from flawline.models.registry import Inspector
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
@@ -71,7 +72,8 @@ class Segmenter:
         return log_ratios(padded, roughness.surfaces(padded, self.roughness_limits), self.trees)
 
 
-class WaveletInspector:
+class WaveletInspector(Inspector):
+    card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
     context_px: int | None = roughness.REACH_PX + fusion.REACH_PX
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:

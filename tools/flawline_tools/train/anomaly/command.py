@@ -40,9 +40,7 @@ def command(
 
     source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
     aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed)
-    samples = [
-        GoodPicture(click.format_filename(each.path.name), each.piece, each.read) for each in _good_samples(data)
-    ]
+    samples = [GoodPicture.in_file(each.path, each.piece) for each in _good_samples(data)]
     with progress_bar() as progress:
         task = progress.add_task("Learning", total=1)
         taught = teach(samples, aims, lambda share: progress.advance(task, share))

@@ -18,6 +18,7 @@ from torch.nn import functional
 from flawline.cli.progress import progress_bar
 from flawline.errors import InputError
 from flawline.imaging.zoom import zoomed
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.classifier.inspector import NETWORK_NAME, PROBE_NAME, ClassifierParameters, squared
 from flawline.models.backbone import Backbone
 from flawline.models.card import DataCredit, ModelCard
@@ -145,7 +146,7 @@ def _augmented(picture: Image, side_px: int, random: np.random.Generator) -> Ima
 
 def _scores(model: Model, held_out: Sequence[Sample]) -> dict[str, object]:
     shown = Counter(sample.image_class for sample in held_out)
-    right = Counter(s.image_class for s in held_out if model.inspect(s.read()).label == s.image_class)
+    right = Counter(s.image_class for s in held_out if inspect_picture(model, s.read()).label == s.image_class)
     recall = {name: round(right[name] / shown[name], 4) for name in model.card.classes if shown[name]}
     return {"accuracy": round(right.total() / len(held_out), 4), "recall": recall, "images": len(held_out)}
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from flawline.imaging.masks import outline_points
+from flawline.inspection.stills import inspect_picture
 from flawline.models.model import Model
 from flawline.types import Image
 from flawline_tools.datasets import Sample
@@ -17,7 +18,7 @@ _JOINT_CLEARANCE_PX = 8
 
 def false_alarms(model: Model, sample: Sample, zoom: float) -> Sequence[np.ndarray]:
     """For each finding that touches no label, points of its outline in the zoomed picture."""
-    findings = model.with_threshold(_SUSPECT_SCORE).inspect(sample.read()).findings
+    findings = inspect_picture(model.with_threshold(_SUSPECT_SCORE), sample.read()).findings
     overlaps = box_overlaps([finding.box_px for finding in findings], [label.box_px for label in sample.labels])
     return [outline_points(finding) * zoom for finding, row in zip(findings, overlaps, strict=True) if not row.any()]
 

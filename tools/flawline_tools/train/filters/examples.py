@@ -8,8 +8,9 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from flawline.imaging.zoom import zoomed
 from flawline.methods.filters.bank import cut_patches
-from flawline.methods.filters.inspector import COARSEST_MM_PER_PX, working_picture
+from flawline.methods.filters.inspector import COARSEST_MM_PER_PX, working_zoom
 from flawline.methods.filters.speck_measures import Speck
 from flawline.methods.filters.specks import survey_sheet
 from flawline.types import Floats, Image
@@ -50,9 +51,10 @@ def picture_examples(
     image: Image, labels: Sequence[Label], patch_class: str | None, mm_per_px: float
 ) -> Iterator[Example]:
     """`patch_class` names the speck in the middle of a picture that has no boxes."""
-    fine, shrink = working_picture(image, mm_per_px)
+    zoom = working_zoom(mm_per_px)
+    fine = cv2.cvtColor(zoomed(image, zoom), cv2.COLOR_BGR2GRAY)
     for view in (1.0, *COARSER_VIEWS):
-        scale = mm_per_px * shrink * view
+        scale = mm_per_px * view / zoom
         if view > 1 and (scale > COARSEST_MM_PER_PX or min(fine.shape) < 8 * view):
             return
         grey = cv2.resize(fine, None, fx=1 / view, fy=1 / view, interpolation=cv2.INTER_AREA)
@@ -60,7 +62,7 @@ def picture_examples(
         if patch_class:
             named = _middle_speck(survey.specks, grey.shape, patch_class)
         else:
-            named = _named_specks(survey.specks, labels, shrink * view)
+            named = _named_specks(survey.specks, labels, view / zoom)
         patches = cut_patches(grey, [speck for speck, _ in named], scale)
         for (speck, name), patch in zip(named, patches, strict=True):
             yield Example(name and type_of(name), patch, speck, survey.least_depth, scale, view > 1)

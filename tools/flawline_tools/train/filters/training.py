@@ -12,6 +12,7 @@ from rich.progress import Progress
 
 from flawline.errors import InputError
 from flawline.grading.dirt import DEFAULT_SIZE_CLASSES
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.filters.bank import PATCH_MM_PER_PX, FilterBank, network_probabilities
 from flawline.methods.filters.inspector import LAYER_NAMES, PAYLOAD_NAME, FilterParameters, Typing, settle_types
 from flawline.models.card import DataCredit, ModelCard
@@ -169,7 +170,7 @@ def _typing_table(
 
 def _held_out_scores(model: Model, samples: Sequence[Sample], mm_per_px: float | None) -> dict[str, Any]:
     """Through the station's pipeline: by box for sheets, and by picture for patches."""
-    results = [model.inspect(sample.read(), mm_per_px) for sample in samples]
+    results = [inspect_picture(model, sample.read(), mm_per_px) for sample in samples]
     if not any(sample.labels for sample in samples):
         right = [
             not result.findings

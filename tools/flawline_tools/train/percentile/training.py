@@ -9,6 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from flawline.errors import InputError
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.percentile.inspector import TABLES_NAME
 from flawline.methods.percentile.stages import BlockClassifier, Wood, find_candidates
 from flawline.models.card import DataCredit, ModelCard
@@ -137,7 +138,7 @@ def _held_out_outcomes(
 ) -> Iterator[Outcome]:
     models = {fold: unsaved_model(card, payloads[fold]) for fold in set(folds)}
     for sample, fold in zip(progress.track(samples, description="Choosing the threshold"), folds, strict=True):
-        result = models[fold].inspect(sample.read())
+        result = inspect_picture(models[fold], sample.read())
         yield Outcome.of(sample.labels, result)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from rich.progress import Progress
 
 from flawline.imaging.visibility import visibility
+from flawline.inspection.stills import inspect_picture
 from flawline.methods.wavelet.inspector import TABLES_NAME, Segmenter, WaveletParameters
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import save_model, unsaved_model
@@ -71,5 +72,5 @@ def clipped_limit(taught_greys: Iterable[Image]) -> float:
 
 def _outcome(model: Model, sample: Sample) -> Outcome:
     image = sample.read()
-    result = model.inspect(image)
+    result = inspect_picture(model, image)
     return Outcome.of(labels_of(sample, image.shape), result)

@@ -1,14 +1,20 @@
 """The good pictures at the scale at which they are best inspected."""
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import cv2
 import numpy as np
 
 from flawline.errors import InputError
+from flawline.files.images import read_image
 from flawline.imaging.visibility import visibility
-from flawline.methods.anomaly.features import halved, log_light
+from flawline.imaging.zoom import halved
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.pipeline import as_the_model_sees
+from flawline.methods.anomaly.features import log_light
 from flawline.methods.anomaly.inspector import MOST_HALVINGS
 from flawline.types import Image
 
@@ -23,7 +29,11 @@ _SAMPLE_PX = 768
 class GoodPicture:
     name: str
     piece: str  # pictures of one physical piece are held out together
-    read: Callable[[], Image]
+    read: Callable[[], PieceImage]
+
+    @classmethod
+    def in_file(cls, path: Path, piece: str) -> "GoodPicture":
+        return cls(os.fsencode(path.name).decode(errors="replace"), piece, lambda: PieceImage(read_image(path)))
 
 
 class GoodPictures:
@@ -64,7 +74,7 @@ def fine_detail(picture: Image) -> float:
 
 
 def _read(source: GoodPicture) -> Image:
-    picture = source.read()
+    picture = as_the_model_sees(source.read())
     if min(picture.shape[:2]) < _SMALLEST_SIDE_PX:
         raise InputError(
             f"{source.name}: under {_SMALLEST_SIDE_PX} pixels a side, which is too small to learn from. Remove it."

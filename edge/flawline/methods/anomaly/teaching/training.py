@@ -17,7 +17,7 @@ from flawline.methods.anomaly.teaching.training_sets import TrainingSet
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folds import balanced_folds
 from flawline.models.payloads import pack_arrays
-from flawline.models.tiling import Tiler
+from flawline.models.tiling import Rows, Tiler
 from flawline.types import Floats, Image, Inspection
 
 FEWEST_PICTURES, FEWEST_PIECES, MOST_PICTURES = 10, 5, 5000
@@ -132,7 +132,7 @@ def _examine(
     """In the tiles that the station would cut."""
     peaks, embeddings, clipped = [], [], []
 
-    def note(tile: Image) -> Inspection:
+    def note(tile: Image, outline: object) -> Inspection:
         features = cell_features(tile)
         peaks.append([head.judge(FEATURE_SETS[name].of(features)).max() for name, head in heads.items()])
         planes = surface_embeddings(features)
@@ -140,8 +140,8 @@ def _examine(
         clipped.append(visibility(tile).clipped_share)
         return Inspection((), 0)
 
-    tiler = Tiler(note, REACH_PX, clipped_limit=1)
-    tiler.feed(picture)
+    tiler = Tiler(note, REACH_PX)
+    tiler.feed(Rows(picture))
     tiler.flush()
     return _Examination(
         np.max(peaks, axis=0),

@@ -1,0 +1,112 @@
+"""Finds the piece in a still picture, where a background shows beside it, and inspects it."""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from flawline.imaging.presence import CONTRAST, NARROWEST_PX, piece_edges, piece_mask
+from flawline.inspection.measuring import measure
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.piece_shape import PieceShape
+from flawline.inspection.pipeline import InspectedFace, Inspecting, inspect_piece
+from flawline.models.card import ModelCard
+from flawline.models.mirroring import without_background
+from flawline.models.model import Model
+from flawline.types import Finding, Image, Mask, Scale
+
+_SAMPLES = 32
+_BLACK_LEVEL = 60
+_TINT = 20  # in levels, between two colours of a pixel
+_LEAST_PLAIN_SHARE = 0.8  # of one side of the picture
+_LEAST_SPAN = 0.5  # of the picture's height or width
+_LEAST_FILL = 0.85  # of the piece's bounding rectangle; an oval fills 0.79
+_GAP_SHARE = 1 / 3  # of the narrower neighbour: a wider gap parts two pieces, and a narrower one is a split
+
+
+def inspect_picture(
+    model: Model, pixels: Image, mm_per_px: float | Scale | None = None, pool: Executor | None = None
+) -> InspectedFace:
+    """Findings are in the picture's own pixels."""
+    return inspect_still(pixels, Scale.of(mm_per_px) if mm_per_px else None, Inspecting(model, pool=pool))
+
+
+def inspect_still(pixels: Image, scale: Scale | None, inspecting: Inspecting) -> InspectedFace:
+    top_px, image = find_piece(pixels, scale, inspecting.model.card)
+    face = inspect_piece(image, inspecting)
+    return replace(face, findings=tuple(found.moved(0, top_px) for found in face.findings)) if top_px else face
+
+
+def compile_kernels() -> None:
+    """All that a still picture needs beside its model's own."""
+    pixels = np.pad(np.full((32, 32, 3), 150, np.uint8), ((0, 0), (4, 4), (0, 0)))
+    background = np.zeros((40, 3), np.uint8)
+    mask = piece_mask(pixels, background, piece_edges(pixels, background, NARROWEST_PX))
+    without_background(pixels, PieceShape().add(0, mask))
+    measure(Finding("", 0, (0, 0, 40, 32), mask), Scale.of(1))
+
+
+def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int, PieceImage]:
+    """The piece's first row, and its image. In any doubt the whole picture is the piece, so nothing is left out."""
+    whole = 0, PieceImage(pixels, None, scale)
+    if card.fills_picture or (colour := _background_colour(pixels)) is None:
+        return whole
+    pixels, background = np.ascontiguousarray(pixels), np.tile(colour, (pixels.shape[1], 1))
+    edges = piece_edges(pixels, background, NARROWEST_PX)
+    rows = np.flatnonzero(edges[:, 1])
+    if not rows.size or not _is_board_shaped(rows, edges, pixels.shape):
+        return whole
+    span = slice(int(rows[0]), int(rows[-1]) + 1)
+    mask = piece_mask(pixels[span], background, edges[span])
+    return whole if _shows_several(mask) else (span.start, PieceImage(pixels[span], mask, scale))
+
+
+def _background_colour(pixels: Image) -> Image | None:
+    """Of the plainest side of the picture that looks like a belt or a table, and unlike the middle."""
+    height, width = pixels.shape[:2]
+    steps = np.arange(_SAMPLES) * 2 + 1
+    ys, xs = steps * height // (2 * _SAMPLES), steps * width // (2 * _SAMPLES)
+    lines = (
+        pixels[ys, 0],
+        pixels[ys, -1],
+        pixels[0, xs],
+        pixels[-1, xs],
+        pixels[ys, width // 2],
+        pixels[height // 2, xs],
+    )
+    samples = np.array(lines, np.int16)
+    colours = np.sort(samples, axis=1)[:, _SAMPLES // 2]
+    plain_shares = (np.abs(samples - colours[:, None]).max(axis=2) <= CONTRAST // 2).mean(axis=1).tolist()
+    middles = colours[4:].tolist()
+    sides = [
+        (share, colour)
+        for share, colour in zip(plain_shares[:4], colours.tolist(), strict=False)
+        if share >= _LEAST_PLAIN_SHARE and any(_is_background(colour, middle) for middle in middles)
+    ]
+    return np.array(max(sides)[1], np.uint8) if sides else None
+
+
+def _is_background(colour: list[int], middle: list[int]) -> bool:
+    """Black, green or blue; or grey or white beside a coloured piece. Else pale wood round a stain would count."""
+    if max(abs(own - other) for own, other in zip(colour, middle, strict=True)) <= 1.5 * CONTRAST:
+        return False
+    blue, green, red = colour
+    is_neutral = max(colour) - min(colour) < _TINT < (max(middle) - min(middle)) / 2
+    return max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT or is_neutral
+
+
+def _is_board_shaped(rows: np.ndarray, edges: np.ndarray, shape: tuple[int, ...]) -> bool:
+    rows = rows[np.linspace(0, len(rows) - 1, 2 * _SAMPLES).astype(int)]
+    hull = cv2.convexHull(np.column_stack([edges[rows].ravel(), rows.repeat(2)]).astype(np.int32))
+    sides = cv2.minAreaRect(hull)[1]
+    is_large = max(sides) >= _LEAST_SPAN * min(shape[:2])
+    return is_large and cv2.contourArea(hull) >= _LEAST_FILL * sides[0] * sides[1] > 0
+
+
+def _shows_several(mask: Mask) -> bool:
+    occupied = mask[:: max(len(mask) // _SAMPLES, 1)].any(axis=0)
+    widths = np.diff(np.flatnonzero(np.diff(occupied, prepend=False, append=False))).tolist()
+    parts, gaps = widths[::2], widths[1::2]
+    narrower = map(min, parts, parts[1:])
+    return any(gap > _GAP_SHARE * part and part > 4 * NARROWEST_PX for gap, part in zip(gaps, narrower, strict=True))
