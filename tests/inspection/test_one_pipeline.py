@@ -26,12 +26,12 @@ from tests.station.rigs import MM_PER_PX, WIDTH_PX, records_of, rig_for, run_for
 BELT = (20, 20, 20)
 
 
-def board_on_belt(seed, length_px=2600, degrees=0.0, belt=BELT, notch=True):
+def board_on_belt(seed, length_px=2600, degrees=0.0, belt=BELT):
     random = np.random.default_rng(seed)
     spots = [(random.integers(24, WIDTH_PX - 24), y, 8) for y in range(100, length_px - 100, 230)]
     pixels = surface(random, length_px, WIDTH_PX, spots)
-    if notch:
-        cv2.circle(pixels, (0, 215), 22, belt, -1)
+    cv2.circle(pixels, (0, 215), 32, belt, -1)
+    pixels[-70:, -45:] = belt
     patch = cv2.copyMakeBorder(pixels, 20, 20, 24, 24, cv2.BORDER_CONSTANT, value=belt)
     turn = cv2.getRotationMatrix2D((patch.shape[1] / 2, patch.shape[0] / 2), degrees, 1)
     return cv2.warpAffine(patch, turn, patch.shape[1::-1], borderValue=belt)
@@ -40,7 +40,7 @@ def board_on_belt(seed, length_px=2600, degrees=0.0, belt=BELT, notch=True):
 def pieces_of_the_belt(drawings, state, model, **options):
     """As the line made them, with lossless pictures."""
     rig, pieces = rig_for([Drawing(pixels, MM_PER_PX) for pixels in drawings], **options), []
-    lossless = mock.patch("flawline.station.loop.encode_image", partial(encode_image, suffix=".png"))
+    lossless = mock.patch("flawline.station.loop.encode_section", partial(encode_image, suffix=".png"))
     with lossless, station_on(rig, state, model) as station:
         report = station.reporter.report_piece
         station.reporter.report_piece = lambda piece, *rest, **more: (
@@ -71,7 +71,7 @@ def test_stored_pictures_show_what_the_camera_saw_and_the_outline(spot_model, tm
 
 
 def test_a_replay_keeps_what_was_unseen_unseen(spot_model, tmp_path):
-    dropped = range(30, 40).__contains__
+    dropped = range(30, 33).__contains__
     (piece,), (stored,) = pieces_of_the_belt([board_on_belt(0)], tmp_path, spot_model, is_dropped=dropped)
     assert piece.unseen
     assert inspect_again(stored, Inspecting(load_model(spot_model))).unseen
@@ -82,6 +82,7 @@ def test_a_replay_of_a_web_gives_each_piece_its_own_defects(spot_model, tmp_path
     rig = rig_for([Drawing(pixels, MM_PER_PX)], is_web=True)
     with station_on(rig, tmp_path, spot_model, {"pieces": {"kind": "continuous", "length_mm": 250}}) as station:
         run_for(station, rig.clock, 100)
+        station.step()
         stored = [station.reporter.store.piece(record.id).piece for record in station.records[:5]]
     again = [inspect_again(piece, Inspecting(load_model(spot_model))) for piece in stored]
     assert [(len(piece.defects), len(piece.carried_defects)) for piece in again] == [
@@ -124,7 +125,7 @@ def test_pixels_that_are_not_square_are_measured_in_true_millimetres(spot_model,
     model = save_dark_spot_model(tmp_path, mm_per_px=0.3)
     face = inspect_picture(model, pixels, Scale(0.2, 0.5))
     assert face.findings[0].box_px == pytest.approx((150, 130, 251, 171), abs=2)
-    assert (face.defects[0].length_mm, face.defects[0].width_mm) == pytest.approx((20, 20), abs=1)
+    assert (face.defects[0].length_mm, face.defects[0].width_mm) == pytest.approx((20.5, 20.5), abs=0.7)
     assert (face.length_mm, face.width_mm) == (150, 80)
 
 

@@ -32,19 +32,20 @@ def calipers(hull: NDArray[np.int32], scale: Scale) -> tuple[float, float]:
 @kernel
 def _calipers(hull: NDArray[np.int32], across: float, along: float) -> tuple[float, float]:
     """Each span grows by the size of one pixel in its direction."""
-    length, width = 0.0, math.inf
+    length, width = max(across, along), math.inf
     for corner in range(len(hull)):
         x, y = hull[corner, 0], hull[corner, 1]
         edge_x, edge_y = (hull[corner - 1, 0] - x) * across, (hull[corner - 1, 1] - y) * along
         edge, height = math.hypot(edge_x, edge_y), 0.0
         for other in range(len(hull)):
             dx, dy = (hull[other, 0] - x) * across, (hull[other, 1] - y) * along
-            if (span := math.sqrt(dx * dx + dy * dy)) > 0:
+            span = math.sqrt(dx * dx + dy * dy)
+            if span > 0:
                 length = max(length, span + math.sqrt((dx * across) ** 2 + (dy * along) ** 2) / span)
             height = max(height, abs(dx * edge_y - dy * edge_x))
         if edge > 0:
             width = min(width, (height + math.hypot(edge_y * across, edge_x * along)) / edge)
-    return max(length, across, along), width if width < math.inf else min(across, along)
+    return length, min(width, length)
 
 
 def mask_within(finding: Finding, box: Box) -> Mask:

@@ -11,7 +11,7 @@ def measure(finding: Finding, scale: Scale, left_px: float = 0, top_px: float = 
     """`left_px` and `top_px` place the piece's left edge and leading end in the finding's picture."""
     points = outline_points(finding)
     hull = cv2.convexHull(points)
-    length_mm, width_mm = calipers(hull[:, 0], scale)
+    length_mm, width_mm = calipers(hull.reshape(-1, 2), scale)
     x, y, columns, rows = cv2.boundingRect(points)
     left_mm, start_mm = (x - left_px) * scale.across, (y - top_px) * scale.along
     corners = cv2.approxPolyDP(hull, 1.0, True)[:, 0].tolist()

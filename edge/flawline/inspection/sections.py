@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from flawline.files.images import decode_image
@@ -22,6 +23,12 @@ class Span:
     start_mm: float
     left_mm: float
     mm_per_px: float
+
+
+def encode_section(pixels: Image) -> bytes:
+    """Finer than a picture that is only looked at, and with full colour, since it may be inspected again."""
+    options = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
+    return cv2.imencode(".jpg", pixels, options)[1].tobytes()
 
 
 def pack_mask(mask: Mask) -> bytes:

@@ -59,7 +59,7 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
         return whole
     span = slice(int(rows[0]), int(rows[-1]) + 1)
     mask = piece_mask(pixels[span], background, edges[span])
-    return whole if _shows_several(mask) else (span.start, PieceImage(pixels[span], mask, scale))
+    return span.start, PieceImage(pixels[span], None if _shows_several(mask) else mask, scale)
 
 
 def _background_colour(pixels: Image) -> Image | None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from flawline.calibration.drift import DriftWatch
 from flawline.clock import Clock
-from flawline.files.images import encode_image
 from flawline.hardware.devices import Devices
 from flawline.inspection.piece import Piece
 from flawline.inspection.pipeline import Inspecting
+from flawline.inspection.sections import encode_section
 from flawline.station.capture import Capture, Capturing, UnusableFile
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import Job, JobManager
@@ -101,7 +101,7 @@ class Loop:
     def _build_line(self, resume_mm: float | None) -> Conveyor | Triggered:
         product = self._job.product
         inspecting = Inspecting(
-            product.model, product.pieces.outline, self._pool, encode_image, self.live.show_inspected
+            product.model, product.pieces.outline, self._pool, encode_section, self.live.show_inspected
         )
         self._dispatch.set_view(product.view)
         every_frame = not self._devices.camera.live and not self._devices.trigger
