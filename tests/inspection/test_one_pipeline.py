@@ -30,7 +30,7 @@ def board_on_belt(seed, length_px=2600, degrees=0.0, belt=BELT):
     random = np.random.default_rng(seed)
     spots = [(random.integers(24, WIDTH_PX - 24), y, 8) for y in range(100, length_px - 100, 230)]
     pixels = surface(random, length_px, WIDTH_PX, spots)
-    cv2.circle(pixels, (0, 215), 32, belt, -1)
+    pixels[190:240, :32] = belt
     pixels[-70:, -45:] = belt
     patch = cv2.copyMakeBorder(pixels, 20, 20, 24, 24, cv2.BORDER_CONSTANT, value=belt)
     turn = cv2.getRotationMatrix2D((patch.shape[1] / 2, patch.shape[0] / 2), degrees, 1)
@@ -78,7 +78,7 @@ def test_a_replay_keeps_what_was_unseen_unseen(spot_model, tmp_path):
 
 
 def test_a_replay_of_a_web_gives_each_piece_its_own_defects(spot_model, tmp_path):
-    pixels = surface(np.random.default_rng(0), 3200, WIDTH_PX, [(40, y, 10) for y in (700, 1060, 1900)])
+    pixels = surface(np.random.default_rng(0), 4400, WIDTH_PX, [(40, y, 10) for y in (700, 1060, 1900)])
     rig = rig_for([Drawing(pixels, MM_PER_PX)], is_web=True)
     with station_on(rig, tmp_path, spot_model, {"pieces": {"kind": "continuous", "length_mm": 250}}) as station:
         run_for(station, rig.clock, 100)

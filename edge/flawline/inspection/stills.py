@@ -63,37 +63,28 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
 
 
 def _background_colour(pixels: Image) -> Image | None:
-    """Of the plainest side of the picture that looks like a belt or a table, and unlike the middle."""
-    height, width = pixels.shape[:2]
+    """Of the plainest side of the picture that looks like a belt or a table."""
     steps = np.arange(_SAMPLES) * 2 + 1
-    ys, xs = steps * height // (2 * _SAMPLES), steps * width // (2 * _SAMPLES)
-    lines = (
-        pixels[ys, 0],
-        pixels[ys, -1],
-        pixels[0, xs],
-        pixels[-1, xs],
-        pixels[ys, width // 2],
-        pixels[height // 2, xs],
-    )
-    samples = np.array(lines, np.int16)
-    colours = np.sort(samples, axis=1)[:, _SAMPLES // 2]
-    plain_shares = (np.abs(samples - colours[:, None]).max(axis=2) <= CONTRAST // 2).mean(axis=1).tolist()
-    middles = colours[4:].tolist()
-    sides = [
-        (share, colour)
-        for share, colour in zip(plain_shares[:4], colours.tolist(), strict=False)
-        if share >= _LEAST_PLAIN_SHARE and any(_is_background(colour, middle) for middle in middles)
-    ]
-    return np.array(max(sides)[1], np.uint8) if sides else None
+    ys, xs = (steps * side // (2 * _SAMPLES) for side in pixels.shape[:2])
+    sides = np.array((pixels[ys, 0], pixels[ys, -1], pixels[0, xs], pixels[-1, xs]), np.int16)
+    colours = np.sort(sides, axis=1)[:, _SAMPLES // 2]
+    plain_shares = (np.abs(sides - colours[:, None]).max(axis=2) <= CONTRAST // 2).mean(axis=1).tolist()
+    grid = pixels[ys[::2, None], xs[::2]].reshape(-1, 3)
+    for share, colour in sorted(zip(plain_shares, colours.tolist(), strict=True), reverse=True):
+        if share >= _LEAST_PLAIN_SHARE and _is_background(colour, grid):
+            return np.array(colour, np.uint8)
+    return None
 
 
-def _is_background(colour: list[int], middle: list[int]) -> bool:
+def _is_background(colour: list[int], samples: Image) -> bool:
     """Black, green or blue; or grey or white beside a coloured piece. Else pale wood round a stain would count."""
-    if max(abs(own - other) for own, other in zip(colour, middle, strict=True)) <= 1.5 * CONTRAST:
+    others = samples[np.abs(samples - np.array(colour)).max(axis=1) > 1.5 * CONTRAST]
+    if not len(others):
         return False
     blue, green, red = colour
-    is_neutral = max(colour) - min(colour) < _TINT < (max(middle) - min(middle)) / 2
-    return max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT or is_neutral
+    if max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT:
+        return True
+    return max(colour) - min(colour) < _TINT < np.median(np.ptp(others, axis=1)) / 2
 
 
 def _is_board_shaped(rows: np.ndarray, edges: np.ndarray, shape: tuple[int, ...]) -> bool:
