@@ -22,7 +22,7 @@ _TINT = 20  # in levels, between two colours of a pixel
 _LEAST_PLAIN_SHARE = 0.8  # of one side of the picture
 _LEAST_SPAN = 0.5  # of the picture's height or width
 _LEAST_FILL = 0.85  # of the piece's bounding rectangle; an oval fills 0.79
-_GAP_SHARE = 1 / 3  # of the narrower neighbour: a wider gap parts two pieces, and a narrower one is a split
+_GAP_MM, _GAP_PX = 20, 80  # a wider gap from end to end parts two pieces, and a narrower one is a split
 
 
 def inspect_picture(
@@ -59,7 +59,9 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
         return whole
     span = slice(int(rows[0]), int(rows[-1]) + 1)
     mask = piece_mask(pixels[span], background, edges[span])
-    return span.start, PieceImage(pixels[span], None if _shows_several(mask) else mask, scale)
+    mm_per_px = scale.across if scale else card.mm_per_px
+    shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
+    return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
 
 
 def _background_colour(pixels: Image) -> Image | None:
@@ -95,9 +97,6 @@ def _is_board_shaped(rows: np.ndarray, edges: np.ndarray, shape: tuple[int, ...]
     return is_large and cv2.contourArea(hull) >= _LEAST_FILL * sides[0] * sides[1] > 0
 
 
-def _shows_several(mask: Mask) -> bool:
-    occupied = mask[:: max(len(mask) // _SAMPLES, 1)].any(axis=0)
-    widths = np.diff(np.flatnonzero(np.diff(occupied, prepend=False, append=False))).tolist()
-    parts, gaps = widths[::2], widths[1::2]
-    narrower = map(min, parts, parts[1:])
-    return any(gap > _GAP_SHARE * part and part > 4 * NARROWEST_PX for gap, part in zip(gaps, narrower, strict=True))
+def _widest_gap_px(mask: Mask) -> int:
+    occupied = np.flatnonzero(mask[:: max(len(mask) // _SAMPLES, 1)].any(axis=0))
+    return int(np.diff(occupied).max(initial=1)) - 1
