@@ -50,7 +50,7 @@ def test_a_model_that_computes_differently_is_refused(folder):
 
 
 def test_a_later_format_asks_for_an_update(folder):
-    edit_card(folder, format=2)
+    edit_card(folder, format=3)
     with pytest.raises(InputError, match="Update flawline"):
         load_model(folder)
 
