@@ -9,10 +9,8 @@ import numpy as np
 from flawline.imaging.presence import CONTRAST, NARROWEST_PX, piece_edges, piece_mask
 from flawline.inspection.measuring import measure
 from flawline.inspection.piece_image import PieceImage
-from flawline.inspection.piece_shape import PieceShape
-from flawline.inspection.pipeline import InspectedFace, Inspecting, inspect_piece
+from flawline.inspection.pipeline import InspectedFace, Inspecting, as_the_model_sees, inspect_piece
 from flawline.models.card import ModelCard
-from flawline.models.mirroring import without_background
 from flawline.models.model import Model
 from flawline.types import Finding, Image, Mask, Scale
 
@@ -43,7 +41,7 @@ def compile_kernels() -> None:
     pixels = np.pad(np.full((32, 32, 3), 150, np.uint8), ((0, 0), (4, 4), (0, 0)))
     background = np.zeros((40, 3), np.uint8)
     mask = piece_mask(pixels, background, piece_edges(pixels, background, NARROWEST_PX))
-    without_background(pixels, PieceShape().add(0, mask))
+    as_the_model_sees(PieceImage(pixels, mask))
     measure(Finding("", 0, (0, 0, 40, 32), mask), Scale.of(1))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
-from flawline.types import Finding, Image
+from flawline.types import Finding, Floats, Image
 
 RIM_PX = 3  # a lens blends piece and belt over this much
 _ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
@@ -29,8 +29,26 @@ def outline_of(edges: Edges, pixels: Image) -> Edges:
 
 def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
     """Each column without its peaks (MORPH_OPEN) or its dips (MORPH_CLOSE) that are shorter than `rows`."""
-    padded = np.pad(depths.astype(np.float32), ((rows, rows), (0, 0)), "edge")
-    return cv2.morphologyEx(padded, operation, np.ones((rows, 1), np.uint8))[rows:-rows]
+    sign = np.float32(1 if operation == cv2.MORPH_OPEN else -1)
+    padded = sign * depths[np.clip(np.arange(1 - rows, len(depths) + rows - 1), 0, len(depths) - 1)].astype(np.float32)
+    return -sign * _running_minimum(-_running_minimum(padded, rows), rows)
+
+
+@kernel
+def _running_minimum(values: Floats, rows: int) -> Floats:
+    """Of every `rows` consecutive rows (van Herk). OpenCV's time grows with `rows`."""
+    forward, backward = values.copy(), values.copy()
+    minima = np.empty((len(values) - rows + 1, values.shape[1]), np.float32)
+    for column in range(values.shape[1]):
+        for start in range(0, len(values), rows):
+            end = min(start + rows, len(values))
+            for y in range(start + 1, end):
+                forward[y, column] = min(forward[y, column], forward[y - 1, column])
+            for y in range(end - 2, start - 1, -1):
+                backward[y, column] = min(backward[y, column], backward[y + 1, column])
+        for y in range(len(minima)):
+            minima[y, column] = min(backward[y, column], forward[y + rows - 1, column])
+    return minima
 
 
 def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
