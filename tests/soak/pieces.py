@@ -12,8 +12,8 @@ CLASSES = ("live_knot", "dead_knot", "resin", "crack", "missing_knot", "marrow")
 _FREQUENCIES = (60, 25, 8, 5, 1.9, 0.1)
 
 
-def provenance(lot: str | None = "L-1", supplier: str | None = "North mill") -> Provenance:
-    return Provenance("pine", "lumber", "9f2c41d07be3a655", "bench", "03ab77c1e94d2f68", lot, supplier)
+def provenance(lot: str | None = "L-1", supplier: str | None = "North mill", product: str = "pine") -> Provenance:
+    return Provenance(product, "lumber", "9f2c41d07be3a655", "bench", "03ab77c1e94d2f68", lot, supplier)
 
 
 def made_up_piece(

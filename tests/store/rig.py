@@ -39,10 +39,12 @@ class Rig:
         self.commands.append(command)
         self.on_command(command)
 
-    def add(self, count=1, defects=3, pictures=(), lot="L-1", supplier="North mill", commit=True):
+    def add(self, count=1, defects=3, pictures=(), lot="L-1", supplier="North mill", commit=True, product="pine"):
         made = [made_up_piece(self.chance, defects, pictures) for _ in range(count)]
+        running = provenance(lot, supplier, product)
+        self.reporter.running = lambda: running
         for piece, judgement in made:
-            assert self.reporter.report_piece(piece, judgement, self.clock.utc(), provenance(lot, supplier), wait=True)
+            assert self.reporter.report_piece(piece, judgement, self.clock.utc(), running, wait=True)
         if commit:
             self.reporter.steps["store"](0)
         return [piece for piece, _ in made]

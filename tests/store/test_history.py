@@ -12,7 +12,7 @@ from flawline.errors import InputError
 from flawline.grading.dirt import DirtCount, count_dirt
 from flawline.grading.judgement import Judgement
 from flawline.store.periods import periods
-from flawline.store.totals import Filter
+from flawline.store.totals import ORIGIN, Filter
 from tests.soak.pieces import CLASSES, made_up_piece, provenance
 from tests.store.rig import START, Rig, sections
 
@@ -24,9 +24,8 @@ def history(tmp_path_factory):
     """Days of pieces in bursts, with a clock that is put back now and then, and the oldest dropped by retention."""
     station, chance = Rig(tmp_path_factory.mktemp("history"), store={"records_days": 6}), random.Random(3)
     for number in range(300):
-        station.add(
-            chance.randint(1, 3), chance.randrange(6), lot=f"L-{number // 40}", supplier="NS"[number // 100 % 2]
-        )
+        origin = {"lot": f"L-{number // 40}", "supplier": "NS"[number // 100 % 2], "product": "PQ"[number // 7 % 2]}
+        station.add(chance.randint(1, 3), chance.randrange(6), **origin)
         station.clock.sleep(chance.choice([0.5, 7, 50, 900, 10_000]))
         station.clock.started -= timedelta(minutes=chance.choice([0] * 30 + [90]))
     records = list(station.store.records())
@@ -49,12 +48,13 @@ def test_every_answer_equals_a_count_of_the_records(history, data):
     choices = {"since": moment, "until": moment, "lot": st.sampled_from(["L-3", "L-7", "none"])}
     choices |= {"supplier": st.just("N"), "grade": st.sampled_from("AB"), "label": st.sampled_from(CLASSES)}
     choices["verdict"] = st.sampled_from(["pass", "reject", "uninspected"])
+    choices |= {"product": st.just("Q"), "station": st.sampled_from(["saw-1", "none"])}
     names = data.draw(st.sets(st.sampled_from(sorted(choices)), max_size=3))
     chosen = Filter(**{name: data.draw(choices[name]) for name in sorted(names)})
     wanted = [
         record
         for record in records
-        if all(getattr(chosen, name) in (None, record[name]) for name in ("lot", "supplier", "grade", "verdict"))
+        if all(getattr(chosen, name) in (None, record[name]) for name in (*ORIGIN, "grade", "verdict"))
         and (chosen.label is None or chosen.label in record["class_counts"])
         and (chosen.since or record["time"]) <= record["time"]
         and (chosen.until is None or record["time"] < chosen.until)
@@ -70,7 +70,7 @@ def test_every_answer_equals_a_count_of_the_records(history, data):
     assert totals.cut_yield == (pytest.approx(sum(yields) / len(yields)) if yields else None)
     defects = Counter(d["class"] for record in wanted for d in record["defects"] if chosen.label in (None, d["class"]))
     assert {total.label: total.defects for total in store.pareto(chosen)} == defects
-    for name in ("lot", "supplier"):
+    for name in ORIGIN:
         assert {key: part.pieces for key, part in store.yield_by(name, chosen).items()} == Counter(
             r[name] for r in wanted
         )
@@ -144,3 +144,19 @@ def test_a_wrong_mark_is_refused(rig, wrong):
     with pytest.raises(InputError):
         station.store.annotations.add(**{"piece_id": station.add()[0].id, "kind": "false_alarm"} | wrong)
     assert station.store.annotations.all() == []
+
+
+def test_gaps_alarms_and_gate_faults_belong_to_their_lot(rig):
+    station = rig()
+    (first,) = station.add(lot="L-1")
+    station.reporter.report_gap(300, "in the first")
+    station.add(lot="L-2", product="oak")
+    station.reporter.report_alarm("camera", "in the second")
+    station.reporter.report_gate(first.id, "missed", 40)
+    station.add(0)
+
+    def counts(**only):
+        return [len(station.store.events(kind, Filter(**only))) for kind in ("gap", "alarm", "gate")]
+
+    assert (counts(), counts(lot="L-1"), counts(lot="L-2")) == ([1, 1, 1], [1, 0, 1], [0, 1, 0])
+    assert (counts(product="oak"), counts(station="other"), counts(grade="A")) == ([0, 1, 0], [0, 0, 0], [1, 1, 1])

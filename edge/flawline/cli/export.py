@@ -47,6 +47,8 @@ def _moment(text: str) -> datetime:
 @click.option("--until", type=_moment, metavar="TIME", help="Not included.")
 @click.option("--lot")
 @click.option("--supplier")
+@click.option("--product")
+@click.option("--station", help="In the folder of `flawline watch --web`, which holds many.")
 @click.option("--grade")
 @click.option("--class", "label", help="Only pieces with a defect of this class.")
 @click.option("--verdict", type=click.Choice(["pass", "reject", "uninspected"]))
@@ -109,6 +111,8 @@ def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
     for heading, name, names in [
         ("lots", chosen.lot, lots),
         ("suppliers", chosen.supplier, choices.suppliers),
+        ("products", chosen.product, choices.products),
+        ("stations", chosen.station, choices.stations),
         ("grades", chosen.grade, choices.grades),
         ("classes", chosen.label, choices.labels),
     ]:

@@ -101,17 +101,19 @@ class CutPart(Part):
     value: float
 
 
-def _allow_older_records(schema: dict[str, Any]) -> None:
-    """A record that version 0.1.0 stored is sent as it was."""
-    schema["required"] = [
-        name for name in schema["required"] if name not in ("sensitivity", "rules_hash", "parts_hash")
-    ]
+def _added_later(*names: str) -> ConfigDict:
+    """The schema does not require these fields, since a record that version 0.1.0 stored is sent as it was."""
+
+    def relax(schema: dict[str, Any]) -> None:
+        schema["required"] = [name for name in schema["required"] if name not in names]
+
+    return ConfigDict(json_schema_extra=relax)
 
 
 class PieceMessage(Message):
     """One piece, whatever its verdict. Topic `piece`, QoS 1."""
 
-    model_config = ConfigDict(json_schema_extra=_allow_older_records)
+    model_config = _added_later("sensitivity", "rules_hash", "parts_hash")
 
     seq: int
     """Counts the station's pieces from 1, without gaps, across restarts."""
@@ -166,6 +168,12 @@ class StationState(Part):
     product: str | None = None
     lot: str | None = None
     supplier: str | None = None
+    model: str | None = None
+    model_hash: str | None = None
+    rules_hash: str | None = None
+    """As in `piece`; null without rules."""
+    parts_hash: str | None = None
+    sensitivity: float | None = None
     belt_mm_s: float = 0
     belt_limit_mm_s: float | None = None
     passed: int = 0
@@ -175,6 +183,8 @@ class StationState(Part):
 
 class StateMessage(StationState, Message):
     """How the station is. Topic `state`, retained, sent on change and at least every `heartbeat_s`."""
+
+    model_config = _added_later("model", "model_hash", "rules_hash", "parts_hash", "sensitivity")
 
     heartbeat_s: float
     backlog: int
@@ -188,7 +198,17 @@ class StateMessage(StationState, Message):
     firmware: str
 
 
-class AlarmMessage(Message):
+class LineEvent(Message):
+    """Something that happened on the line, with what was running then."""
+
+    model_config = _added_later("product", "lot", "supplier")
+
+    product: str | None = None
+    lot: str | None = None
+    supplier: str | None = None
+
+
+class AlarmMessage(LineEvent):
     """An alarm was raised or cleared. Topic `alarm`, QoS 1."""
 
     code: str
@@ -196,14 +216,14 @@ class AlarmMessage(Message):
     active: bool
 
 
-class GapMessage(Message):
+class GapMessage(LineEvent):
     """Belt went by unseen, and may have carried pieces that have no record. Topic `gap`, QoS 1."""
 
     length_mm: float
     reason: str
 
 
-class GateMessage(Message):
+class GateMessage(LineEvent):
     """The gate did not do what the piece's verdict says. Topic `gate`, QoS 1."""
 
     piece_id: str

@@ -17,6 +17,7 @@ _REPORT_EVERY_S = 1.0
 _RUNNING_FOR_S = 30.0
 _REJECT_SHOWN_S = 2.0
 _UNSEEN_WHEN_BLIND = 3  # pieces in a row; fewer are a mishap, such as a stop or a dropped frame
+_SET_UP = ("model", "model_hash", "rules_hash", "parts_hash", "sensitivity")
 _STATE_OF_ALARM = {
     "camera": "camera_fault",
     "frozen": "camera_fault",
@@ -62,6 +63,7 @@ class Health:
             product=job.product.name,
             lot=job.lot,
             supplier=job.supplier,
+            **{name: getattr(job.provenance, name) for name in _SET_UP},
             belt_mm_s=round(self._loop.belt_mm_s),
             belt_limit_mm_s=(limit := self._loop.belt_limit_mm_s) and round(limit),
             passed=counts["pass"],

@@ -1,9 +1,11 @@
 """All that the station sees of the store and the broker."""
 
+from collections import deque
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from flawline.clock import Clock
 from flawline.errors import DeviceError
@@ -33,6 +35,8 @@ from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 __all__ = ["Provenance", "Reporter"]
 
+_MOST_BEFORE_THE_GATE = 200
+
 
 class Reporter:
     """Locks the state folder. Each of `steps` belongs to one thread; the `report_` methods suit any."""
@@ -48,6 +52,8 @@ class Reporter:
         on_command: Callable[[Command], None],
     ) -> None:
         self.on_stored: Callable[[PieceMessage], None] | None = None
+        self.running: Callable[[], Provenance | None] = lambda: None  # alarms and gaps are put down to its lot
+        self._on_their_way: deque[tuple[str, Provenance]] = deque(maxlen=_MOST_BEFORE_THE_GATE)
         self._stamper = Stamper(station, clock)
         self._known_backlog = 0
         self._alarms = alarms
@@ -84,14 +90,15 @@ class Reporter:
         self, piece: Piece, judgement: Judgement, time: datetime, provenance: Provenance, wait: bool = False
     ) -> bool:
         """False if the record cannot be kept. It waits for the disk only if told to."""
+        self._on_their_way.append((piece.id, provenance))
         return self._recorder.add_piece(Judged(piece, judgement, time, provenance), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
-        alarm = AlarmMessage(code=code, message=valid_text(message), active=active, **self._stamper.stamp())
+        alarm = AlarmMessage(code=code, message=valid_text(message), active=active, **self._stamp())
         self._recorder.add(Event("alarm", alarm))
 
     def report_gap(self, length_mm: float, reason: str) -> None:
-        gap = GapMessage(length_mm=round(float(length_mm), 1), reason=valid_text(reason), **self._stamper.stamp())
+        gap = GapMessage(length_mm=round(float(length_mm), 1), reason=valid_text(reason), **self._stamp())
         self._recorder.add(Event("gap", gap))
 
     def report_gate(self, piece_id: str, outcome: str, lateness_ms: float) -> None:
@@ -99,7 +106,8 @@ class Reporter:
         result = GateOutcome(piece_id, outcome, round(float(lateness_ms), 1))
         self._recorder.add(result)
         if outcome not in ("passed", "diverted"):
-            self._recorder.add(Event("gate", GateMessage(**vars(result), **self._stamper.stamp())))
+            its_own = dict(self._on_their_way.copy()).get(piece_id)  # the next lot may have begun
+            self._recorder.add(Event("gate", GateMessage(**vars(result), **self._stamp(its_own))))
 
     def report_identification(self, identification: Identification) -> IdentificationMessage:
         """Returns once it is on the disk."""
@@ -126,6 +134,11 @@ class Reporter:
             self._known_backlog, self._held = self.backlog, None
         if lost := self._recorder.queued:
             raise DeviceError(f"{lost} records were lost at the stop. {self._alarms.standing.get('disk', '')}")
+
+    def _stamp(self, provenance: Provenance | None = None) -> dict[str, Any]:
+        running = provenance or self.running()
+        names = {name: getattr(running, name, None) for name in ("product", "lot", "supplier")}
+        return self._stamper.stamp() | {name: text and valid_text(text) for name, text in names.items()}
 
     def _committed(self, records: list[PieceMessage]) -> None:
         if self._publisher:

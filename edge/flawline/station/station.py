@@ -68,6 +68,7 @@ class Station:
                 settings.state, self.name, settings.store, settings.mqtt, alarms, Clock(), self._obey
             )
             cleanup.pop_all()
+        self.reporter.running = lambda: self.jobs.job.provenance
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
         travel = _travel(settings.belt, devices, gate is not None)

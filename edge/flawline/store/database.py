@@ -1,4 +1,4 @@
-"""The station's SQLite file: its layout, its format version, and connections that any thread may borrow."""
+"""The station's SQLite file: its format version, and connections that any thread may borrow."""
 
 import sqlite3
 import threading
@@ -8,36 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from flawline.errors import DeviceError
+from flawline.store.migrations import MIGRATIONS, migrate
 
 FILE_NAME = "records.sqlite"
 _BUSY_S = 10
-
-_BUCKET = """span_ms INT, start_ms INT, lot_id INT, verdict TEXT, grade TEXT, label TEXT,
-    first_seq INT, last_seq INT, pieces INT, defects INT, defect_mm2 REAL,
-    length_mm REAL, inspected_m2 REAL, cut_mm REAL, offered_mm REAL, value REAL,
-    PRIMARY KEY (span_ms, start_ms, lot_id, verdict, grade, label)"""
-
-# Entry n takes a database from format n to n + 1, so a new database runs them all. Add entries; never edit one.
-MIGRATIONS: tuple[str, ...] = (
-    f"""
-    CREATE TABLE numbering (series TEXT NOT NULL, floor_seq INT NOT NULL);
-    CREATE TABLE lots (id INTEGER PRIMARY KEY, lot TEXT NOT NULL, supplier TEXT NOT NULL, dirt TEXT,
-        UNIQUE (lot, supplier));
-    CREATE TABLE pieces (seq INTEGER PRIMARY KEY, time_ms INT, lot_id INT, verdict TEXT, grade TEXT, classes TEXT,
-        defects INT, length_mm REAL, width_mm REAL, inspected_m2 REAL, cut_mm REAL, value REAL,
-        synced INT, run_s REAL, pack INT, pack_offset INT, pack_bytes INT, id TEXT, product TEXT, reason TEXT);
-    CREATE INDEX pieces_by_id ON pieces (id);
-    CREATE TABLE records (seq INTEGER PRIMARY KEY, zipped BLOB NOT NULL);
-    CREATE TABLE gates (piece_id TEXT PRIMARY KEY, outcome TEXT, lateness_ms REAL) WITHOUT ROWID;
-    CREATE TABLE events (n INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, time_ms INT, after_seq INT, payload BLOB);
-    CREATE INDEX events_by_kind ON events (kind, n);
-    CREATE TABLE outbox (kind TEXT, ref INT, part INT, PRIMARY KEY (kind, ref, part)) WITHOUT ROWID;
-    CREATE TABLE totals ({_BUCKET}) WITHOUT ROWID;
-    CREATE TABLE class_totals ({_BUCKET}) WITHOUT ROWID;
-    CREATE TABLE marks (id INTEGER PRIMARY KEY AUTOINCREMENT, piece_id TEXT, mark BLOB);
-    CREATE TABLE marked_pieces (piece_id TEXT PRIMARY KEY, seq INT, zipped BLOB)
-    """,
-)
 
 
 class DamagedStoreError(DeviceError):
@@ -54,23 +28,23 @@ class Database:
         self._returned = threading.Condition()
         self._one_writer = threading.Lock()  # SQLite's own way to wait its turn is to poll
 
-    def prepare(self) -> None:
-        """Makes the file, or brings it up to the present format."""
+    def prepare(self, up_to: int | None = None) -> None:
+        """Makes the file, or brings it up to a format, by default the present one."""
+        migrations = MIGRATIONS[:up_to]
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise DeviceError(f"{self.path.parent}: {error.strerror}. Choose another state folder.") from error
         with self._connection() as sql:
-            if self._format(sql) == len(MIGRATIONS):
+            if self._format(sql) == len(migrations):
                 return
             sql.execute("PRAGMA journal_mode = WAL")
         with self.writing() as sql:
             found = self._format(sql)
-            for statement in ";".join(MIGRATIONS[found:]).split(";"):
-                sql.execute(statement)
+            migrate(sql, migrations[found:])
             if found == 0:
                 sql.execute("INSERT INTO numbering VALUES (?, 0)", (uuid.uuid4().hex[:12],))
-            sql.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
+            sql.execute(f"PRAGMA user_version = {len(migrations)}")
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

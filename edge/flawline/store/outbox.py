@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from flawline.reporting.messages import Message
-from flawline.store.totals import to_ms
+from flawline.store.totals import ORIGIN, origin_of, to_ms
 
 RECORD_KINDS = ("alarm", "gap", "gate", "identification", "piece")
 KINDS = (*RECORD_KINDS, "image")  # in the order of sending
@@ -27,8 +27,9 @@ def remove(sql: sqlite3.Connection, keys: Iterable[Key]) -> None:
 
 def insert_event(sql: sqlite3.Connection, kind: str, message: Message, send: bool) -> None:
     added = sql.execute(
-        "INSERT INTO events VALUES (NULL, ?, ?, ifnull((SELECT max(seq) FROM pieces), 0), ?)",
-        (kind, to_ms(message.time), message.payload()),
+        f"""INSERT INTO events (kind, time_ms, after_seq, payload, {", ".join(ORIGIN)})
+        VALUES (?, ?, ifnull((SELECT max(seq) FROM pieces), 0), ?, ?, ?, ?, ?)""",
+        (kind, to_ms(message.time), message.payload(), *origin_of(message)),
     )
     if send:
         enqueue(sql, [Key(kind, added.lastrowid or 0)])

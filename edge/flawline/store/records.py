@@ -16,9 +16,11 @@ from flawline.grading.judgement import Judgement
 from flawline.inspection.piece import Defect, Piece
 from flawline.reporting.messages import PieceMessage, valid_text
 from flawline.store.image_archive import Place
-from flawline.store.totals import to_ms
+from flawline.store.totals import ORIGIN, origin_of, to_ms
 
 _SIZES_MM = ("along_mm", "across_mm", "length_mm", "width_mm", "start_mm", "end_mm", "left_mm", "right_mm")
+_COLUMNS = """seq, time_ms, lot_id, verdict, grade, classes, defects, length_mm, width_mm, inspected_m2, cut_mm, value,
+    synced, run_s, pack, pack_offset, pack_bytes, id, product, reason"""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ def insert_piece(
         sum(cut.value for cut in record.cuts),
         *(record.clock_synced, run_s, *(place or (None, None, None)), record.id, record.product, record.reason),
     )
-    sql.execute(f"INSERT INTO pieces VALUES ({', '.join('?' * len(row))})", row)
+    sql.execute(f"INSERT INTO pieces ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)
     sql.execute("INSERT INTO records VALUES (?, ?)", (record.seq, zlib.compress(record.payload(), 1)))
 
 
@@ -127,9 +129,10 @@ def read_record(zipped: bytes) -> PieceMessage:
 
 
 def _lot_id(sql: sqlite3.Connection, record: PieceMessage, dirt: DirtCount | None) -> int:
-    names = record.lot or "", record.supplier or ""
-    found = sql.execute("SELECT id, dirt FROM lots WHERE lot = ? AND supplier = ?", names).fetchone()
-    lot_id, earlier = found or (sql.execute("INSERT INTO lots VALUES (NULL, ?, ?, NULL)", names).lastrowid, None)
+    names = origin_of(record)
+    found = sql.execute(f"SELECT id, dirt FROM lots WHERE ({', '.join(ORIGIN)}) = (?, ?, ?, ?)", names).fetchone()
+    new = f"INSERT INTO lots ({', '.join(ORIGIN)}) VALUES (?, ?, ?, ?)"
+    lot_id, earlier = found or (sql.execute(new, names).lastrowid, None)
     if dirt and record.verdict != "uninspected":
         total = DirtCount(**json.loads(earlier)) + dirt if earlier else dirt
         sql.execute("UPDATE lots SET dirt = ? WHERE id = ?", (json.dumps(asdict(total), default=float), lot_id))

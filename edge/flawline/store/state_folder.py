@@ -10,7 +10,7 @@ from pathlib import Path
 
 from flawline.errors import DeviceError
 from flawline.store.database import FILE_NAME, DamagedStoreError, Database, numbering
-from flawline.store.totals import count_in
+from flawline.store.totals import count_all
 
 _CHECKED_WHOLE_BYTES = 32_000_000  # a larger file would hold up the start; its damage is met when it is read
 _RESCUED_PIECES = 20_000  # and all that are undelivered; the rest stay in the damaged file
@@ -73,14 +73,18 @@ class StateFolder:
         """Replaces the database, which must be closed, by a new one with all that can be read of it."""
         path, fresh = self.path / FILE_NAME, Database(self.path / "rescued.sqlite")
         _move(fresh.path, None)
-        with closing(fresh):
-            fresh.prepare()
-            with fresh.writing() as sql, closing(sqlite3.connect(path)) as damaged:
-                damaged.text_factory = lambda text: text.decode(errors="replace")
-                _read(damaged, "PRAGMA writable_schema = ON")  # or SQLite reads nothing of a file that was cut short
+        with closing(fresh), closing(sqlite3.connect(path)) as damaged:
+            damaged.text_factory = lambda text: text.decode(errors="replace")
+            _read(damaged, "PRAGMA writable_schema = ON")  # or SQLite reads nothing of a file that was cut short
+            ((its_format,),) = _read(damaged, "PRAGMA user_version") or [(0,)]
+            fresh.prepare(up_to=its_format if its_format > 0 else None)  # so that its rows fit
+            with fresh.writing() as sql:
                 count = _copy(damaged, sql)
                 if noted := self._noted():
                     sql.execute("UPDATE numbering SET series = ?, floor_seq = ?", noted)
+            fresh.prepare()
+            with fresh.writing() as sql:
+                count_all(sql)
         aside = path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
         for older in sorted(self.path.glob("damaged-*.sqlite"))[1:]:  # the first holds the most history
             _move(older, None)
@@ -128,7 +132,6 @@ def _copy(damaged: sqlite3.Connection, sql: sqlite3.Connection) -> int:
         """DELETE FROM pieces WHERE seq NOT IN (SELECT seq FROM records) OR NOT ifnull(json_valid(classes)
         AND verdict IN ('pass', 'reject', 'uninspected') AND time_ms + lot_id + run_s + length(grade) NOT NULL, 0)"""
     )
-    count_in(sql, 0, tops["pieces"])
     if waiting is None:  # nothing tells what was delivered, and to send twice does no harm
         waiting = sql.execute("SELECT 'piece', seq, 0 FROM records UNION SELECT kind, n, 0 FROM events").fetchall()
     sql.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", waiting)

@@ -22,6 +22,7 @@ from flawline.store.totals import (
     DAY_MS,
     HOUR_MS,
     MINUTE_MS,
+    ORIGIN,
     ClassTotal,
     Filter,
     Totals,
@@ -51,6 +52,8 @@ class PieceRow:
     defect_count: int
     cut_yield: float | None
     gate: str | None
+    station: str
+    station_seq: int  # differs from `seq` in a store that holds many stations
     time: datetime
     has_pictures: bool
 
@@ -75,6 +78,8 @@ class Choices:
     suppliers: list[str]
     grades: list[str]
     labels: list[str]
+    products: list[str]
+    stations: list[str]
 
 
 class Store:
@@ -95,7 +100,8 @@ class Store:
             (SELECT nullif(lot, '') FROM lots WHERE id = lot_id),
             (SELECT nullif(supplier, '') FROM lots WHERE id = lot_id),
             product, length_mm, width_mm, defects, round(cut_mm / length_mm, 4),
-            (SELECT outcome FROM gates WHERE piece_id = id), time_ms, pack"""
+            (SELECT outcome FROM gates WHERE piece_id = id),
+            (SELECT station FROM lots WHERE id = lot_id), ifnull(station_seq, seq), time_ms, pack"""
         limit = max(min(limit, MAX_PAGE), 0)
         before = _NEWEST if before is None else max(min(before, _NEWEST), 0)
         rows: list[Any] = []
@@ -149,9 +155,11 @@ class Store:
                 sums[label] = earlier[0] + pieces, earlier[1] + defects, earlier[2] + area_mm2
         return sorted((ClassTotal(label, *sums[label]) for label in sorted(sums)), key=lambda total: -total.defects)
 
-    def yield_by(self, name: Literal["lot", "supplier"], chosen: Filter = EVERYTHING) -> dict[str, Totals]:
+    def yield_by(
+        self, name: Literal["lot", "supplier", "product", "station"], chosen: Filter = EVERYTHING
+    ) -> dict[str, Totals]:
         """The one seen last comes first. Pieces that had none are under the empty name."""
-        column = {"lot": "lot", "supplier": "supplier"}[name]
+        column = ORIGIN[ORIGIN.index(name)]
         groups = defaultdict(list)
         with self.database.reading() as sql:
             rows = list(sums_by(sql, chosen, f"(SELECT {column} FROM lots WHERE id = lot_id), verdict, grade"))
@@ -179,10 +187,11 @@ class Store:
         """For each lot that the filter touches, the count over all of that lot's inspected pieces."""
         counts: dict[str, DirtCount] = {}
         with self.database.reading() as sql:
-            lots = sql.execute("SELECT id, lot, dirt FROM lots WHERE dirt NOT NULL ORDER BY id DESC").fetchall()
-            touched = {row[0] for row in sums_by(sql, chosen, "lot_id")} if lots else set()
-        for lot_id, lot, dirt in lots:
-            if lot_id in touched:
+            lots = sql.execute("SELECT id, dirt, lot, supplier, station FROM lots ORDER BY id DESC").fetchall()
+            ids = {row[0] for row in sums_by(sql, chosen, "lot_id")} if any(row[1] for row in lots) else set()
+        touched = {row[2:] for row in lots if row[0] in ids}
+        for _, dirt, lot, *others in lots:
+            if dirt and (lot, *others) in touched:
                 counts[lot] = counts.get(lot, DirtCount({})) + DirtCount(**json.loads(dirt))
         return counts
 
@@ -192,16 +201,29 @@ class Store:
             "SELECT DISTINCT supplier FROM lots ORDER BY 1",
             f"SELECT DISTINCT grade FROM totals WHERE span_ms = {DAY_MS} ORDER BY 1",
             f"SELECT DISTINCT label FROM class_totals WHERE span_ms = {DAY_MS} ORDER BY 1",
+            "SELECT DISTINCT product FROM lots ORDER BY 1",
+            "SELECT DISTINCT station FROM lots ORDER BY 1",
         )
         with self.database.reading() as sql:
             return Choices(*([name for (name,) in sql.execute(query) if name] for query in queries))
 
     def events(self, kind: str, chosen: Filter = EVERYTHING, limit: int | None = 100) -> list[dict[str, Any]]:
-        """Alarms, gaps, gate faults or identifications in the filter's time, newest first."""
+        """Alarms, gaps, gate faults or identifications, newest first.
+
+        Of the filter, the time, lot, supplier, product and station count.
+        """
+        low_ms, high_ms = chosen.span_ms
         with self.database.reading() as sql:
             rows = sql.execute(
-                "SELECT payload FROM events WHERE kind = ? AND time_ms >= ? AND time_ms < ? ORDER BY n DESC LIMIT ?",
-                (kind, *chosen.span_ms, -1 if limit is None else limit),
+                f"""SELECT payload FROM events WHERE kind = :kind AND time_ms >= :low AND time_ms < :high
+                AND {chosen.origin} ORDER BY n DESC LIMIT :limit""",
+                {
+                    **chosen.values,
+                    "kind": kind,
+                    "low": low_ms,
+                    "high": high_ms,
+                    "limit": -1 if limit is None else limit,
+                },
             ).fetchall()
         return [json.loads(payload) for (payload,) in rows]
 

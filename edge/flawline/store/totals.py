@@ -14,7 +14,9 @@ MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 _SPANS_MS = (DAY_MS, HOUR_MS, MINUTE_MS)
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _NEVER_MS = 3_000_000 * DAY_MS
+_COUNTED_AT_ONCE = 10_000  # SQLite sorts them in memory
 
+ORIGIN = ("lot", "supplier", "product", "station")
 _SUMS = ("pieces", "defects", "defect_mm2", "length_mm", "inspected_m2", "cut_mm", "offered_mm", "value")
 _PER_PIECE = """SELECT time_ms, lot_id, verdict, grade, seq AS first_seq, seq AS last_seq, 1 AS pieces,
     length_mm, inspected_m2, ifnull(cut_mm, 0) AS cut_mm, length_mm * (cut_mm NOT NULL) AS offered_mm,
@@ -35,6 +37,8 @@ class Filter:
     grade: str | None = None
     label: str | None = None  # pieces with a defect of this class
     verdict: str | None = None
+    product: str | None = None
+    station: str | None = None
 
     @property
     def span_ms(self) -> tuple[int, int]:
@@ -47,15 +51,22 @@ class Filter:
     @property
     def condition(self) -> str:
         """All but the time, in SQL with the named parameters of `values`."""
-        terms = [f"{name} = :{name}" for name in ("grade", "verdict", "label") if getattr(self, name) is not None]
-        for name in ("lot", "supplier"):
-            if getattr(self, name) is not None:
-                terms.append(f"lot_id IN (SELECT id FROM lots WHERE {name} = :{name})")
-        return " AND ".join(terms) or "1"
+        of_piece = self._equal(("grade", "verdict", "label"))
+        if self.origin == "1":
+            return of_piece
+        return f"{of_piece} AND lot_id IN (SELECT id FROM lots WHERE {self.origin})"
+
+    @property
+    def origin(self) -> str:
+        """The part of the filter that a row of `lots` or `events` can meet, in SQL."""
+        return self._equal(ORIGIN)
 
     @property
     def values(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("lot", "supplier", "grade", "label", "verdict")}
+        return {name: getattr(self, name) for name in (*ORIGIN, "grade", "label", "verdict")}
+
+    def _equal(self, names: Sequence[str]) -> str:
+        return " AND ".join(f"{name} = :{name}" for name in names if getattr(self, name) is not None) or "1"
 
 
 @dataclass(frozen=True)
@@ -84,6 +95,11 @@ class ClassTotal:
     area_mm2: float
 
 
+def origin_of(message: object) -> tuple[str, ...]:
+    """Its values of `ORIGIN`; empty where it has none."""
+    return tuple(getattr(message, name, None) or "" for name in ORIGIN)
+
+
 def to_ms(time: datetime) -> int:
     return (time.astimezone(timezone.utc) - _EPOCH) // timedelta(milliseconds=1)
 
@@ -107,6 +123,17 @@ def count_in(sql: sqlite3.Connection, first_seq: int, last_seq: int, sign: int =
                 {", ".join(f"{name} = {name} + excluded.{name}" for name in _SUMS)}""",
             {"first": first_seq, "last": last_seq, "sign": sign},
         )
+
+
+def count_all(sql: sqlite3.Connection) -> None:
+    """Makes the totals anew from the stored pieces."""
+    for table in _SOURCES:
+        sql.execute(f"DELETE FROM {table}")
+    next_seq = "SELECT min(seq) FROM pieces WHERE seq > ?"
+    last_seq = -1
+    while (first_seq := sql.execute(next_seq, (last_seq,)).fetchone()[0]) is not None:
+        last_seq = first_seq + _COUNTED_AT_ONCE
+        count_in(sql, first_seq, last_seq)
 
 
 def count_out(sql: sqlite3.Connection, last_seq: int) -> None:

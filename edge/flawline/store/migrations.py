@@ -1,0 +1,95 @@
+"""The layout of the store's tables, format by format."""
+
+import json
+import sqlite3
+import zlib
+from collections.abc import Sequence
+
+from flawline.store.totals import count_all
+
+_BUCKET = """span_ms INT, start_ms INT, lot_id INT, verdict TEXT, grade TEXT, label TEXT,
+    first_seq INT, last_seq INT, pieces INT, defects INT, defect_mm2 REAL,
+    length_mm REAL, inspected_m2 REAL, cut_mm REAL, offered_mm REAL, value REAL,
+    PRIMARY KEY (span_ms, start_ms, lot_id, verdict, grade, label)"""
+
+_FORMAT_1 = f"""
+    CREATE TABLE numbering (series TEXT NOT NULL, floor_seq INT NOT NULL);
+    CREATE TABLE lots (id INTEGER PRIMARY KEY, lot TEXT NOT NULL, supplier TEXT NOT NULL, dirt TEXT,
+        UNIQUE (lot, supplier));
+    CREATE TABLE pieces (seq INTEGER PRIMARY KEY, time_ms INT, lot_id INT, verdict TEXT, grade TEXT, classes TEXT,
+        defects INT, length_mm REAL, width_mm REAL, inspected_m2 REAL, cut_mm REAL, value REAL,
+        synced INT, run_s REAL, pack INT, pack_offset INT, pack_bytes INT, id TEXT, product TEXT, reason TEXT);
+    CREATE INDEX pieces_by_id ON pieces (id);
+    CREATE TABLE records (seq INTEGER PRIMARY KEY, zipped BLOB NOT NULL);
+    CREATE TABLE gates (piece_id TEXT PRIMARY KEY, outcome TEXT, lateness_ms REAL) WITHOUT ROWID;
+    CREATE TABLE events (n INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT, time_ms INT, after_seq INT, payload BLOB);
+    CREATE INDEX events_by_kind ON events (kind, n);
+    CREATE TABLE outbox (kind TEXT, ref INT, part INT, PRIMARY KEY (kind, ref, part)) WITHOUT ROWID;
+    CREATE TABLE totals ({_BUCKET}) WITHOUT ROWID;
+    CREATE TABLE class_totals ({_BUCKET}) WITHOUT ROWID;
+    CREATE TABLE marks (id INTEGER PRIMARY KEY AUTOINCREMENT, piece_id TEXT, mark BLOB);
+    CREATE TABLE marked_pieces (piece_id TEXT PRIMARY KEY, seq INT, zipped BLOB)
+"""
+
+# A row of `lots` is now one lot of one product at one station, so the totals can be told apart by all of them.
+_LOTS_BY_PRODUCT_AND_STATION = """
+    CREATE TABLE split_lots (id INTEGER PRIMARY KEY, lot TEXT NOT NULL, supplier TEXT NOT NULL, dirt TEXT,
+        product TEXT NOT NULL, station TEXT NOT NULL, UNIQUE (lot, supplier, product, station));
+    CREATE TEMP TABLE runs AS SELECT lot_id AS old_id, ifnull(product, '') AS product, max(seq) AS last_seq
+        FROM pieces GROUP BY 1, 2;
+    INSERT INTO split_lots SELECT id, lot, supplier, dirt, product,
+        station_of((SELECT zipped FROM records WHERE seq = last_seq))
+        FROM lots JOIN (SELECT old_id, product, max(last_seq) AS last_seq FROM runs GROUP BY 1) ON old_id = id;
+    INSERT OR IGNORE INTO split_lots SELECT NULL, lot, supplier, NULL, runs.product, station
+        FROM runs JOIN split_lots ON id = old_id ORDER BY last_seq;
+    UPDATE split_lots SET station = ifnull((SELECT max(station) FROM split_lots), '') WHERE station = '';
+    DELETE FROM totals WHERE (SELECT count(*) > count(DISTINCT old_id) FROM runs);
+    UPDATE pieces SET lot_id = split_lots.id FROM lots JOIN split_lots USING (lot, supplier)
+        WHERE lots.id = lot_id AND split_lots.product = pieces.product AND split_lots.id != lot_id;
+    DROP TABLE runs;
+    DROP TABLE lots;
+    ALTER TABLE split_lots RENAME TO lots;
+    ALTER TABLE pieces ADD COLUMN station_seq INT
+"""
+
+# An older alarm or gap does not say what was running, so it goes to the lot of the piece before it.
+_EVENTS_BY_LOT = """
+    ALTER TABLE events ADD COLUMN lot TEXT NOT NULL DEFAULT '';
+    ALTER TABLE events ADD COLUMN supplier TEXT NOT NULL DEFAULT '';
+    ALTER TABLE events ADD COLUMN product TEXT NOT NULL DEFAULT '';
+    ALTER TABLE events ADD COLUMN station TEXT NOT NULL DEFAULT '';
+    UPDATE events SET lot = text_in(payload, 'lot'), station = text_in(payload, 'station');
+    UPDATE events SET lot = lots.lot, supplier = lots.supplier, product = lots.product
+        FROM pieces JOIN lots ON lots.id = lot_id WHERE kind != 'identification' AND seq = ifnull(
+            (SELECT seq FROM pieces WHERE id = text_in(payload, 'piece_id')), max(after_seq, 1))
+"""
+
+_FORMAT_2 = ";".join([_LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT])
+
+# Entry n takes a database from format n to n + 1, so a new database runs them all. Never edit a released one.
+MIGRATIONS: tuple[str, ...] = (_FORMAT_1, _FORMAT_2)
+
+
+def migrate(sql: sqlite3.Connection, migrations: Sequence[str]) -> None:
+    """Runs inside the caller's transaction. A migration that empties `totals` has them counted again."""
+    sql.create_function("text_in", 2, _text_in)
+    sql.create_function("station_of", 1, _station_of)
+    for statement in ";".join(migrations).split(";"):
+        sql.execute(statement)
+    if not sql.execute("SELECT 1 FROM totals LIMIT 1").fetchone():
+        count_all(sql)
+
+
+def _text_in(payload: bytes, name: str) -> str:
+    """A damaged row must not stop the migration of the others."""
+    try:
+        return str(json.loads(payload).get(name) or "")
+    except (ValueError, TypeError, AttributeError):
+        return ""
+
+
+def _station_of(zipped: bytes) -> str:
+    try:
+        return _text_in(zlib.decompress(zipped), "station")
+    except (zlib.error, TypeError):
+        return ""
