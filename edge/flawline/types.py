@@ -17,6 +17,7 @@ Box = tuple[int, int, int, int]
 """Left, top, right and bottom; right and bottom lie just outside."""
 
 Verdict = Literal["pass", "reject", "uninspected"]
+Units = Literal["mm", "inch"]
 
 Face = Literal["front", "back"]
 

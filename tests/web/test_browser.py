@@ -59,7 +59,7 @@ def test_live_follows_the_belt_and_says_when_it_cannot(open_shop, visit):
 def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit):
     shop = open_shop(boards(0, 0, 3, 3))
     shop.run(1)
-    page = visit(shop, "history")
+    page = visit(shop)
     press(page, "Start a lot")
     page.get_by_label("Lot name or number").fill(MARKUP)
     page.get_by_role("dialog").get_by_label("Supplier").fill("Sägewerk & Söhne")
@@ -67,7 +67,7 @@ def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit)
     expect(page.locator(".job")).to_contain_text(MARKUP)
     record = shop.run(3)[-1]
     in_lot = [each for each in shop.records if each.lot]
-    press(page, "Refresh")
+    page.get_by_role("link", name="History").click()
     expect(page.locator(".piece")).to_have_count(4)
     expect(page.locator(".card", has_text="Yield by supplier")).to_contain_text("Sägewerk & Söhne")
     page.locator("[name=lot]").select_option(MARKUP)

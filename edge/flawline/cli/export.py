@@ -60,6 +60,7 @@ def command(
     Without --output, CSV goes to standard output.
     """
     from flawline.reports.exports import csv_chunks, identifications
+    from flawline.reports.presentation import Presentation
     from flawline.store.store import Store
     from flawline.store.totals import Filter
 
@@ -71,13 +72,14 @@ def command(
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in found.named_paths):
         raise click.UsageError(f"{output} is a file that the station's settings name. Give --output another name.")
     with closing(Store(found.state)) as store:
-        chosen = _as_stored(chosen, store.choices())
+        chosen = replace(_as_stored(chosen, store.choices()), last_seq=store.last_seq())
+        shown = Presentation(units=found.units)
         if output and output.suffix.lower() in _PAGES:
             _write(output, [_page(store, chosen, rows, found).encode()])
         elif output:
-            _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True))
+            _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown))
         else:
-            chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True)
+            chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown)
             next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
             sys.stdout.buffer.writelines(chunks)
         kind = rows if rows == "identifications" else "pieces"
@@ -123,12 +125,13 @@ def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
 
 def _page(store: "Store", chosen: "Filter", rows: str, source: Source) -> str:
     from flawline.reports.exports import shift_report, specimen_list
+    from flawline.reports.presentation import Presentation
 
+    records = store.events("identification", limit=1) if rows == "identifications" else store.records(chosen)
+    station = source.station or next((each["station"] for each in records), source.state.name)
     if rows == "identifications":
-        page, records = specimen_list, iter(store.events("identification", limit=1))
-    else:
-        page, records = shift_report, store.records(chosen)
-    return page(store, chosen, source.station or next((each["station"] for each in records), source.state.name))
+        return specimen_list(store, chosen, station)
+    return shift_report(store, chosen, station, Presentation(units=source.units))
 
 
 def _write(path: Path, chunks: Iterable[bytes]) -> None:

@@ -9,6 +9,7 @@ import click
 
 if TYPE_CHECKING:
     from flawline.mqtt.settings import MqttSettings
+    from flawline.types import Units
 
 source_argument = click.argument(
     "source", metavar="[STATION.yaml]", required=False, type=click.Path(exists=True, path_type=Path)
@@ -26,6 +27,7 @@ class Source:
     station: str | None = None
     mqtt: "MqttSettings | None" = None
     named_paths: tuple[Path, ...] = ()
+    units: "Units" = "mm"
 
 
 def find_source(source: Path | None, state: Path | None) -> Source:
@@ -38,7 +40,9 @@ def find_source(source: Path | None, state: Path | None) -> Source:
     from flawline.station.settings import StationSettings
 
     settings = read_settings(path, StationSettings)
-    return Source(settings.state, settings.station, settings.mqtt, tuple(_paths_in(settings.model_dump())))
+    return Source(
+        settings.state, settings.station, settings.mqtt, tuple(_paths_in(settings.model_dump())), settings.units
+    )
 
 
 def _paths_in(value: object) -> Iterator[Path]:

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timezone
 from itertools import islice
-from typing import Any
+from typing import Any, Final
 
 import jinja2
 
 from flawline.errors import SettingsError
+from flawline.reports.presentation import AS_STORED, Presentation
 from flawline.store.store import MAX_PAGE, Store
 from flawline.store.totals import Filter
 
@@ -20,6 +21,7 @@ SEPARATORS = (",", ";", "\t")
 _WORK_S, _REST_S = 0.001, 0.009
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MOST_LINES_IN_A_TABLE = 60
+_GROUPS: Final = ("station", "product", "supplier", "lot")
 _PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "product", "verdict", "grade")
 _PIECE_MORE = (
     *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
@@ -37,7 +39,12 @@ Rows = Iterator[Sequence[Any]]
 
 
 def csv_chunks(
-    store: Store, chosen: Filter, rows: str = "pieces", separator: str = ",", alone: bool = False
+    store: Store,
+    chosen: Filter,
+    rows: str = "pieces",
+    separator: str = ",",
+    alone: bool = False,
+    shown: Presentation = AS_STORED,
 ) -> Iterator[bytes]:
     """UTF-8 with the mark that Excel needs. With semicolons, numbers have decimal commas.
 
@@ -45,21 +52,24 @@ def csv_chunks(
     """
     if rows not in TABLES or separator not in SEPARATORS:
         raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
-    table = TABLES[rows](store, chosen)
+    table = shown.table(TABLES[rows](store, chosen))
     return _chunks(table if alone else _with_rests(table), separator)
 
 
-def shift_report(store: Store, chosen: Filter, station: str) -> str:
+def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation = AS_STORED) -> str:
     """One HTML page that needs no other file and no script."""
+    if chosen.last_seq is None:  # or its tables would disagree while the belt runs
+        chosen = replace(chosen, last_seq=store.last_seq())
     return _page(
         "shift_report.html",
+        shown,
         station=station,
         chosen=chosen,
         totals=store.totals(chosen),
-        timeline=store.timeline(chosen),
+        timeline=store.timeline(chosen, shown.zone),
         why_not_seen=_why_not_seen(store, chosen),
         pareto=store.pareto(chosen),
-        yields={name: store.yield_by(name, chosen) for name in ("supplier", "lot")},
+        yields={name: store.yield_by(name, chosen) for name in _GROUPS},
         dirt=store.dirt_by_lot(chosen),
         gaps=store.events("gap", chosen, limit=None),
         gate_faults=store.events("gate", chosen, limit=None),
@@ -91,14 +101,14 @@ def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
     return sorted(((reasons[0], len(reasons)) for reasons in alike.values()), key=lambda line: -line[1])
 
 
-def _page(template: str, **values: Any) -> str:
+def _page(template: str, shown: Presentation = AS_STORED, **values: Any) -> str:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("flawline.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters["local"] = lambda moment: _local(moment)[:-3]
+    pages.filters["local"] = lambda moment: f"{shown.time(moment):%Y-%m-%d %H:%M}"
     pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
     pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
-    return pages.get_template(template).render(made=datetime.now(timezone.utc).astimezone(), **values)
+    return pages.get_template(template).render(made=shown.time(datetime.now(timezone.utc)), shown=shown, **values)
 
 
 def _with_rests(rows: Rows) -> Rows:
@@ -139,7 +149,6 @@ def _pieces(store: Store, chosen: Filter) -> Rows:
     for record in store.records(chosen):
         record |= {f"dirt_{name}": (record["dirt"] or {}).get(name) for name in ("mm2_per_m2", "mm2_per_kg")}
         record |= {"parts": len(record["cuts"]), "value": sum(cut["value"] for cut in record["cuts"])}
-        record |= {"local_time": _local(record["time"])}
         counts = (record["class_counts"].get(label, 0) for label in labels)
         yield *(record.get(name) for name in (*_PIECE, *_PIECE_MORE)), *counts
 
@@ -147,8 +156,7 @@ def _pieces(store: Store, chosen: Filter) -> Rows:
 def _defects(store: Store, chosen: Filter) -> Rows:
     yield *_PIECE, *_DEFECT
     for record in store.records(chosen):
-        record["local_time"] = _local(record["time"])
-        of_piece = [record[name] for name in _PIECE]
+        of_piece = [record.get(name) for name in _PIECE]
         for defect in record["defects"]:
             if chosen.label in (None, defect["class"]):
                 yield *of_piece, *(defect[name] for name in _DEFECT)

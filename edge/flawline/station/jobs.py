@@ -53,7 +53,7 @@ class JobManager:
     """Loads on the caller's thread, so a refusal reaches whoever asked. The loop takes up `job` between pieces."""
 
     def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
-        self._settings, self._find_profile = settings, find_profile
+        self.settings, self._find_profile = settings, find_profile
         self._lock = threading.RLock()
         self._tally = Tally(settings.state)
         self._choices = choices = Choices.read(settings.state)
@@ -83,8 +83,8 @@ class JobManager:
             self._commit(self.job.product, is_new_lot=True, lot=lot, supplier=supplier)
 
     def switch_product(self, name: str) -> None:
-        if name not in self._settings.products:
-            raise SettingsError(f"There is no product {name}. {suggestion(name, list(self._settings.products))}")
+        if name not in self.settings.products:
+            raise SettingsError(f"There is no product {name}. {suggestion(name, list(self.settings.products))}")
         with self._lock:
             self._commit(self._load(name, self._changes(name), self.job.product))
 
@@ -105,7 +105,7 @@ class JobManager:
 
     def settings_with_model(self, name: str | Path) -> ProductSettings:
         """What `use_model` would make of the product's settings."""
-        in_file = self._settings.products[self.job.product.name]
+        in_file = self.settings.products[self.job.product.name]
         return in_file.model_copy(update={"profile": self.job.product.settings.profile} | self._values_for_model(name))
 
     def roll_back_model(self) -> None:
@@ -126,20 +126,20 @@ class JobManager:
     def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
         with self._lock:
             name = self.job.product.name
-            changes = (changes or self._changes(name)).adding(values, self._settings.products[name])
+            changes = (changes or self._changes(name)).adding(values, self.settings.products[name])
             product = self._load(name, changes, None if reload_profile else self.job.product)
             self._commit(product, changes=self._choices.changes | {name: changes})
 
     def _load(self, name: str, changes: Changes, like: Product | None) -> Product:
-        settings = changes.applied_to(self._settings.products[name])
-        product = load_product(name, settings, other_classes(self._settings, name, changes), self._find_profile, like)
+        settings = changes.applied_to(self.settings.products[name])
+        product = load_product(name, settings, other_classes(self.settings, name, changes), self._find_profile, like)
         if parts_file := product.judge.parts_file:
             self._tally.load(parts_file)
         return product
 
     def _commit(self, product: Product, is_new_lot: bool = False, **chosen: Any) -> None:
         choices = self._choices.model_copy(update={"product": product.name, **chosen})
-        choices.write(self._settings.state)
+        choices.write(self.settings.state)
         self._choices = choices
         if is_new_lot:
             self._tally = self._tally.next_lot()

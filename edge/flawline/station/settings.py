@@ -13,6 +13,7 @@ from flawline.reporting.identity import default_station_id
 from flawline.station.web_settings import WebSettings
 from flawline.store.settings import StoreSettings
 from flawline.tracking.settings import PieceSettings
+from flawline.types import Units
 
 
 def _folder_or_name(text: str, info: ValidationInfo) -> str:
@@ -48,6 +49,7 @@ class RunSettings(Settings):
     format: int = Field(1, ge=1, le=1)
     station: StationId = Field(default_factory=default_station_id)
     state: RelativePath = Field(Path("state"), validate_default=True)
+    units: Units = "mm"  # of what people read and type; records and messages stay in mm
     threads: int | None = Field(None, ge=1, le=64)  # None: one for each core
     belt: BeltSettings = BeltSettings()
     products: dict[Annotated[str, Field(min_length=1, max_length=80)], ProductSettings] = Field(min_length=1)

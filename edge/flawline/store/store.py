@@ -94,6 +94,10 @@ class Store:
     def close(self) -> None:
         self.database.close()
 
+    def last_seq(self) -> int:
+        with self.database.reading() as sql:
+            return sql.execute("SELECT ifnull(max(seq), 0) FROM pieces").fetchone()[0]
+
     def pieces(self, chosen: Filter = EVERYTHING, before: int | None = None, limit: int = 50) -> list[PieceRow]:
         """Newest first. For the next page, give the last row's `seq` as `before`."""
         columns = """seq, id, verdict, nullif(grade, ''), reason,

@@ -6,7 +6,7 @@ counted from the pieces themselves. Each row also knows its first and last piece
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
@@ -39,6 +39,7 @@ class Filter:
     verdict: str | None = None
     product: str | None = None
     station: str | None = None
+    last_seq: int | None = None  # leaves out pieces stored later, so that several questions get one answer
 
     @property
     def span_ms(self) -> tuple[int, int]:
@@ -151,13 +152,33 @@ def sums_by(sql: sqlite3.Connection, chosen: Filter, columns: str, table: str | 
     table = table or chosen.table
     select = f"SELECT {columns}, max(last_seq), {', '.join(f'sum({name})' for name in _SUMS)} FROM"
     rest = f"{chosen.condition} GROUP BY {columns}"
+    rows, (low_ms, high_ms) = _covering_sums(sql, chosen, table, select, rest), chosen.span_ms
+    if chosen.last_seq is None:
+        return rows
+    later = f"({_SOURCES[table]} WHERE seq > :last AND time_ms >= :low AND time_ms < :high)"
+    values = {**chosen.values, "last": chosen.last_seq, "low": low_ms, "high": high_ms}
+    return _less(rows, sql.execute(f"{select} {later} WHERE {rest}", values).fetchall())
+
+
+def _less(rows: Iterable[tuple], others: Iterable[tuple]) -> Iterator[tuple]:
+    """The sums of `rows` without those of `others`. A group with no piece left is dropped."""
+    groups: dict[tuple, tuple[int, list[Any]]] = {}
+    for sign, some in ((1, rows), (-1, others)):
+        for row in some:
+            key, (seq, *sums) = row[: -len(_SUMS) - 1], row[-len(_SUMS) - 1 :]
+            last_seq, earlier = groups.get(key, (0, [0] * len(_SUMS)))
+            groups[key] = max(last_seq, seq), [a + sign * b for a, b in zip(earlier, sums, strict=True)]
+    return ((*key, last_seq, *sums) for key, (last_seq, sums) in groups.items() if sums[0] > 0)
+
+
+def _covering_sums(sql: sqlite3.Connection, chosen: Filter, table: str, select: str, rest: str) -> Iterator[tuple]:
     for span_ms, low_ms, high_ms in _cover(*chosen.span_ms, _SPANS_MS):
         values = {**chosen.values, "span": span_ms, "low": low_ms, "high": high_ms}
         if span_ms:
             where = "span_ms = :span AND start_ms >= :low AND start_ms < :high"
             yield from sql.execute(f"{select} {table} WHERE {where} AND {rest}", values).fetchall()
             continue
-        for first, last in seq_runs(sql, chosen, MINUTE_MS, low_ms, high_ms):
+        for first, last in seq_runs(sql, replace(chosen, last_seq=None), MINUTE_MS, low_ms, high_ms):
             pieces = f"({_SOURCES[table]} WHERE seq BETWEEN :first AND :last AND time_ms >= :low AND time_ms < :high)"
             yield from sql.execute(f"{select} {pieces} WHERE {rest}", values | {"first": first, "last": last})
 
@@ -166,6 +187,7 @@ def seq_runs(
     sql: sqlite3.Connection, chosen: Filter, span_ms: int, low_ms: int, high_ms: int, before: int = 2**62
 ) -> list[tuple[int, int]]:
     """Separate runs of sequence numbers, newest first, outside which no chosen piece of that time lies."""
+    before = before if chosen.last_seq is None else min(before, chosen.last_seq + 1)
     buckets = sql.execute(
         f"""SELECT min(first_seq), max(last_seq) FROM {chosen.table}
         WHERE span_ms = :span AND start_ms > :low - :span AND start_ms < :high AND first_seq < :before

@@ -1,22 +1,27 @@
 """Turns plain functions into routes: a checked form in, JSON out, and the work on a thread."""
 
+import html
 import inspect
 import typing
 from collections.abc import Callable
 from typing import Any, TypeVar
+from urllib.parse import urlencode
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.routing import Route
 
 from flawline.files.images import encode_image
 from flawline.types import Image
 
 MAX_FORM_KILOBYTES = 64
+_REFUSAL_PAGE = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">
+<title>flawline</title><link rel="stylesheet" href="/base.css">
+<main><section class="card"><p>{}</p><a href="/">Open the page</a></section></main>"""
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
@@ -67,6 +72,16 @@ async def read_body(request: Request, limit_bytes: int) -> bytes:
         if len(body) > limit_bytes:
             raise too_large
     return bytes(body)
+
+
+def refusal(request: Request, status: int, text: str) -> Response:
+    """JSON for the page's scripts. Someone who followed a link, as to a report, gets the sign-in form or a page."""
+    if "text/html" not in request.headers.get("accept", ""):
+        return JSONResponse({"error": text}, status)
+    if status == 401:
+        link = f"{request.scope['path'].lstrip('/')}?{request.scope['query_string'].decode('latin-1')}"
+        return RedirectResponse(f"/?{urlencode({'next': link})}", 303)
+    return HTMLResponse(_REFUSAL_PAGE.format(html.escape(text)), status)
 
 
 def json_response(content: bytes) -> Response:

@@ -5,10 +5,10 @@ import socket
 from urllib.parse import urlsplit
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from flawline.station.web_settings import WebSettings, is_loopback
+from flawline.web.endpoints import refusal
 from flawline.web.sign_in import SignIn
 
 OWN_HEADER = "x-flawline"
@@ -39,8 +39,8 @@ class Guard:
                 message["headers"] = [*message["headers"], *(pair for pair in _RAW_HEADERS if pair[0] not in given)]
             await send(message)
 
-        refusal = self._refusal(Request(scope))
-        app = JSONResponse({"error": refusal[1]}, refusal[0]) if refusal else self._app
+        request = Request(scope)
+        app = refusal(request, *why) if (why := self._refusal(request)) else self._app
         await app(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> tuple[int, str] | None:

@@ -1,20 +1,24 @@
 """History: totals, charts, lists and exports of the pieces that a filter chooses."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime, timezone
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Final, Literal
+from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime, Field
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
 from flawline.reports.exports import csv_chunks, shift_report
-from flawline.station.station import Station
-from flawline.store.store import PieceRow
+from flawline.reports.presentation import Presentation
+from flawline.store.store import PieceRow, Store
 from flawline.store.totals import Filter
-from flawline.types import Verdict
+from flawline.types import Units, Verdict
 from flawline.web.endpoints import Form, attachment, get
 
 PAGE_ROWS = 30
+_GROUPS: Final = ("station", "product", "supplier", "lot")
 _MOST_GROUPS = 50
 _MOST_ALARMS = 12
 _MOST_CHOICES = 500
@@ -32,10 +36,14 @@ class _Chosen(Form):
     grade: str | None = None
     label: str | None = None
     verdict: Verdict | None = None
+    product: str | None = None
+    station: str | None = None
+    last_seq: int | None = Field(None, ge=0, le=2**62)
+    zone: ZoneInfo | None = None  # the browser's, so that files tell the times that the screen does
 
     @property
     def filter(self) -> Filter:
-        return Filter(**{name: getattr(self, name) for name in _Chosen.model_fields})
+        return Filter(**{name: getattr(self, name) for name in _Chosen.model_fields if name != "zone"})
 
 
 class _Listing(_Chosen):
@@ -48,8 +56,14 @@ class _Export(_Chosen):
 
 
 class History:
-    def __init__(self, station: Station) -> None:
-        self._station, self._store = station, station.reporter.store
+    def __init__(
+        self,
+        store: Store,
+        name: str,
+        grade_order: Callable[[], list[str]] = list,
+        units: Callable[[], Units] = lambda: "mm",
+    ) -> None:
+        self._store, self._name, self._grade_order, self._units = store, name, grade_order, units
 
     def routes(self) -> list[Route]:
         return [
@@ -60,14 +74,15 @@ class History:
         ]
 
     def _summary(self, form: _Chosen) -> dict[str, Any]:
-        store, chosen, rules = self._store, form.filter, self._station.product.judge.rules
+        store = self._store
+        chosen = replace(form.filter, last_seq=store.last_seq())
         return {
+            "last_seq": chosen.last_seq,
             "totals": store.totals(chosen),
-            "grade_order": [grade.name for grade in rules.grades] if rules else [],
-            "timeline": store.timeline(chosen),
+            "grade_order": self._grade_order(),
+            "timeline": store.timeline(chosen, form.zone),
             "pareto": store.pareto(chosen),
-            "suppliers": list(store.yield_by("supplier", chosen).items())[:_MOST_GROUPS],
-            "lots": list(store.yield_by("lot", chosen).items())[:_MOST_GROUPS],
+            **{f"{name}s": list(store.yield_by(name, chosen).items())[:_MOST_GROUPS] for name in _GROUPS},
             "dirt": [(lot, count.summary()) for lot, count in list(store.dirt_by_lot(chosen).items())[:_MOST_GROUPS]],
             "most_groups": _MOST_GROUPS,
             "alarms": store.events("alarm", chosen, _MOST_ALARMS),
@@ -83,10 +98,11 @@ class History:
         return {"pieces": rows[:PAGE_ROWS], "has_more": len(rows) > PAGE_ROWS}
 
     def _export(self, form: _Export) -> Response:
-        chunks = csv_chunks(self._store, form.filter, rows=form.rows, separator=form.separator)
-        return StreamingResponse(
-            chunks, media_type="text/csv", headers=attachment(f"{self._station.name}-{form.rows}.csv")
-        )
+        chunks = csv_chunks(self._store, form.filter, rows=form.rows, separator=form.separator, shown=self._shown(form))
+        return StreamingResponse(chunks, media_type="text/csv", headers=attachment(f"{self._name}-{form.rows}.csv"))
 
     def _report(self, form: _Chosen) -> Response:
-        return HTMLResponse(shift_report(self._store, form.filter, self._station.name))
+        return HTMLResponse(shift_report(self._store, form.filter, self._name, self._shown(form)))
+
+    def _shown(self, form: _Chosen) -> Presentation:
+        return Presentation(form.zone, self._units())

@@ -5,7 +5,7 @@ import base64
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cv2
@@ -58,8 +58,10 @@ class Camera:
 class Status:
     """Most requests are answered from ready bytes, without leaving the server's thread."""
 
-    def __init__(self, station: Station, camera: Camera, is_calibrating: Callable[[], bool]) -> None:
-        self._station, self._camera, self._is_calibrating = station, camera, is_calibrating
+    def __init__(
+        self, station: Station, camera: Camera, screens: Sequence[str], is_calibrating: Callable[[], bool]
+    ) -> None:
+        self._station, self._camera, self._screens, self._is_calibrating = station, camera, screens, is_calibrating
         self._lock = asyncio.Lock()
         self._made_s = -math.inf
         self._job = station.jobs.job
@@ -85,6 +87,8 @@ class Status:
         rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
         status = {
             "station": station.name,
+            "screens": self._screens,
+            "units": station.jobs.settings.units,
             "state": station.state(),
             "is_calibrating": self._is_calibrating(),
             "product": _describe_product(job.product),

@@ -12,9 +12,8 @@ from starlette.routing import Route
 
 from flawline.files.images import encode_image
 from flawline.inspection.piece import Piece
-from flawline.station.station import Station
 from flawline.store.defect_pictures import defect_picture
-from flawline.store.store import StoredPiece
+from flawline.store.store import Store, StoredPiece
 from flawline.types import Image
 from flawline.web.endpoints import Form, get, jpeg_response, post
 
@@ -32,8 +31,8 @@ class _Annotation(Form):
 
 
 class Pieces:
-    def __init__(self, station: Station) -> None:
-        self._store = station.reporter.store
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._piece = lru_cache(2)(lambda piece_id: self._stored(piece_id).piece)
         self._overview_jpeg = lru_cache(128)(lambda piece_id: encode_image(overview(self._piece(piece_id)), quality=80))
         self._drawing = threading.Lock()  # so that the viewers of a new piece wait for one drawing of it

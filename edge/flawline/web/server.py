@@ -3,15 +3,18 @@
 import asyncio
 import socket
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 import uvicorn
+from starlette.routing import BaseRoute
 
 from flawline.errors import DeviceError, SettingsError
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
 from flawline.web.app import Page
+from flawline.web.site import Site
 
 USUAL_PORT = 8080
 MAX_CONNECTIONS = 200
@@ -32,22 +35,30 @@ class _SleepingServer(uvicorn.Server):
 
 @contextmanager
 def serve_page(station: Station, settings: WebSettings) -> Iterator[str]:
-    """Yields the page's URL."""
-    with closing(Page(station, settings)) as page, _listen(settings) as listener:
-        server = _SleepingServer(_config(page, settings))
+    """The screens of one station, for as long as it runs. Yields the URL."""
+    with closing(Page(station)) as page, serve_site(settings, station.state_folder, page.routes) as site:
+        yield site.url
+
+
+@contextmanager
+def serve_site(settings: WebSettings, state: Path, routes: Sequence[BaseRoute] = ()) -> Iterator[Site]:
+    """`state` keeps the secret that signs cookies."""
+    with _listen(settings) as listener:
+        site = Site(settings, state, _url(listener, settings))
+        site.show(routes)
+        server = _SleepingServer(_config(site, settings))
         thread = threading.Thread(target=server.run, args=([listener],), name="page", daemon=True)
-        url = _url(listener, settings)
         thread.start()
         try:
-            yield url
+            yield site
         finally:
             server.stop_sender.close()
             thread.join()
 
 
-def _config(page: Page, settings: WebSettings) -> uvicorn.Config:
+def _config(site: Site, settings: WebSettings) -> uvicorn.Config:
     config = uvicorn.Config(
-        page.app,
+        site.app,
         loop="asyncio",
         ws="none",
         lifespan="off",

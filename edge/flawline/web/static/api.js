@@ -1,5 +1,7 @@
 // Talks to the station.
 
+const NO_ANSWER = "The station does not answer. Check its power and the network.";
+
 export class Refusal extends Error {
   constructor(message, status) {
     super(message);
@@ -12,9 +14,13 @@ async function call(path, options) {
   try {
     response = await fetch(`api/${path}`, options);
   } catch {
-    throw new Refusal("The station does not answer. Check its power and the network.", 0);
+    throw new Refusal(NO_ANSWER, 0);
   }
-  const answer = await response.json().catch(() => ({}));
+  if (response.status === 401) dispatchEvent(new Event("signedout"));
+  const answer = await response.json().catch(() => {
+    if (response.ok) throw new Refusal(NO_ANSWER, 0);
+    return {};
+  });
   if (!response.ok) throw new Refusal(answer.error ?? `The station failed (${response.status}).`, response.status);
   return answer;
 }

@@ -91,6 +91,9 @@ export function form(work, ...children) {
 export function dialog(title, content, style = "") {
   const heading = h("div.row.apart", h("h2", title), button("Close", () => element.close(), ".small"));
   const element = h(`dialog${style}`, { onclose: () => element.remove() }, h("div.card", heading, content));
+  const openedAt = performance.now();
+  // The second half of a double click must not press whatever has appeared under it.
+  element.addEventListener("click", (event) => event.detail > 1 && performance.now() - openedAt < 600 && event.stopPropagation(), true);
   document.body.append(element);
   element.showModal();
   element.querySelector("form input")?.focus();

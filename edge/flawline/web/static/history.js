@@ -1,11 +1,13 @@
 // History: choose pieces, see their totals and charts, look at each, and take them away as CSV or a report.
 
+import { addressValues, replaceValues } from "./address.js";
 import { get, withQuery } from "./api.js";
 import { gradeShares, pareto, timeline, yields } from "./charts.js";
 import { ask, button, card, empty, field, fill, h, options, table, valuesOf } from "./dom.js";
-import { jobCard } from "./job.js";
+import { distance, inUnits, size } from "./lengths.js";
 import { openPiece } from "./piece.js";
-import { VERDICTS, badge, capital, counted, figure, number, percent, size, spoken, when } from "./words.js";
+import { watch } from "./status.js";
+import { VERDICTS, ZONE, badge, capital, counted, figure, number, percent, spoken, when } from "./words.js";
 
 const hoursAgo = (hours) => new Date(Date.now() - hours * 36e5);
 const PERIODS = {
@@ -17,45 +19,64 @@ const PERIODS = {
   month: ["Last 30 days", () => hoursAgo(30 * 24)],
   between: ["From … to …", () => null],
 };
-const MENUS = { lot: ["Lot", "lots"], supplier: ["Supplier", "suppliers"], grade: ["Grade", "grades"], label: ["Defect", "labels"] };
-let remembered = { period: "all" };
+const MENUS = { station: "Station", product: "Product", lot: "Lot", supplier: "Supplier", grade: "Grade", label: "Defect" };
+const GROUPS = ["station", "product", "supplier", "lot"];
+const isNarrow = () => matchMedia("(max-width: 820px)").matches;
 
+/** The filter lives in the address, so it outlasts a reload and can be sent as a link. */
 export function history(signal) {
-  const results = h("div.stack");
-  const dates = [["since", "From"], ["until", "To"]].map(([name, label]) =>
-    field(label, h("input", { name, type: "datetime-local", value: remembered[name] })));
-  const menu = (name, choices) => h("select", { name }, options(choices, remembered[name]));
+  const chosen = addressValues();
+  const results = h("div.stack.history");
+  const dates = [["since", "From"], ["until", "To"]].map(([name, label]) => field(label, h("input", { name, type: "datetime-local", value: chosen[name] })));
+  const menu = (name, choices) => h("select", { name }, options(choices, chosen[name]));
   const filters = h("form.fields", { onchange: load, onsubmit: (event) => event.preventDefault() },
     field("Time", menu("period", Object.entries(PERIODS).map(([key, [label]]) => [key, label]))),
     dates,
-    Object.entries(MENUS).map(([name, [label]]) => field(label, menu(name, [["", "All"], [remembered[name] ?? "", ""]]))),
+    Object.entries(MENUS).map(([name, label]) => field(label, menu(name, [["", "All"], [chosen[name] ?? "", chosen[name]]]))),
     field("Verdict", menu("verdict", [["", "All"], ...Object.entries(VERDICTS)])));
+  const [summary, asOf] = [h("summary"), h("span.faint.as-of")];
   const report = h("a.button", { target: "_blank" }, "Shift report");
   let query = {};
+  let hasFailed = false;
 
   async function load() {
-    remembered = valuesOf(filters);
-    for (const date of dates) date.hidden = remembered.period !== "between";
-    const asked = (query = queryOf(remembered));
-    report.href = withQuery("api/history/report", asked);
+    const values = valuesOf(filters);
+    for (const date of dates) date.hidden = values.period !== "between";
+    replaceValues({ ...values, period: values.period === "all" ? null : values.period, piece: addressValues().piece });
+    fill(summary, `Filter: ${filterInWords(values)}`);
+    const asked = (query = queryOf(values));
+    hasFailed = false;
     try {
       const found = await get("history", asked);
       if (asked !== query) return;
-      for (const [name, [, key]] of Object.entries(MENUS)) showChoices(filters.elements[name], found.choices[key]);
+      asked.last_seq = found.last_seq; // files and older pages hold what the screen shows, though the belt runs on
+      report.href = withQuery("api/history/report", asked);
+      for (const name of Object.keys(MENUS)) showChoices(filters.elements[name], found.choices[`${name}s`]);
+      filters.elements.station.parentNode.hidden = found.choices.stations.length < 2;
+      fill(asOf, `As of ${when(Date.now())}. Times are in ${ZONE}.`);
       fill(results, found.totals.pieces ? drawResults(found, asked) : h("section.card", empty("No piece matches.")), drawAlarms(found.alarms));
     } catch (error) {
+      if (asked !== query) return;
+      hasFailed = error.status !== 400;
       fill(results, h("p.note.reject", error.message));
     }
   }
 
   load();
-  const tools = h("div.row", button("Refresh", load), button("Download CSV", () => askForCsv(query)), report);
-  return h("div.stack", jobCard(signal), h("section.card", filters, tools), results);
+  addEventListener("cutoff", () => (hasFailed = true), { signal });
+  watch(() => hasFailed && load(), signal);
+  const tools = h("div.row", button("Refresh", load), button("Download CSV", () => askForCsv(query)), report, asOf);
+  return h("div.stack", h("section.card", h("details.filters", { open: !isNarrow() }, summary, filters), tools), results);
+}
+
+function filterInWords({ period, since, until, verdict, ...others }) {
+  const named = Object.entries(others).map(([name, value]) => `${MENUS[name].toLowerCase()} ${name === "label" ? spoken(value) : value}`);
+  return [PERIODS[period][0], ...named, VERDICTS[verdict]].filter(Boolean).join(", ");
 }
 
 function queryOf({ period, since, until, ...others }) {
   const times = period === "between" ? [since && new Date(since), until && new Date(until)] : [PERIODS[period][1]()];
-  return { since: times[0]?.toISOString(), until: times[1]?.toISOString(), ...others };
+  return { since: times[0]?.toISOString(), until: times[1]?.toISOString(), zone: ZONE, ...others };
 }
 
 function showChoices(menu, names) {
@@ -73,7 +94,7 @@ function askForCsv(query) {
 
 function drawResults(found, query) {
   const { totals } = found;
-  const isNamed = (groups) => groups.some(([name]) => name);
+  const isWorthShowing = (name) => (["lot", "supplier"].includes(name) ? found[`${name}s`].some(([each]) => each) : found[`${name}s`].length > 1);
   const titled = (title, groups) => (groups.length < found.most_groups ? title : `${title}: the latest ${groups.length}`);
   return [
     h("section.card", h("div.figures",
@@ -81,16 +102,15 @@ function drawResults(found, query) {
       figure(percent(totals.passed / totals.pieces), "passed", "pass"),
       figure(number(totals.rejected), "rejected", "reject"),
       figure(number(totals.uninspected), "not inspected", "uninspected"),
-      figure(number(totals.length_m, totals.length_m < 100 ? 1 : 0), "metres"),
+      figure(...distance(totals.length_m)),
       totals.cut_yield != null && [figure(percent(totals.cut_yield), "cut yield"), figure(number(totals.value), "value of parts")])),
+    card("Pieces", drawPieces(found, query)),
     h("div.columns",
       card("Pieces over time", timeline(found.timeline)),
       card("Most frequent defects", pareto(found.pareto)),
       Object.keys(totals.grades).length > 0 && card("Grades", gradeShares(totals, found.grade_order))),
-    (isNamed(found.lots) || isNamed(found.suppliers)) &&
-      h("div.columns", card(titled("Yield by supplier", found.suppliers), yields(found.suppliers)), card(titled("Yield by lot", found.lots), yields(found.lots))),
+    h("div.columns", GROUPS.filter(isWorthShowing).map((name) => card(titled(`Yield by ${name}`, found[`${name}s`]), yields(found[`${name}s`])))),
     found.dirt.length > 0 && card(titled("Dirt by lot", found.dirt), h("div.dirt", drawDirt(found.dirt))),
-    card("Pieces", drawPieces(found, query)),
   ];
 }
 
@@ -108,26 +128,27 @@ function drawDirt(lots) {
 
 function drawPieces(first, query) {
   const list = h("div.pieces");
+  const hasStations = first.choices.stations.length > 1;
   const more = button("Show older pieces", async () => add(await get("history/pieces", { ...query, before })));
   let before;
 
   function add({ pieces, has_more }) {
-    list.append(...pieces.map(drawPiece));
+    list.append(...pieces.map((piece) => drawPiece(piece, hasStations)));
     before = pieces.at(-1)?.seq;
     more.hidden = !has_more;
   }
 
   add(first);
-  return [list, more];
+  return h("div.listing", list, more);
 }
 
-const drawPiece = (piece) =>
+const drawPiece = (piece, hasStations) =>
   h("button.piece", { type: "button", onclick: () => openPiece(piece.id) },
     h("span.row", badge(piece.verdict), piece.grade && h("b", piece.grade)),
-    h("span.faint.when", `${piece.seq} · ${when(piece.time)}`),
-    h("span.why", piece.reason && capital(piece.reason)),
-    h("span.faint.about", [counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
+    h("span.faint.when", `${piece.station_seq} · ${when(piece.time)}`),
+    h("span.why", piece.reason && capital(inUnits(piece.reason))),
+    h("span.faint.about", [hasStations && piece.station, counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
 
 const drawAlarms = (alarms) =>
   alarms.length > 0 &&
-  card("Latest alarms", table(["When", "", "Alarm"], alarms.map((alarm) => [when(alarm.time), alarm.active ? "Raised" : "Cleared", alarm.message])));
+  card("Latest alarms", table(["When", "", "Alarm"], alarms.map((alarm) => [when(alarm.time), alarm.active ? "Raised" : "Cleared", inUnits(alarm.message)])));

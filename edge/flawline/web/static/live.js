@@ -3,10 +3,11 @@
 import { get } from "./api.js";
 import { empty, fill, h, redraw, svg, table } from "./dom.js";
 import { jobCard } from "./job.js";
+import { size } from "./lengths.js";
 import { openPiece } from "./piece.js";
 import { pieceMap } from "./piece_map.js";
 import { watch } from "./status.js";
-import { VERDICTS, capital, classChip, colourOf, figure, number, percent, size, when } from "./words.js";
+import { VERDICTS, capital, classChip, colourOf, figure, number, percent, when } from "./words.js";
 
 const SHOWN_AT_LEAST_MS = 1000;
 

@@ -1,23 +1,50 @@
 // One piece in full: why it got its verdict, its pictures, and the operator's annotations.
 
+import { addressValues, pushValues, replaceValues } from "./address.js";
 import { get, post } from "./api.js";
 import { ask, button, dialog, empty, faint, field, fill, h, options, svg, table, toast } from "./dom.js";
 import { fact } from "./job.js";
+import { size } from "./lengths.js";
 import { pictureOf, pieceMap } from "./piece_map.js";
 import { status } from "./status.js";
-import { VERDICTS, capital, classChip, colourOf, number, size, spoken, when } from "./words.js";
+import { VERDICTS, capital, classChip, colourOf, number, spoken, when } from "./words.js";
 
 const MOST_LISTED = 200;
 const GATE = { passed: "let through", diverted: "diverted", diverted_late_verdict: "diverted: verdict came late", missed: "missed the piece" };
 
-export async function openPiece(id) {
-  const path = `pieces/${encodeURIComponent(id)}`;
-  let piece;
+let shown = { id: null };
+
+/** The open piece is part of the address, so Back closes it, a reload keeps it, and it opens only once. */
+export function openPiece(id) {
+  if (shown.id === id) return;
+  pushValues({ ...addressValues(), piece: id });
+  showAddressedPiece();
+}
+
+export async function showAddressedPiece() {
+  const id = addressValues().piece ?? null;
+  if (id === shown.id) return;
+  const before = shown;
+  const own = (shown = { id });
+  before.element?.close();
+  if (!id) return;
+  const leave = () => {
+    if (shown !== own) return;
+    shown = { id: null };
+    if (history.state?.wasPushed) history.back();
+    else replaceValues({ ...addressValues(), piece: null });
+  };
   try {
-    piece = await get(path);
+    const piece = await get(`pieces/${encodeURIComponent(id)}`);
+    if (shown === own) (own.element = showPiece(piece)).addEventListener("close", leave);
   } catch (error) {
-    return toast(error.message, true);
+    leave();
+    toast(error.message, true);
   }
+}
+
+function showPiece(piece) {
+  const path = `pieces/${encodeURIComponent(piece.id)}`;
   const list = h("div.stack.defects");
   const annotations = svg("g.annotations");
   const change = async (target, values) => {
@@ -33,10 +60,11 @@ export async function openPiece(id) {
   }
 
   showAnnotations(piece.annotations);
-  dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
+  const element = dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
   const scroller = face.querySelector(".face");
   const place = (piece.defects[piece.defect_index]?.along_mm ?? 0) / piece.length_mm;
   scroller?.scrollTo(0, place * scroller.scrollHeight - scroller.clientHeight / 3);
+  return element;
 }
 
 function drawFacts(piece) {
@@ -110,7 +138,7 @@ function drawFace(piece, annotations, actions) {
 
   onBoxDragged(face, (box) => {
     setMarking(false);
-    const classes = status().product.classes.map((label) => [label, capital(spoken(label))]);
+    const classes = (status().product?.classes ?? Object.keys(piece.class_counts)).map((label) => [label, capital(spoken(label))]);
     ask("What was missed?", "Mark it", (values) => actions.add({ kind: "miss", box_mm: box, ...values }),
       field("Kind of defect", h("select", { name: "label" }, options(classes))),
       field("Note", h("input", { name: "note", maxlength: 2000 })));

@@ -1,7 +1,8 @@
-// Asks the station how it is, and shows that in the head of every part.
+// Asks the station how it is, and shows that in the head of every screen.
 
-import { get, post, repeat } from "./api.js";
-import { field, fill, form, h, redraw, submit } from "./dom.js";
+import { get, repeat } from "./api.js";
+import { h, redraw } from "./dom.js";
+import { inUnits, useUnits } from "./lengths.js";
 import { capital, colourOf, spoken } from "./words.js";
 
 const CONDITIONS = {
@@ -28,26 +29,36 @@ export function watch(show, signal, wantsPicture = false) {
 
 export const status = () => newest;
 const viewer = () => [...watchers].find((watcher) => watcher.wantsPicture);
+export const isCutOff = () => document.body.classList.contains("cut-off");
 
 export async function refresh() {
   const asking = viewer();
   try {
     newest = await get("status", asking && { picture: true, seen: asking.seen }, AbortSignal.timeout(PATIENCE_MS));
   } catch (error) {
-    if (error.status === 401) await signIn();
-    else showHead("No contact", "reject", [["No contact", `${error.message} What you see is out of date.`]], true);
+    if (error.status === 401) await new Promise(() => {}); // signing in loads the page anew
+    showHead("No contact", "reject", [["No contact", `${error.message} What you see is out of date.`]], true);
+    dispatchEvent(new Event("cutoff"));
     throw error;
   }
-  const { state, station, product, picture } = newest;
-  const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), text]);
-  if (newest.is_calibrating) alarms.unshift(["Set-up", "Nothing is inspected until the calibration is saved or cancelled."]);
-  else if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
-  showHead(...CONDITIONS[state.state], alarms, false);
+  const { state, station, product, picture, units } = newest;
+  useUnits(units);
+  showHead(...conditionOf(newest), state ? alarmsOf(newest) : [], false);
   redraw(document.getElementById("station"), station, (name) => name);
   document.title = `${station} · flawline`;
-  [...product.classes].reverse().forEach(colourOf);
+  [...(product?.classes ?? [])].reverse().forEach(colourOf);
   if (asking && picture) asking.seen = picture.number;
-  for (const watcher of watchers) watcher.show(newest);
+  for (const watcher of [...watchers]) if (watchers.has(watcher)) watcher.show(newest);
+}
+
+/** A few words and a tone. */
+export const conditionOf = ({ state, has_ended }) => (has_ended ? ["The recording has ended", ""] : (CONDITIONS[state?.state] ?? ["", ""]));
+
+function alarmsOf({ state, is_calibrating }) {
+  const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), inUnits(text)]);
+  if (is_calibrating) alarms.unshift(["Set-up", "Nothing is inspected until the calibration is saved or cancelled."]);
+  else if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
+  return alarms;
 }
 
 /** Resolves once the station has answered. */
@@ -55,21 +66,11 @@ export function keepWatch() {
   return new Promise((resolve) => repeat(() => refresh().then(resolve), () => (viewer() ? 250 : 1000)));
 }
 
-function showHead(condition, tone, alarms, isCutOff) {
+function showHead(condition, tone, alarms, isLost) {
   const pill = document.getElementById("condition");
   redraw(pill, condition, (text) => text);
   pill.className = `condition ${tone}`;
-  document.body.classList.toggle("cut-off", isCutOff);
+  document.body.classList.toggle("cut-off", isLost);
   const style = tone === "reject" ? "p.reject" : "p.uninspected";
   redraw(document.getElementById("alarms"), [alarms, style], () => alarms.map(([title, text]) => h(style, h("b", title), text)));
-}
-
-/** Never resolves: signing in loads the page anew. */
-function signIn() {
-  const password = h("input", { name: "password", type: "password", required: true, autocomplete: "current-password" });
-  const send = (values) => post("sign-in", values).then(() => location.reload());
-  document.body.classList.remove("cut-off");
-  fill(document.querySelector("main"), h("section.card.sign-in", h("h2", "Sign in"), form(send, field("Password", password), submit("Sign in"))));
-  password.focus();
-  return new Promise(() => {});
 }

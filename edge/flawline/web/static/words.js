@@ -9,9 +9,9 @@ const colourOrder = [];
 export const spoken = (name) => (name.length === 1 ? `type ${name}` : name.replaceAll("_", " "));
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const number = (value, digits = 0) => value.toLocaleString(undefined, { maximumFractionDigits: digits });
+export const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 export const percent = (share) => (share == null ? "–" : `${number(100 * share, 1)}%`);
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
-export const size = (item, digits = 0) => `${number(item.length_mm, digits)} × ${number(item.width_mm, digits)} mm`;
 export const badge = (verdict) => h(`span.badge.${verdict}`, VERDICTS[verdict]);
 
 export function when(time) {
