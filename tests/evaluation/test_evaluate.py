@@ -8,9 +8,13 @@ from click.testing import CliRunner
 
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import save_model
-from flawline.models.registry import INSPECTORS
-from flawline.types import Finding, Inspection
+from flawline.models.registry import INSPECTORS, Inspector
+from flawline.types import Finding, Inspection, Scale
+from flawline_tools.datasets import Label
 from flawline_tools.evaluation import accuracy
+from flawline_tools.evaluation.graded import score_graded
+from flawline_tools.evaluation.matching import Outcome
+from flawline_tools.evaluation.scoring import Sheet
 from flawline_tools.main import main
 from tests.datasets.folders import write
 from tests.methods.percentile.boards import board, with_knot
@@ -39,6 +43,25 @@ def evaluate(data, *options, status=0):
     )
     assert result.exit_code == status, result.output
     return result, json.loads(page.with_suffix(".json").read_text()), page.read_text()
+
+
+def test_small_defects_do_not_count_towards_a_grade_and_a_crack_in_pieces_is_covered():
+    def found(*boxes):
+        return [Finding("x", 1, box, np.zeros((0, 0), bool)) for box in boxes]
+
+    crack, knot, speck = Label("crack", (0, 0, 8, 100)), Label("knot", (50, 0, 60, 20)), Label("knot", (80, 0, 99, 9))
+    pieces = found((0, 0, 8, 28), (0, 50, 8, 78))
+    outcomes = [Outcome([crack, knot, speck], [*pieces, *found(knot.box_px)]), Outcome([], found((0, 0, 30, 10)))]
+    sheet = Sheet()
+    by_class = score_graded(sheet, outcomes, Scale(0.25, 0.7))
+    assert sheet.values == {"graded_f1": 0.4, "graded_recall": 0.5, "covered": 1, "graded_false_alarms": 0}
+    assert by_class["crack"].values == {"graded_found": 0, "covered": 1}
+
+
+def test_pixels_that_are_not_square_are_measured_along_the_belt(data):
+    _, report, _ = evaluate(data, "--mm-per-px", "0.24,0.25")
+    assert report["data"]["mm_per_px"] == [0.24, 0.25]
+    assert report["figures"]["false_alarms_per_m"] == pytest.approx(1 / (3 * len(CLEAR) * 0.25e-3), abs=1e-3)
 
 
 def test_figures_of_known_mistakes(data):
@@ -75,7 +98,7 @@ def test_class_folders_are_judged_by_picture(tmp_path):
     assert report["worst"]["missed"][0]["image"].endswith("2.png")
 
 
-class TellsByBrightness:
+class TellsByBrightness(Inspector):
     context_px = None
 
     def __init__(self, card, payloads):

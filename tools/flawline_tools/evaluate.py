@@ -2,11 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from flawline.cli.options import SCALE, Positive
+from flawline.cli.options import PixelSize, Positive
+
+if TYPE_CHECKING:
+    from flawline.types import Scale
 
 
 @click.command("evaluate")
@@ -19,11 +22,11 @@ from flawline.cli.options import SCALE, Positive
     help="The report; its figures go beside it as .json.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, in place of the summary.")
-@click.option("--mm-per-px", type=SCALE, help="The scale of the pictures; gives false alarms per metre.")
+@click.option("--mm-per-px", type=PixelSize(), help="The scale of the pictures; gives the figures that need sizes.")
 @click.option("--threshold", type=Positive(0.001, 0.999), help="Try this in place of the model's own.")
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 def command(
-    model_name: str, output: Path, as_json: bool, mm_per_px: float | None, threshold: float | None, data: Path
+    model_name: str, output: Path, as_json: bool, mm_per_px: "Scale | None", threshold: float | None, data: Path
 ) -> None:
     """Measure a model on DATA: labelled pictures that it was not trained on. Of a data set in parts, val is read.
 

@@ -13,9 +13,10 @@ from pydantic import BaseModel, ConfigDict
 from flawline.errors import FlawlineError
 from flawline.files.durable import write_durably
 from flawline.models.folder import bundled_models
+from flawline.types import Scale
 from flawline_tools.evaluation.measure import measure
 
-_LOWER_IS_BETTER = frozenset({"false_alarms", "area_error"})
+_LOWER_IS_BETTER = frozenset({"false_alarms", "graded_false_alarms", "area_error"})
 _SLACK = 0.02  # processors round differently, which moves a finding or two across the threshold
 _FEWEST_FOR_SLACK = 10  # among fewer clear pictures, one more flagged is no rounding
 
@@ -24,9 +25,10 @@ class Check(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     data: str
-    mm_per_px: float | None = None
+    model: str | None = None  # a bundled model, where the check has another name
+    mm_per_px: float | Scale | None = None
     make: list[str] = []  # for a model that is not bundled: the module and arguments that make {model} from {data}
-    limits: dict[str, float]  # the least of each figure, or the most where lower is better
+    limits: dict[str, float]  # the least of each figure, or the most where lower is better; a class's is CLASS.FIGURE
 
 
 class Floors(BaseModel):
@@ -48,7 +50,7 @@ def command(update: bool, floors_file: Path, data: Path, names: tuple[str, ...])
         f"{name} has no entry in {floors_file}" for name in names or bundled_models() if name not in floors.checks
     ]
     for name, check in floors.checks.items():
-        if name in names or not names:
+        if name in names or check.model in names or not names:
             problems += _run_check(name, check, data, update)
     if problems:
         raise click.ClickException("\n".join(problems))
@@ -65,8 +67,9 @@ def _run_check(name: str, check: Check, data: Path, update: bool) -> list[str]:
     problems = list(report["unreadable"])
     if 2 * report["data"].get("uninspected", 0) > report["data"].get("pictures", 0):
         return [f"{name} left most pictures uninspected: {report['worst']['uninspected'][0]['caption']}"]
+    values = report["figures"] | {f"{row['class']}.{key}": row[key] for row in report["classes"] for key in row}
     for figure, limit in check.limits.items():
-        if (value := report["figures"].get(figure)) is None:
+        if (value := values.get(figure)) is None:
             problems.append(f"{name} gave no {figure}")
             continue
         if update:
@@ -81,7 +84,7 @@ def _run_check(name: str, check: Check, data: Path, update: bool) -> list[str]:
 
 def _measured(name: str, check: Check, data: Path) -> dict:
     with tempfile.TemporaryDirectory() as scratch:
-        model = str(Path(scratch) / name) if check.make else name
+        model = str(Path(scratch) / name) if check.make else check.model or name
         if check.make:
             arguments = [argument.format(model=model, data=data) for argument in check.make]
             subprocess.run([sys.executable, "-m", *arguments], check=True, stdout=subprocess.DEVNULL)
@@ -90,7 +93,7 @@ def _measured(name: str, check: Check, data: Path) -> dict:
 
 def _limit_near(figure: str, value: float, counts: Mapping[str, int]) -> float:
     slack = _SLACK
-    if figure == "false_alarms" and counts["clear_pictures"] >= _FEWEST_FOR_SLACK:
+    if figure.endswith("false_alarms") and counts["clear_pictures"] >= _FEWEST_FOR_SLACK:
         slack = max(slack, 1 / counts["clear_pictures"] + 0.001)
     return round(value + slack if figure in _LOWER_IS_BETTER else value - slack, 3)
 

@@ -9,10 +9,12 @@ from flawline.cli.progress import progress_bar
 from flawline.errors import InputError
 from flawline.models.folder import load_model
 from flawline.models.model import Model
+from flawline.types import Scale
 from flawline_tools.datasets import Dataset, read_dataset
 from flawline_tools.datasets.parts import PART_NAMES
 from flawline_tools.datasets.samples import names_clear_surface
 from flawline_tools.evaluation import mistakes, scoring
+from flawline_tools.evaluation.graded import score_graded
 from flawline_tools.evaluation.predictions import CURVE_THRESHOLDS, Prediction, in_models_words, predict
 
 KIND = "flawline evaluation"
@@ -20,17 +22,22 @@ _FEW_PIECES = 10
 
 
 def measure(
-    model_name: str, data: Path, mm_per_px: float | None = None, threshold: float | None = None, curve: bool = True
+    model_name: str,
+    data: Path,
+    mm_per_px: float | Scale | None = None,
+    threshold: float | None = None,
+    curve: bool = True,
 ) -> dict[str, Any]:
     if (Path(model_name) / "library.json").is_file():
         return _measure_library(Path(model_name), data)
     dataset = read_dataset(data, "val", allow_unlabelled=names_clear_surface(data.resolve().name))
     model = load_model(model_name)
     model = model.with_threshold(threshold or model.threshold)
-    model.check_scale(mm_per_px)
+    scale = Scale.of(mm_per_px) if mm_per_px else None
+    model.check_scale(scale)
     dataset = in_models_words(dataset, model.card.classes)
     with progress_bar() as progress:
-        attempts = predict(model, dataset.samples, mm_per_px, CURVE_THRESHOLDS if curve else ())
+        attempts = predict(model, dataset.samples, scale, CURVE_THRESHOLDS if curve else ())
         results = list(progress.track(attempts, len(dataset.samples), description="Inspecting"))
     predictions = [result for result in results if isinstance(result, Prediction)]
     unreadable = [str(result) for result in results if isinstance(result, InputError)]
@@ -44,10 +51,10 @@ def measure(
         "clear_pictures": sum(prediction.sample.is_clear for prediction in predictions),
         "uninspected": sum(bool(prediction.unseen) for prediction in predictions),
         "defects": sum(len(prediction.sample.labels) for prediction in predictions),
-        "mm_per_px": mm_per_px,
+        "mm_per_px": scale and (scale.across if scale.across == scale.along else list(scale)),
     }
-    notes = [*dataset.describe().splitlines(), *_cautions(model, dataset, predictions, mm_per_px)]
-    return _report(about, counts, notes) | _scores(model, dataset, predictions, mm_per_px) | {"unreadable": unreadable}
+    notes = [*dataset.describe().splitlines(), *_cautions(model, dataset, predictions, scale)]
+    return _report(about, counts, notes) | _scores(model, dataset, predictions, scale) | {"unreadable": unreadable}
 
 
 def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> dict[str, Any]:
@@ -63,36 +70,35 @@ def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> di
     return {"kind": KIND, "format": 1, "model": model, "data": data, "notes": notes, **empty, "unreadable": []}
 
 
-def _scores(
-    model: Model, dataset: Dataset, predictions: Sequence[Prediction], mm_per_px: float | None
-) -> dict[str, Any]:
+def _scores(model: Model, dataset: Dataset, predictions: Sequence[Prediction], scale: Scale | None) -> dict[str, Any]:
     """By defect where both the labels and the model say where defects are, and otherwise by picture."""
     classes, sheet = model.card.classes, scoring.Sheet()
     locates = model.locates
     by_defect = locates and any(prediction.sample.labels for prediction in predictions)
     same_classes = not set(classes).isdisjoint(dataset.classes)
     if by_defect:
-        scoring.score_defects(sheet, predictions, mm_per_px, same_classes and len(classes) > 1)
+        scoring.score_defects(sheet, predictions, scale, same_classes and len(classes) > 1)
         answers, worst = scoring.defect_answers(predictions), mistakes.defect_mistakes(predictions, same_classes)
     else:
         answers = Counter(scoring.picture_answer(prediction, classes) for prediction in predictions)
         worst = mistakes.picture_mistakes(predictions, classes, same_classes)
         if same_classes:
             scoring.score_classes(sheet, answers)
-    if locates and mm_per_px:
-        scoring.score_false_findings(sheet, [t for t in predictions if by_defect or t.sample.is_clear], mm_per_px)
+    if locates and scale:
+        scoring.score_false_findings(sheet, [t for t in predictions if by_defect or t.sample.is_clear], scale)
+    graded = score_graded(sheet, [each.outcome for each in predictions], scale) if by_defect and scale else {}
     scoring.score_pictures(sheet, predictions)
     return {
         "figures": sheet.values,
         "intervals": sheet.intervals,
-        "classes": scoring.class_rows(answers, by_defect or not same_classes),
+        "classes": scoring.class_rows(answers, by_defect or not same_classes, graded),
         "curve": scoring.threshold_curve(predictions, by_defect),
         "confusion": scoring.confusion(answers),
         "worst": worst | {"uninspected": mistakes.uninspected(predictions)},
     }
 
 
-def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction], mm_per_px: float | None) -> list[str]:
+def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction], scale: Scale | None) -> list[str]:
     shown = {label.name for prediction in predictions for label in prediction.sample.labels}
     shown |= {t.sample.image_class for t in predictions if t.sample.image_class and not t.sample.is_clear}
     unknown, unseen = (
@@ -110,7 +116,7 @@ def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction],
         cautions.append(f"The defects come from few pieces ({pieces}), so other pieces may fall outside the intervals.")
     if not any(prediction.sample.is_clear for prediction in predictions):
         cautions.append("No picture is clear, so nothing here says how often a good piece is rejected.")
-    if not mm_per_px and model.locates:
+    if not scale and model.locates:
         cautions.append("Give --mm-per-px for false alarms per metre.")
     return cautions
 

@@ -14,7 +14,7 @@ from flawline.errors import InputError
 from flawline.imaging.masks import paint_mask
 from flawline.inspection.stills import inspect_picture
 from flawline.models.model import Model
-from flawline.types import Inspection
+from flawline.types import Inspection, Scale
 from flawline_tools.datasets import Dataset, Sample
 from flawline_tools.datasets.samples import names_clear_surface
 from flawline_tools.evaluation.matching import Outcome
@@ -65,13 +65,13 @@ def in_models_words(dataset: Dataset, classes: Sequence[str]) -> Dataset:
 
 
 def predict(
-    model: Model, samples: Sequence[Sample], mm_per_px: float | None, thresholds: Sequence[float]
+    model: Model, samples: Sequence[Sample], scale: Scale | None, thresholds: Sequence[float]
 ) -> Iterator[Prediction | InputError]:
     """In the samples' order; a picture that cannot be read gives its error."""
 
     def attempt(sample: Sample) -> Prediction | InputError:
         try:
-            return _prediction(model, sample, mm_per_px, thresholds)
+            return _prediction(model, sample, scale, thresholds)
         except InputError as error:
             return error
 
@@ -83,10 +83,10 @@ def predict(
         pool.shutdown(cancel_futures=True)
 
 
-def _prediction(model: Model, sample: Sample, mm_per_px: float | None, thresholds: Sequence[float]) -> Prediction:
+def _prediction(model: Model, sample: Sample, scale: Scale | None, thresholds: Sequence[float]) -> Prediction:
     image = sample.read()
     start = time.thread_time()
-    result = inspect_picture(model, image, mm_per_px)
+    result = inspect_picture(model, image, scale)
     elapsed_ms = (time.thread_time() - start) * 1000
     at_thresholds = {model.threshold: _outcome(sample, result)}
     for threshold in thresholds:
@@ -96,7 +96,7 @@ def _prediction(model: Model, sample: Sample, mm_per_px: float | None, threshold
         elif result.label and result.findings:  # a classifier has one finding at most
             other = result
         else:
-            other = inspect_picture(model.with_threshold(threshold), image, mm_per_px)
+            other = inspect_picture(model.with_threshold(threshold), image, scale)
         at_thresholds.setdefault(threshold, _outcome(sample, other))
     best = max(result.findings, key=lambda finding: finding.score, default=None)
     answer = None if result.unseen else result.label or (best.label if best else None)

@@ -1,11 +1,12 @@
 """Turns trials into figures. A figure that the data cannot give is left out, never given as 0."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import Any
 
+from flawline.types import Scale
 from flawline_tools.datasets.samples import LabelBox, names_clear_surface
 from flawline_tools.evaluation.intervals import Interval, count_interval, ratio_interval, share_interval
 from flawline_tools.evaluation.matching import auroc, figures
@@ -37,9 +38,7 @@ class Sheet:
             self.add(name, fmean(values))
 
 
-def score_defects(
-    sheet: Sheet, predictions: Sequence[Prediction], mm_per_px: float | None, names_compare: bool
-) -> None:
+def score_defects(sheet: Sheet, predictions: Sequence[Prediction], scale: Scale | None, names_compare: bool) -> None:
     counts = figures([prediction.outcome for prediction in predictions])
     each = [figures([prediction.outcome]) for prediction in predictions]
     spread = ratio_interval([2 * one.matched for one in each], [one.labelled + one.reported for one in each])
@@ -50,16 +49,18 @@ def score_defects(
     sheet.add_share("images_detected", counts.pictures_detected, counts.defective_pictures)
     pairs = [(t.outcome.labels[i], t.outcome.findings[j]) for t in predictions for i, j in t.outcome.pairs(0)]
     sheet.add_mean("size_error_px", [abs(_longest(label.box_px) - _longest(found.box_px)) for label, found in pairs])
-    if mm_per_px:
-        errors = [abs(found.area_px * mm_per_px**2 / label.area_mm2 - 1) for label, found in pairs if label.area_mm2]
+    if scale:
+        errors = [
+            abs(found.area_px * scale.mm2_per_px / label.area_mm2 - 1) for label, found in pairs if label.area_mm2
+        ]
         sheet.add_mean("area_error", errors)
     sheet.add_mean("mask_iou", [prediction.mask_iou for prediction in predictions if prediction.mask_iou is not None])
 
 
-def score_false_findings(sheet: Sheet, predictions: Sequence[Prediction], mm_per_px: float) -> None:
+def score_false_findings(sheet: Sheet, predictions: Sequence[Prediction], scale: Scale) -> None:
     """Findings that match no label, over the length inspected; a picture's height runs along the belt."""
     counts = figures([prediction.outcome for prediction in predictions])
-    length_m = sum(prediction.height_px for prediction in predictions if not prediction.unseen) * mm_per_px / 1000
+    length_m = sum(prediction.height_px for prediction in predictions if not prediction.unseen) * scale.along / 1000
     if length_m:
         low, high = count_interval(false := counts.reported - counts.matched)
         sheet.add("false_alarms_per_m", false / length_m, (low / length_m, high / length_m))
@@ -109,12 +110,12 @@ def picture_answer(prediction: Prediction, model_classes: Sequence[str]) -> tupl
     return str(true), UNINSPECTED if prediction.unseen else prediction.answer or clear
 
 
-def class_rows(answers: Answers, by_defect: bool) -> list[dict[str, Any]]:
+def class_rows(answers: Answers, by_defect: bool, graded: Mapping[str, Sheet]) -> list[dict[str, Any]]:
     """`found` counts a defect under any name; recall and precision need the right one."""
     labelled, reported = _totals(answers, 0), _totals(answers, 1)
     rows = []
     for name in sorted((labelled.keys() | reported.keys()) - {NOTHING, UNINSPECTED}):
-        sheet = Sheet()
+        sheet = graded.get(name, Sheet())
         if by_defect:
             sheet.add_share("found", labelled[name] - answers[name, NOTHING], labelled[name])
         if (labelled.keys() & reported.keys()) - {NOTHING}:
