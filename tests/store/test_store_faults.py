@@ -4,7 +4,9 @@ import sqlite3
 from contextlib import closing, contextmanager
 
 import pytest
+from click.testing import CliRunner
 
+from flawline.cli.main import main
 from flawline.errors import DeviceError
 from flawline.grading.judgement import Judgement
 from flawline.reporting.messages import StationState
@@ -117,6 +119,18 @@ def test_one_garbled_record_is_told_of_and_blocks_nothing(mosquitto, rig):
         sql.execute("UPDATE records SET zipped = x'00' WHERE seq = 2")
     station.run_until(lambda: not station.reporter.backlog)
     assert (station.reporter.delivered, list(station.alarms.standing)) == (2, ["record_damaged"])
+
+
+def test_an_export_gives_the_sound_records_and_names_the_damaged_one(rig):
+    station = rig()
+    station.add(4)
+    with station.store.database.writing() as sql:
+        sql.execute("UPDATE records SET zipped = substr(zipped, 1, 90) || zeroblob(200) WHERE seq = 1")
+    result = CliRunner().invoke(main, ["export", "--state", str(station.state)])
+    assert [line.split(",")[1] for line in result.stdout.splitlines()] == ["seq", "2", "3", "4"]
+    assert "damaged: piece 1." in result.stderr
+    assert len(list(station.store.records())) == 3  # as the page's download reads them
+    assert "piece 1 is damaged" in station.alarms.standing["record_damaged"]
 
 
 def test_pictures_cut_short_by_a_power_cut_count_as_missing(rig):

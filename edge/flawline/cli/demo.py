@@ -51,6 +51,7 @@ def command(
     open_page: bool,
 ) -> None:
     """Run the real station on a simulated belt. With no --broker it starts one of its own, on loopback."""
+    from flawline.cli.demo_folder import claim_for_demo
     from flawline.cli.operate import operate
     from flawline.cli.simulated import MATERIALS, simulated_station
     from flawline.clock import Clock
@@ -60,6 +61,8 @@ def command(
     from flawline.station.web_settings import WebSettings
 
     station = station_from_option(station)
+    if state:
+        claim_for_demo(state)
     with ExitStack() as stack:
         state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
         if material == "species":

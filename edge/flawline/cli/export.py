@@ -74,6 +74,8 @@ def command(
     with closing(Store(found.state)) as store:
         chosen = replace(_as_stored(chosen, store.choices()), last_seq=store.last_seq())
         shown = Presentation(units=found.units)
+        damaged: set[int] = set()
+        store.on_damaged = damaged.add
         if output and output.suffix.lower() in _PAGES:
             _write(output, [_page(store, chosen, rows, found).encode()])
         elif output:
@@ -84,6 +86,11 @@ def command(
             sys.stdout.buffer.writelines(chunks)
         kind = rows if rows == "identifications" else "pieces"
         count = store.totals(chosen).pieces if kind == "pieces" else len(identifications(store, chosen))
+        if damaged:
+            numbers = ", ".join(map(str, sorted(damaged)))
+            click.echo(
+                f"Left out, since the record is damaged: piece {numbers}. Replace the card or disk soon.", err=True
+            )
         if output:
             click.echo(f"Wrote {output}. Matching {kind}: {count}.", err=True)
         if not count:

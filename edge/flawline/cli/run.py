@@ -12,7 +12,6 @@ def command(station_file: Path) -> None:
     from flawline.cli.operate import operate
     from flawline.clock import Clock
     from flawline.files.settings import read_settings
-    from flawline.hardware.recordings import WatchedFolder
     from flawline.hardware.wiring import open_devices
     from flawline.station.settings import StationSettings
     from flawline.station.station import Station
@@ -20,8 +19,6 @@ def command(station_file: Path) -> None:
     settings = read_settings(station_file, StationSettings)
     trigger_delay_ms = settings.trigger.delay_ms if settings.trigger else 0
     devices = open_devices(settings)
-    if isinstance(devices.camera, WatchedFolder) and getattr(settings.camera, "watch", False):
-        devices.camera.remember_in(settings.state / "watched.json")
     station = Station(settings, devices, Clock(), settings.gate, trigger_delay_ms)
     operate(station, settings.web)
     state = station.state()

@@ -3,15 +3,14 @@
 import math
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from pydantic import BaseModel, ValidationError
 
 from flawline.errors import DeviceError, InputError
-from flawline.files.durable import write_durably
 from flawline.files.images import list_images, read_image
 from flawline.files.video import read_video
 from flawline.hardware.devices import CameraControls, EndOfFrames
@@ -20,7 +19,6 @@ from flawline.hardware.settings import FolderSettings, VideoSettings
 from flawline.types import Frame
 
 _POLL_S = 0.1
-_STORED_WITHIN_S = 3.0  # by then the last picture's record is on the disk
 _UNSTAMPED_FRAME_S = 1 / 30
 _WRITING_S = 0.5  # a file that changed this recently may not be whole yet
 
@@ -64,6 +62,15 @@ class _Journal(BaseModel):
     taken: list[tuple[str, float]]  # quoted, since a file's name need not be text
 
 
+def read_old_journal(path: Path) -> list[tuple[str, float]]:
+    """The pictures that version 0.1.0 had done. The store now keeps that list."""
+    try:
+        taken = _Journal.model_validate_json(path.read_bytes()).taken
+    except (FileNotFoundError, ValidationError):  # without it, pictures count twice but none is lost
+        return []
+    return [(unquote(name, errors="surrogateescape"), changed_s) for name, changed_s in taken]
+
+
 class WatchedFolder(_Recording):
     """Gives each picture once, in name order, also across reopening; a file that is written anew counts anew."""
 
@@ -73,27 +80,22 @@ class WatchedFolder(_Recording):
         self._taken: set[tuple[Path, float]] = set()
         self._waiting: deque[tuple[Path, float]] = deque()
         self._next_look_s = 0.0
-        self._journal: Path | None = None
-        self._unsaved_since_s: float | None = None
+        self._opened: list[tuple[Path, float]] = []
+        self._gone: list[tuple[Path, float]] = []
         self._time_s = time.monotonic()
 
-    def remember_in(self, journal: Path) -> None:
-        """So that a restart does not inspect again what is still in the folder."""
-        self._journal = journal
-        with suppress(FileNotFoundError, ValidationError):  # without it, pictures count twice but none is lost
-            self._taken = {
-                (self._settings.path / unquote(name, errors="surrogateescape"), changed_s)
-                for name, changed_s in _Journal.model_validate_json(journal.read_bytes()).taken
-            }
+    @property
+    def is_watching(self) -> bool:
+        return self._settings.watch
 
-    def close(self) -> None:
-        if self._journal and self._unsaved_since_s is not None:
-            taken = [
-                (quote(path.relative_to(self._settings.path).as_posix(), errors="surrogateescape"), changed_s)
-                for path, changed_s in self._taken
-            ]
-            write_durably(self._journal, _Journal(taken=taken).model_dump_json().encode())
-        self._unsaved_since_s = None
+    def skip(self, done: Iterable[tuple[str, float]]) -> None:
+        """So that a restart does not inspect again what is still in the folder. Names are as in `last_file`."""
+        self._taken = {(self._settings.path / name, changed_s) for name, changed_s in done}
+
+    def changes(self) -> tuple[list[tuple[str, float]], list[tuple[str, float]]]:
+        """Since the last call: the files that were given, and those given earlier that have left the folder."""
+        opened, gone, self._opened, self._gone = self._opened, self._gone, [], []
+        return [(self._name(path), at_s) for path, at_s in opened], [(self._name(path), at_s) for path, at_s in gone]
 
     def open(self) -> None:
         if not self._settings.path.is_dir():
@@ -107,24 +109,26 @@ class WatchedFolder(_Recording):
             if not self._waiting:
                 if not self._settings.watch:
                     raise EndOfFrames
-                if self._unsaved_since_s is not None and time.monotonic() - self._unsaved_since_s > _STORED_WITHIN_S:
-                    self.close()
                 if time.monotonic() >= deadline_s:
                     return None
                 time.sleep(min(_POLL_S, timeout_s))
         self._taken.add(entry := self._waiting.popleft())
-        self.last_file = entry[0].relative_to(self._settings.path).as_posix()
-        self._unsaved_since_s = time.monotonic()
+        self.last_file = self._name(entry[0])
+        self._opened.append(entry)
         self._time_s += 1 / self._settings.frames_per_s
         try:
             return Frame(turned(read_image(entry[0]), self._settings.belt_moves), self._time_s)
         except InputError as error:
             raise DeviceError(str(error)) from error
 
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self._settings.path).as_posix()
+
     def _look(self) -> None:
         self.open()
         started_s = time.monotonic()
         entries = [(path, changed_s) for path in list_images(self._settings.path) if (changed_s := _changed_s(path))]
+        self._gone += self._taken.difference(entries)
         self._taken &= set(entries)
         for entry in entries:
             if entry not in self._taken:

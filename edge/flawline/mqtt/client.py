@@ -31,6 +31,13 @@ _HINTS = {
     134: "Check username and password.",
     135: "Check username and password.",
 }
+_CERTIFICATE_HINTS = {  # by OpenSSL's X509_V_ERR code
+    **dict.fromkeys((9, 10), "Check this computer's date, and renew the certificate if that is right."),
+    **dict.fromkeys((62, 64), "Call the broker by a name that its certificate lists."),
+    18: "Give the broker's own certificate as ca_file. If an authority signed it, the two need different names.",
+    **dict.fromkeys((24, 26, 32, 79), "It or its authority was made for another purpose; make them anew."),
+    **dict.fromkeys((66, 67, 68), "Its key or signature is too weak; make it anew."),
+}
 
 
 @dataclass(frozen=True)
@@ -109,6 +116,15 @@ class MqttClient:
         else:
             self._paho.subscribe(topic, qos=1)
 
+    def reconnect(self) -> None:
+        """Hangs up on a broker that has stopped answering, and calls again."""
+        self._hang_up()
+        self._news.clear()
+        self.retry_soon()
+
+    def retry_soon(self) -> None:
+        self._retry_s, self._next_try_s = _FIRST_RETRY_S, time.monotonic() + _FIRST_RETRY_S
+
     def close(self, with_will: bool = False) -> None:
         if self._paho and self.is_up and not with_will:
             self._paho.disconnect()
@@ -176,7 +192,7 @@ class MqttClient:
             self._dialled = Trouble(
                 "broker",
                 f"The certificate of {settings.url} is not trusted ({error.verify_message.rstrip('.')}). "
-                "Check ca_file, the host's name and this computer's date.",
+                + _CERTIFICATE_HINTS.get(error.verify_code, "Give the authority that signed it as ca_file."),
                 "untrusted",
             )
         except (OSError, ValueError) as error:
@@ -232,6 +248,8 @@ def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
     path = settings.ca_file
     try:
         context = ssl.create_default_context(cafile=path)
+        # Python 3.13 turned this on. It refuses an authority without key usage, as mosquitto's manual makes one.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         if path := settings.certificate_file:
             context.load_cert_chain(path, settings.key_file, password="")  # never ask on a terminal
     except OSError as error:

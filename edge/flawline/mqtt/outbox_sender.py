@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from flawline.errors import DeviceError, FlawlineError
 from flawline.mqtt.client import Acknowledged, Connected, Lost, MqttClient, News
-from flawline.mqtt.size_limit import SizeLimit
+from flawline.mqtt.flights import Flight, Flights
 from flawline.mqtt.truncation import fitted
 from flawline.store import outbox
 from flawline.store.defect_pictures import defect_picture
@@ -21,6 +21,7 @@ _READ_AHEAD = 200
 _SETTLE_EVERY_S = 0.25
 _LOOK_EVERY_S = 1  # for rows that another process wrote
 _MAX_UNSTORED = 100
+_BARRED_S = 3600
 _OVERSIZE = "#"  # among the refusals; such a record stays, and is tried again on the next connection
 
 
@@ -38,13 +39,6 @@ class _Lane:
         self.ahead.clear()
 
 
-@dataclass(frozen=True)
-class _Flight:
-    topic: str
-    size_bytes: int
-    key: Key | None
-
-
 class OutboxSender:
     def __init__(
         self,
@@ -56,28 +50,30 @@ class OutboxSender:
     ) -> None:
         self._store, self._client, self._root_topic = store, client, root_topic
         self._lanes = {kind: _Lane(Key(kind, 0)) for kind in kinds}
-        self._limit = SizeLimit(max_message_kb * 1000)
+        self._flights = Flights(max_message_kb * 1000)
+        self._limit = self._flights.limit
         self._sole_sender = FolderLock(store.database.path.with_name("delivery.lock"))
         self._is_sole_sender = False
         self._unstored: deque[tuple[str, bytes, bool]] = deque(maxlen=_MAX_UNSTORED)
-        self._flights: dict[int, _Flight] = {}
         self._done: set[Key] = set()  # acknowledged, and still in the outbox
-        self._window = self._rescues = 0
-        self._settled_s = self._looked_s = self._sent_s = 0.0
+        self._rescues = 0
+        self._settled_s = self._looked_s = 0.0
+        self._foreign_topics_barred_until_s = 0.0
         self._pictured: StoredPiece | None = None
         self._stirred = False
         self.refusals: dict[str, str] = {}  # by topic
         self.delivered = dict.fromkeys(outbox.KINDS, 0)
         self.unreadable = 0
+        self.is_stalled = False  # messages went unanswered, and the outbox has not been empty since
 
     @property
     def is_idle(self) -> bool:
         lanes_busy = any(self._is_open(lane) and (lane.ahead or lane.may_have_more) for lane in self._lanes.values())
-        return not (self._flights or self._unstored or self._stirred or lanes_busy)
+        return not (self.has_flights or self._stirred or lanes_busy)
 
     @property
     def has_flights(self) -> bool:
-        return bool(self._flights or self._unstored)
+        return bool(self._flights.in_air or self._unstored)
 
     def stir(self) -> None:
         """Says, from any thread, that the outbox has new rows."""
@@ -92,35 +88,35 @@ class OutboxSender:
 
     def hear(self, news: News) -> None:
         if isinstance(news, Connected):
-            self._window = news.window
+            self._flights.connected(news)
             self.refusals.clear()
-            self._limit.connected(news.max_packet_bytes)
-        elif isinstance(news, Acknowledged) and (flight := self._flights.pop(news.mid, None)):
+        elif isinstance(news, Acknowledged) and (flight := self._flights.land(news.mid)):
             self._landed(flight, news.refusal)
         elif isinstance(news, Lost):
-            self._limit.lost([flight.size_bytes for flight in self._flights.values()], time.monotonic() - self._sent_s)
-            self._flights.clear()
-            self._unstored.clear()
-            for lane in self._lanes.values():
-                lane.rewind()
-                lane.closed_until_s = 0
+            if (culprit := self._flights.lost()) and self._learn_from(culprit):
+                self._client.retry_soon()
+            self._start_over()
 
     def work(self, with_outbox: bool = True) -> None:
         now_s = time.monotonic()
+        if self._flights.is_overdue:
+            self._flights.give_up()
+            self._client.reconnect()
+            self._start_over()
+            self.is_stalled = True
         if self._stirred or now_s - self._looked_s > _LOOK_EVERY_S:
             self._look_again(now_s)
-        while self._client.is_up and self._unstored and self._has_room():
-            topic, payload, retain = self._unstored.popleft()
-            if (short := fitted(payload, self._limit.room_bytes(topic))) is not None:
-                self._publish(topic, short, retain, None)
+        while self._client.is_up and self._unstored and self._flights.has_room:
+            self._send_unstored(*self._unstored.popleft())
         try:
             if with_outbox and self._client.is_up and self._is_sole_sender:
                 self._send_stored()
         except DeviceError:  # the recorder meets the same trouble, and tells of it
             for lane in self._lanes.values():
                 lane.may_have_more = False
-        if now_s - self._settled_s > _SETTLE_EVERY_S or not self._flights:
+        if now_s - self._settled_s > _SETTLE_EVERY_S or not self._flights.in_air:
             self.settle()
+        self.is_stalled &= not (self._client.is_up and self.is_idle)
 
     def settle(self) -> None:
         """Takes acknowledged rows out of the outbox. If a crash undoes that, they are only sent again."""
@@ -137,24 +133,51 @@ class OutboxSender:
         self.settle()
         self._sole_sender.release()
 
+    def _start_over(self) -> None:
+        self._unstored.clear()
+        for lane in self._lanes.values():
+            lane.rewind()
+            lane.closed_until_s = 0
+
+    def _learn_from(self, culprit: Flight) -> bool:
+        """Whether the next connection will be tried another way."""
+        if self._is_own(culprit.topic):
+            return self._limit.refused(culprit.size_bytes)
+        self._foreign_topics_barred_until_s = time.monotonic() + _BARRED_S  # records matter more than discovery
+        return True
+
+    def _is_own(self, topic: str) -> bool:
+        return topic.startswith(f"{self._root_topic}/")
+
+    def _send_unstored(self, topic: str, payload: bytes, retain: bool) -> None:
+        if not self._is_own(topic):
+            if len(payload) <= self._limit.most_bytes(topic) and time.monotonic() > self._foreign_topics_barred_until_s:
+                self._publish(topic, payload, retain, None)
+        elif (short := self._fitted(topic, payload)) is not None:
+            self._publish(topic, short, retain, None)
+
+    def _fitted(self, topic: str, payload: bytes) -> bytes | None:
+        """None if even its shortest form is too large."""
+        short = fitted(payload, self._limit.room_bytes(topic))
+        return short if len(short) <= self._limit.most_bytes(topic) else None
+
     def _look_again(self, now_s: float) -> None:
         self._stirred, self._looked_s = False, now_s
         self._is_sole_sender = self._is_sole_sender or self._sole_sender.take()
         rescued, self._rescues = self._store.database.rescues != self._rescues, self._store.database.rescues
+        if may_fit_now := self._limit.forget_if_old():
+            self.refusals.pop(_OVERSIZE, None)
         for lane in self._lanes.values():
             lane.may_have_more = True
-            if rescued:
+            if rescued or may_fit_now:
                 lane.rewind()
-
-    def _has_room(self) -> bool:
-        return len(self._flights) < (1 if self._limit.is_careful else self._window)
 
     def _is_open(self, lane: _Lane) -> bool:
         return time.monotonic() >= lane.closed_until_s
 
     def _send_stored(self) -> None:
         for kind, lane in self._lanes.items():
-            while self._is_open(lane) and self._has_room() and (row := self._next(lane)):
+            while self._is_open(lane) and self._flights.has_room and (row := self._next(lane)):
                 self._send(*row)
                 if kind == "image":  # slow to make, so records get their turn in between
                     self._client.wake()
@@ -167,7 +190,7 @@ class OutboxSender:
             with self._store.database.reading() as sql:
                 rows = outbox.waiting(sql, lane.after, _READ_AHEAD)
             lane.after, lane.may_have_more = rows[-1][0] if rows else lane.after, len(rows) == _READ_AHEAD
-            flying = {flight.key for flight in self._flights.values()}
+            flying = {flight.key for flight in self._flights.in_air.values()}
             lane.ahead.extend(row for row in rows if row[0] not in self._done and row[0] not in flying)
         return lane.ahead.popleft() if lane.ahead else None
 
@@ -185,14 +208,13 @@ class OutboxSender:
             self._done.add(key)
 
     def _publish(self, topic: str, payload: bytes, retain: bool, key: Key | None) -> None:
-        self._flights[self._client.publish(topic, payload, retain)] = _Flight(topic, len(payload), key)
-        self._sent_s = time.monotonic()
+        self._flights.add(self._client.publish(topic, payload, retain), Flight(topic, len(payload), key))
 
     def _record(self, key: Key, content: bytes | None) -> tuple[str, bytes | None]:
         if content is None:
             raise ValueError("the outbox points at nothing")
         topic = f"{self._root_topic}/{key.kind}"
-        return topic, fitted(unzip(content) if key.kind == "piece" else content, self._limit.room_bytes(topic))
+        return topic, self._fitted(topic, unzip(content) if key.kind == "piece" else content)
 
     def _picture(self, key: Key, piece_id: object) -> tuple[str, bytes]:
         if not self._pictured or self._pictured.record.seq != key.ref:
@@ -202,11 +224,9 @@ class OutboxSender:
         topic = f"{self._root_topic}/{image_topic(self._pictured.record.id, key.part)}"
         return topic, defect_picture(self._pictured.piece, key.part, self._limit.room_bytes(topic))
 
-    def _landed(self, flight: _Flight, refusal: str | None) -> None:
-        self._limit.taken(flight.size_bytes, is_record=flight.key is not None)
+    def _landed(self, flight: Flight, refusal: str | None) -> None:
         name = flight.key.kind if flight.key else flight.topic.removeprefix(f"{self._root_topic}/")
-        is_discovery = name == flight.topic  # which a broker without Home Assistant may well refuse
-        if refusal and not is_discovery:
+        if refusal and self._is_own(flight.topic):  # a broker without Home Assistant may well refuse discovery
             self.refusals[name] = refusal
         elif self.refusals.pop(name, None) and flight.key:
             self._lanes[name].closed_until_s = 0

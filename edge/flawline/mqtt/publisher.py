@@ -3,6 +3,7 @@
 import hashlib
 import json
 import time
+import uuid
 from collections.abc import Callable
 from dataclasses import replace
 from importlib.metadata import version
@@ -26,6 +27,10 @@ _LARGEST_HEARD_BYTES = 64_000
 _ANSWER_BIRTH_EVERY_S = 1
 _GOODBYE_S = 1
 _RESTLESS = {"belt_mm_s", "belt_limit_mm_s"}  # these wait for the heartbeat or another change
+_STALL = Trouble(
+    "broker_stall",
+    "The broker left messages unanswered, so they are sent again more slowly. Check its rate limits and the network.",
+)
 
 
 class Publisher:
@@ -43,7 +48,7 @@ class Publisher:
         self._root = f"{ROOT_TOPIC}/{stamper.station}"
         self._device, self._firmware = device_id(), version("flawline")
         # Stations that were given one name by mistake must not throw each other off the broker.
-        own = hashlib.sha256(f"{self._device} {recorder.series}".encode()).hexdigest()[:8]
+        own = hashlib.sha256(f"{self._device} {recorder.series} {recorder.home}".encode()).hexdigest()[:8]
         will = f"{self._root}/availability", "offline"
         self._client = MqttClient(settings, f"flawline-{stamper.station}-{own}", will, _LARGEST_HEARD_BYTES)
         self.sender = OutboxSender(recorder.store, self._client, self._root, settings.max_message_kb)
@@ -52,6 +57,7 @@ class Publisher:
         self._state_is_due = self._discovery_is_due = False
         self._state_sent_s = self._discovery_sent_s = -float("inf")
         self._unreadable = 0
+        self._run, self._seq_at_start = uuid.uuid4().hex[:16], recorder.last_seq
 
     def set_state(self, state: StationState) -> None:
         earlier, self._state = self._state, state
@@ -96,6 +102,7 @@ class Publisher:
         self._alarms.set(
             "broker", trouble and replace(trouble, sentence=f"{trouble.sentence} Records wait on the station.")
         )
+        self._alarms.set("broker_stall", _STALL if self.sender.is_stalled and not trouble else None)
         if refusals := self.sender.refusals:
             refused = ", ".join(f"{self._root}/{name} ({why})" for name, why in sorted(refusals.items()))
             remedy = self._settings.refusal_remedy(self._stamper.station)
@@ -144,9 +151,12 @@ class Publisher:
         try:
             state = json.loads(message.payload)
             is_own = (state["device"], state["series"]) == (self._device, self._recorder.series)
-        except (ValueError, KeyError, TypeError, RecursionError):
+            went_further = not state["id"].startswith(self._run) and state["last_seq"] > self._seq_at_start
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             return
-        if not is_own and not message.retain:
+        if went_further and state["series"] == self._recorder.series:  # a disk image was put back, or runs twice
+            self._recorder.leave_series()
+        if not is_own and not state["id"].startswith(self._run) and not message.retain:
             text = f"Another station on this broker is also named {self._stamper.station}. Give each its own name."
             self._alarms.report(Trouble("twin", text), NOTICE_S)
 
@@ -164,6 +174,7 @@ class Publisher:
         message = StateMessage(
             **dict(self._state),
             **self._stamper.stamp(),
+            id=self._run + uuid.uuid4().hex[:16],
             heartbeat_s=HEARTBEAT_S,
             last_seq=self._recorder.last_seq,  # read first: a piece that it counts is then in the backlog or delivered
             backlog=self._backlog(),

@@ -7,8 +7,8 @@ from typing import Any
 _SHORT_TEXT = 120
 
 
-def fitted(payload: bytes, max_bytes: int) -> bytes | None:
-    """None if even the shortest form is too large."""
+def fitted(payload: bytes, max_bytes: int) -> bytes:
+    """Its shortest form, if even that is too large."""
     if len(payload) <= max_bytes:
         return payload
     message = json.loads(payload)
@@ -18,7 +18,7 @@ def fitted(payload: bytes, max_bytes: int) -> bytes | None:
             message |= {"cuts": [], "cuts_omitted": len(message["cuts"])}
     if len(_encode(message)) > max_bytes:
         message = _with_short_texts(message)
-    return _encode(message) if len(_encode(message)) <= max_bytes else None
+    return _encode(message)
 
 
 def _with_fewer_defects(record: dict[str, Any], max_bytes: int) -> dict[str, Any]:

@@ -11,9 +11,13 @@ def default_station_id(system: Path = Path("/sys")) -> str:
 
 def device_id(system: Path = Path("/sys")) -> str:
     """A hash, so that the serial number itself is not published."""
-    serial = _text(system / "firmware/devicetree/base/serial-number").lstrip("0")
-    mark = serial or _built_in_address(system) or f"{uuid.getnode():x}"
+    mark = hardware_mark(system) or f"{uuid.getnode():x}"
     return hashlib.sha256(f"flawline {mark}".encode()).hexdigest()[:10]
+
+
+def hardware_mark(system: Path = Path("/sys")) -> str:
+    """Empty where the computer has none that lasts, as in a container."""
+    return _text(system / "firmware/devicetree/base/serial-number").lstrip("0") or _built_in_address(system)
 
 
 def _built_in_address(system: Path) -> str:

@@ -118,7 +118,7 @@ class PieceMessage(Message):
     seq: int
     """Counts the station's pieces from 1, without gaps, across restarts."""
     series: str
-    """Changes only when `seq` starts again, in a new state folder."""
+    """No two pieces share both `series` and `seq`. A new, copied or restored state folder starts a new one."""
     verdict: Verdict
     grade: str | None = None
     reason: str | None = None

@@ -63,9 +63,13 @@ class Loop:
             limits.append(REACH * product.view.height_px * product.view.mm_per_px * frames_per_s)
         return min(filter(None, limits), default=None)
 
+    @property
+    def has_open_piece(self) -> bool:
+        is_web = self._job.product.pieces.kind == "continuous"
+        return self._line is not None and (is_web or not self._line.between_pieces)
+
     def step(self, wait_s: float) -> bool:
         """Deal with one frame, if one comes in time."""
-        self.follow_orders()
         capture = self._capturing.next(wait_s)
         if isinstance(self._line, Triggered):
             self._take_triggers(self._line, waiting=capture is None)

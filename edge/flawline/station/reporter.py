@@ -31,6 +31,7 @@ from flawline.store.recorder import Event, GateOutcome, Recorder
 from flawline.store.records import Judged, Provenance
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
+from flawline.store.taken_files import FileNews
 from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 __all__ = ["Provenance", "Reporter"]
@@ -108,6 +109,9 @@ class Reporter:
         if outcome not in ("passed", "diverted"):
             its_own = dict(self._on_their_way.copy()).get(piece_id)  # the next lot may have begun
             self._recorder.add(Event("gate", GateMessage(**vars(result), **self._stamp(its_own))))
+
+    def report_files(self, news: FileNews) -> None:
+        self._recorder.add_files(news)
 
     def report_identification(self, identification: Identification) -> IdentificationMessage:
         """Returns once it is on the disk."""

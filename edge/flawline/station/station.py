@@ -14,11 +14,13 @@ from flawline.calibration.profile import Profile, load_profile
 from flawline.clock import Clock
 from flawline.errors import SettingsError
 from flawline.hardware.devices import Devices
+from flawline.hardware.recordings import WatchedFolder
 from flawline.hardware.settings import GateSettings
 from flawline.reporting.messages import Command, StationState
 from flawline.station import watchdog
 from flawline.station.capture import Capturing
 from flawline.station.dispatch import Dispatch
+from flawline.station.folder_journal import FolderJournal
 from flawline.station.gate import Gate
 from flawline.station.health import Health
 from flawline.station.jobs import JobManager
@@ -69,6 +71,9 @@ class Station:
             )
             cleanup.pop_all()
         self.reporter.running = lambda: self.jobs.job.provenance
+        self._journal: FolderJournal | None = None
+        if isinstance(devices.camera, WatchedFolder) and devices.camera.is_watching:
+            self._journal = FolderJournal(devices.camera, self.reporter, settings.state)
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
         travel = _travel(settings.belt, devices, gate is not None)
@@ -94,13 +99,15 @@ class Station:
     def __enter__(self) -> "Station":
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, error_type: object, *_: object) -> None:
         with ExitStack() as cleanup:
             cleanup.callback(self.reporter.close, _DELIVERY_WAIT_S)
             cleanup.callback(lambda: self.reporter.report_state(self.state()))
             cleanup.callback(self._health.announce_alarms)
             if self._pool:
                 cleanup.callback(self._pool.shutdown)
+            if self._journal and error_type is None:
+                cleanup.callback(self._journal.note_all_done)
             cleanup.callback(self._loop.finish, "the station stopped")
             self.devices.close()
 
@@ -169,13 +176,19 @@ class Station:
             self._clock.sleep(wait_s)
         else:
             self._capturing.step(wait_s)
+        if self._journal:
+            self._journal.note_read()
         going = self._inspect(0)
+        if self._journal:
+            self._journal.note_inspected(self._dispatch.counts.total(), self._loop.has_open_piece)
         if self._gate:
             self._gate.step(0)
         self._health.step(0)
         return going
 
     def _inspect(self, wait_s: float) -> bool:
+        if self.devices.camera.live:  # a recording's picture is inspected under the orders that it was read under
+            self._loop.follow_orders()
         if self.devices.trigger:
             self._loop.triggers_s += (time_s + self._trigger_delay_s for time_s in self.devices.trigger.presses())
         ended = self._capturing.ended

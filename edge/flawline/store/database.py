@@ -2,13 +2,13 @@
 
 import sqlite3
 import threading
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from flawline.errors import DeviceError
 from flawline.store.migrations import MIGRATIONS, migrate
+from flawline.store.series import home_of, new_series
 
 FILE_NAME = "records.sqlite"
 _BUSY_S = 10
@@ -43,7 +43,9 @@ class Database:
             found = self._format(sql)
             migrate(sql, migrations[found:])
             if found == 0:
-                sql.execute("INSERT INTO numbering VALUES (?, 0)", (uuid.uuid4().hex[:12],))
+                sql.execute("INSERT INTO numbering (series, floor_seq) VALUES (?, 0)", (new_series(),))
+            if up_to is None:
+                sql.execute("UPDATE numbering SET home = ifnull(home, ?)", (home_of(self.path.parent),))
             sql.execute(f"PRAGMA user_version = {len(migrations)}")
 
     @contextmanager

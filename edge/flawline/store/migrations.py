@@ -64,7 +64,12 @@ _EVENTS_BY_LOT = """
             (SELECT seq FROM pieces WHERE id = text_in(payload, 'piece_id')), max(after_seq, 1))
 """
 
-_FORMAT_2 = ";".join([_LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT])
+_COPIES_AND_FOLDERS = """
+    ALTER TABLE numbering ADD COLUMN home TEXT;
+    CREATE TABLE taken_files (name BLOB UNIQUE, changed_s REAL)
+"""
+
+_FORMAT_2 = ";".join([_COPIES_AND_FOLDERS, _LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT])
 
 # Entry n takes a database from format n to n + 1, so a new database runs them all. Never edit a released one.
 MIGRATIONS: tuple[str, ...] = (_FORMAT_1, _FORMAT_2)

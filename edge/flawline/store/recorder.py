@@ -12,13 +12,14 @@ from flawline.errors import DeviceError
 from flawline.reporting.messages import AlarmMessage, Message, PieceMessage
 from flawline.reporting.stamps import Stamper
 from flawline.store import outbox
-from flawline.store.database import DamagedStoreError, numbering
+from flawline.store.database import DamagedStoreError
 from flawline.store.image_archive import ImageArchive, Place, pack_entry
 from flawline.store.records import Judged, insert_piece, pictured_defects, piece_message
 from flawline.store.retention import Retention, free_space
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
 from flawline.store.store import Store
+from flawline.store.taken_files import File, FileNews, note_files, note_record
 from flawline.store.totals import count_in, to_ms
 from flawline.trouble import NOTICE_S, Alarms, Trouble
 
@@ -47,7 +48,7 @@ class GateOutcome:
     lateness_ms: float
 
 
-Item = Judged | Event | GateOutcome
+Item = Judged | Event | GateOutcome | FileNews
 
 
 class Recorder:
@@ -70,9 +71,13 @@ class Recorder:
         if story := folder.prepare():
             self._notice("store_damaged", story)
         self.store = Store(folder.path)
+        self.store.on_damaged = self._tell_of_damaged
         self._retention = Retention(self.store.database, self.store.archive, settings, self._confess)
+        self.series, self.last_seq = folder.take_up_numbering(self.store.database)
+        self.home, self._left_series = folder.home, ""
+        self._open_files: list[File] = []
+        self._has_dropped_a_piece = False
         with self.store.database.reading() as sql:
-            self.series, self.last_seq = numbering(sql)
             ran_s = sql.execute("SELECT ifnull((SELECT run_s FROM pieces ORDER BY seq DESC LIMIT 1), 0)").fetchone()[0]
         self._started_s = stamper.clock.now_s() - ran_s
         self._queue: deque[Item] = deque()
@@ -94,6 +99,7 @@ class Recorder:
         with self._arrived:
             if self._queued_pieces >= MAX_QUEUED_PIECES:
                 self._unrecorded += 1
+                self._has_dropped_a_piece = True
                 self._notice("unrecorded", "Pieces were diverted without a record, as the disk took no more.")
                 return False
             if self._queued_bytes > _MAX_QUEUED_BYTES:
@@ -112,6 +118,16 @@ class Recorder:
             else:
                 self._notice("unrecorded_events", "Some alarms were not stored, as the disk took no more.")
 
+    def add_files(self, news: FileNews) -> None:
+        with self._arrived:
+            if not self._has_dropped_a_piece:  # from then on no picture counts as done, so a restart mends it
+                self._queue.append(news)
+                self._arrived.notify()
+
+    def leave_series(self) -> None:
+        """Another store has used its next numbers."""
+        self._left_series = self.series
+
     def step(self, wait_s: float) -> None:
         if wait_s:
             rest_s = self._committed_s + (_RETRY_S if self._failure else _COMMIT_EVERY_S) - time.monotonic()
@@ -126,6 +142,8 @@ class Recorder:
         with self._flushing:
             try:
                 self._rescue_if_damaged()
+                if self.series == self._left_series:
+                    self.series = self._folder.start_series(self.store.database, self.last_seq)
                 self._trim_if_due()
                 for _ in range(0, len(self._queue), _MOST_AT_ONCE):
                     committed.append(self._commit())
@@ -153,10 +171,14 @@ class Recorder:
             batch, unrecorded = list(islice(self._queue, _MOST_AT_ONCE)), self._unrecorded
         self._committed_s = time.monotonic()
         records: list[PieceMessage] = []
+        open_files = self._open_files
         with self.store.database.writing() as sql:
             for item in batch:
                 if isinstance(item, Judged):
                     records.append(self._insert(sql, item, self.last_seq + len(records) + 1))
+                    note_record(sql, records[-1].file, open_files)
+                elif isinstance(item, FileNews):
+                    open_files = note_files(sql, item, open_files)
                 elif isinstance(item, Event):
                     outbox.insert_event(sql, item.kind, item.message, send=self._sends)
                 else:
@@ -168,7 +190,7 @@ class Recorder:
             if records:
                 count_in(sql, records[0].seq, records[-1].seq)
                 self._folder.note(self.series, records[-1].seq)
-        self.last_seq += len(records)
+        self.last_seq, self._open_files = self.last_seq + len(records), open_files
         with self._arrived:
             self._queued_bytes -= sum(_weight(self._queue.popleft()) for _ in batch)
             self._queued_pieces -= len(records)
@@ -236,6 +258,12 @@ class Recorder:
 
     def _notice(self, code: str, sentence: str) -> None:
         self._alarms.report(Trouble(code, sentence), NOTICE_S)
+
+    def _tell_of_damaged(self, seq: int) -> None:
+        self._notice(
+            "record_damaged",
+            f"The record of piece {seq} is damaged, so exports lack it. Replace the card or disk soon.",
+        )
 
     def _confess(self, sql: sqlite3.Connection, loss: str) -> None:
         self._alarm(sql, "records_dropped", loss)

@@ -10,11 +10,20 @@ from pathlib import Path
 
 from flawline.errors import DeviceError
 from flawline.store.database import FILE_NAME, DamagedStoreError, Database, numbering
+from flawline.store.series import home_of, start_series
 from flawline.store.totals import count_all
 
 _CHECKED_WHOLE_BYTES = 32_000_000  # a larger file would hold up the start; its damage is met when it is read
 _RESCUED_PIECES = 20_000  # and all that are undelivered; the rest stay in the damaged file
-_KEYS = {"lots": "id", "pieces": "seq", "records": "seq", "events": "n", "marks": "id", "marked_pieces": "rowid"}
+_KEYS = {
+    "lots": "id",
+    "pieces": "seq",
+    "records": "seq",
+    "events": "n",
+    "marks": "id",
+    "marked_pieces": "rowid",
+    "taken_files": "rowid",
+}
 
 
 class FolderLock:
@@ -47,13 +56,14 @@ class StateFolder:
         if not self._lock.take():
             self._lock.release()
             raise DeviceError(f"{path}: another station is using this state folder. Stop it, or choose another folder.")
+        self.home = home_of(path)
 
     def release(self) -> None:
         self._lock.release()
 
     def note(self, series: str, seq: int) -> None:
         with suppress(OSError):
-            os.pwrite(self._lock.file.fileno(), f"1 {series} {seq:015}\n".encode(), 0)
+            os.pwrite(self._lock.file.fileno(), f"1 {series} {seq:015}\n{self.home or ''}\n".encode(), 0)
 
     def prepare(self) -> str | None:
         """Makes the database fit for use. If that took a rescue, tells the story."""
@@ -69,6 +79,20 @@ class StateFolder:
             return self.rescue()
         return None
 
+    def take_up_numbering(self, database: Database) -> tuple[str, int]:
+        """The series and its last sequence number. A copied or restored folder starts a series of its own."""
+        with database.reading() as sql:
+            (series, last_seq), (home,) = numbering(sql), sql.execute("SELECT home FROM numbering").fetchone()
+        if self.home and home != self.home:
+            series = self.start_series(database, last_seq)
+        return series, last_seq
+
+    def start_series(self, database: Database, last_seq: int) -> str:
+        with database.writing() as sql:
+            series = start_series(sql, self.home)
+        self.note(series, last_seq)
+        return series
+
     def rescue(self) -> str:
         """Replaces the database, which must be closed, by a new one with all that can be read of it."""
         path, fresh = self.path / FILE_NAME, Database(self.path / "rescued.sqlite")
@@ -80,10 +104,10 @@ class StateFolder:
             fresh.prepare(up_to=its_format if its_format > 0 else None)  # so that its rows fit
             with fresh.writing() as sql:
                 count = _copy(damaged, sql)
-                if noted := self._noted():
-                    sql.execute("UPDATE numbering SET series = ?, floor_seq = ?", noted)
             fresh.prepare()
             with fresh.writing() as sql:
+                if noted := self._noted():
+                    sql.execute("UPDATE numbering SET series = ?, floor_seq = ?, home = ifnull(?, home)", noted)
                 count_all(sql)
         aside = path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
         for older in sorted(self.path.glob("damaged-*.sqlite"))[1:]:  # the first holds the most history
@@ -95,9 +119,9 @@ class StateFolder:
             f"be delivered; what is left of them is in {aside.name}. Replace the card or disk soon."
         )
 
-    def _noted(self) -> tuple[str, int] | None:
-        found = re.match(rb"1 ([0-9a-f]+) (\d{15})\n", os.pread(self._lock.file.fileno(), 100, 0))
-        return (found[1].decode(), int(found[2])) if found else None
+    def _noted(self) -> tuple[str, int, str | None] | None:
+        found = re.match(rb"1 ([0-9a-f]+) (\d{15})\n([0-9a-f]*)", os.pread(self._lock.file.fileno(), 100, 0))
+        return (found[1].decode(), int(found[2]), found[3].decode() or None) if found else None
 
     @staticmethod
     def _check(sql: sqlite3.Connection, size_bytes: int) -> None:

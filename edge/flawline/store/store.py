@@ -3,13 +3,13 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Literal
 
-from flawline.errors import InputError
+from flawline.errors import DeviceError, InputError
 from flawline.grading.dirt import DirtCount
 from flawline.inspection.piece import Piece
 from flawline.reporting.messages import PieceMessage
@@ -90,6 +90,7 @@ class Store:
         self.database.prepare()
         self.archive = ImageArchive(state)
         self.annotations = Annotations(self.database, self.archive)
+        self.on_damaged: Callable[[int], None] = lambda seq: None
 
     def close(self) -> None:
         self.database.close()
@@ -118,8 +119,11 @@ class Store:
         return [PieceRow(*row[:-2], from_ms(row[-2]), present[row[-1]]) for row in rows]  # type: ignore[call-arg]
 
     def records(self, chosen: Filter = EVERYTHING) -> Iterator[dict[str, Any]]:
-        """Oldest first, as their JSON with the gate's outcome. It holds the database only a page at a time."""
-        columns = """seq, (SELECT zipped FROM records WHERE seq = pieces.seq),
+        """Oldest first, as their JSON with the gate's outcome. It holds the database only a page at a time.
+
+        A record that cannot be read is left out, and `on_damaged` is given its `seq`.
+        """
+        columns = """seq, (SELECT CAST(zipped AS BLOB) FROM records WHERE seq = pieces.seq),
             (SELECT outcome FROM gates WHERE piece_id = id)"""
         with self.database.reading() as sql:
             runs = seq_runs(sql, chosen, HOUR_MS, *chosen.span_ms)
@@ -127,7 +131,13 @@ class Store:
             while first <= last:
                 with self.database.reading() as sql:
                     rows = _chosen_pieces(sql, columns, chosen, (first, last), "ASC", 200)
-                yield from (json.loads(unzip(zipped)) | {"gate": gate} for _, zipped, gate in rows)
+                for seq, zipped, gate in rows:
+                    try:
+                        record = json.loads(unzip(zipped))
+                    except DeviceError:
+                        self.on_damaged(seq)
+                    else:
+                        yield record | {"gate": gate}
                 first = (rows[-1][0] if rows else last) + 1
 
     def piece(self, piece_id: str) -> StoredPiece | None:
