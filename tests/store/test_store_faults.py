@@ -68,7 +68,9 @@ def test_stopping_on_a_full_disk_says_what_was_lost(rig):
     assert len(rig().add()) == 1
 
 
-@pytest.mark.parametrize("damage", ["header", "empty", "deleted", "outbox", "totals", "records", "cut", *range(4)])
+@pytest.mark.parametrize(
+    "damage", ["header", "empty", "deleted", "outbox", "totals", "records", "pieces", "cut", *range(4)]
+)
 def test_a_damaged_database_is_rescued_and_the_count_goes_on(mosquitto, rig, damage):
     first = rig(mosquitto)
     made = first.add(150, defects=6)
@@ -96,7 +98,7 @@ def test_a_damaged_database_is_rescued_and_the_count_goes_on(mosquitto, rig, dam
     assert new["seq"] == 151
     least = {"header": 0, "empty": 0, "deleted": 0, "records": 0, "outbox": 150, "totals": 150}.get(damage, 110)
     assert len(rescued) >= least
-    assert station.store.totals().pieces == len(list(station.store.records()))
+    assert station.store.totals().pieces == len(list(station.store.records())) >= least
 
 
 def test_damage_met_while_running_is_rescued_too(mosquitto, rig, monkeypatch):

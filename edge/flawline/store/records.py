@@ -20,7 +20,7 @@ from flawline.store.totals import ORIGIN, origin_of, to_ms
 
 _SIZES_MM = ("along_mm", "across_mm", "length_mm", "width_mm", "start_mm", "end_mm", "left_mm", "right_mm")
 _COLUMNS = """seq, time_ms, lot_id, verdict, grade, classes, defects, length_mm, width_mm, inspected_m2, cut_mm, value,
-    synced, run_s, pack, pack_offset, pack_bytes, id, product, reason"""
+    synced, run_s, pack, pack_offset, pack_bytes, id, product, reason, station_seq"""
 
 
 @dataclass(frozen=True)
@@ -95,20 +95,28 @@ def piece_of(record: PieceMessage) -> Piece:
 def insert_piece(
     sql: sqlite3.Connection, record: PieceMessage, dirt: DirtCount | None, run_s: float, place: Place | None
 ) -> None:
+    list_piece(sql, record.seq, record, dirt, run_s, place)
+    sql.execute("INSERT INTO records VALUES (?, ?)", (record.seq, zlib.compress(record.payload(), 1)))
+
+
+def list_piece(
+    sql: sqlite3.Connection, seq: int, record: PieceMessage, dirt: DirtCount | None, run_s: float, place: Place | None
+) -> None:
+    """Its row in `pieces`. `seq` is its number in this store, which may hold the pieces of many stations."""
     classes: dict[str, tuple[int, float]] = {}
     for defect in record.defects:
         count, area_mm2 = classes.get(defect.label, (0, 0.0))
         classes[defect.label] = count + 1, round(area_mm2 + defect.area_mm2, 4)
     row = (
-        *(record.seq, max(to_ms(record.time), 0), _lot_id(sql, record, dirt), record.verdict, record.grade or ""),
+        *(seq, max(to_ms(record.time), 0), _lot_id(sql, record, dirt), record.verdict, record.grade or ""),
         *(json.dumps(classes, separators=(",", ":")), record.defect_count),
         *(record.length_mm, record.width_mm, record.inspected_m2),
         None if record.cut_yield is None else record.cut_yield * record.length_mm,
         sum(cut.value for cut in record.cuts),
         *(record.clock_synced, run_s, *(place or (None, None, None)), record.id, record.product, record.reason),
+        None if seq == record.seq else record.seq,
     )
     sql.execute(f"INSERT INTO pieces ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)
-    sql.execute("INSERT INTO records VALUES (?, ?)", (record.seq, zlib.compress(record.payload(), 1)))
 
 
 def find_record(sql: sqlite3.Connection, piece_id: str) -> tuple[Any, ...] | None:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from flawline.errors import DeviceError
 from flawline.store.database import FILE_NAME, DamagedStoreError, Database, numbering
+from flawline.store.records import list_piece, read_record
 from flawline.store.series import home_of, start_series
 from flawline.store.totals import count_all
 
@@ -103,12 +104,14 @@ class StateFolder:
             ((its_format,),) = _read(damaged, "PRAGMA user_version") or [(0,)]
             fresh.prepare(up_to=its_format if its_format > 0 else None)  # so that its rows fit
             with fresh.writing() as sql:
-                count = _copy(damaged, sql)
+                _copy(damaged, sql)
             fresh.prepare()
             with fresh.writing() as sql:
                 if noted := self._noted():
                     sql.execute("UPDATE numbering SET series = ?, floor_seq = ?, home = ifnull(?, home)", noted)
+                _list_again(sql)
                 count_all(sql)
+                (count,) = sql.execute("SELECT count(*) FROM pieces").fetchone()
         aside = path.with_name(f"damaged-{time.strftime('%Y%m%d-%H%M%S')}.sqlite")
         for older in sorted(self.path.glob("damaged-*.sqlite"))[1:]:  # the first holds the most history
             _move(older, None)
@@ -145,11 +148,11 @@ def _read(damaged: sqlite3.Connection, query: str, *values: object) -> list[tupl
         return None
 
 
-def _copy(damaged: sqlite3.Connection, sql: sqlite3.Connection) -> int:
+def _copy(damaged: sqlite3.Connection, sql: sqlite3.Connection) -> None:
     waiting = _read(damaged, "SELECT * FROM outbox")
     tops = {table: _top(damaged, table, key) for table, key in _KEYS.items()}
     undelivered = [ref for kind, ref, _ in waiting or () if kind == "piece" and isinstance(ref, int)]
-    first_seq = min([max(tops["pieces"] - _RESCUED_PIECES, 0), *undelivered])
+    first_seq = min([max(max(tops["pieces"], tops["records"]) - _RESCUED_PIECES, 0), *undelivered])
     for table, key in _KEYS.items():
         _copy_rows(damaged, sql, table, key, first_seq if key == "seq" else 0, tops[table])
     sql.execute(
@@ -160,8 +163,16 @@ def _copy(damaged: sqlite3.Connection, sql: sqlite3.Connection) -> int:
         waiting = sql.execute("SELECT 'piece', seq, 0 FROM records UNION SELECT kind, n, 0 FROM events").fetchall()
     sql.executemany("INSERT OR IGNORE INTO outbox VALUES (?, ?, ?)", waiting)
     sql.executemany("INSERT OR IGNORE INTO gates VALUES (?, ?, ?)", _read(damaged, "SELECT * FROM gates") or ())
+
+
+def _list_again(sql: sqlite3.Connection) -> None:
+    """Gives back its row in `pieces` to each record that lost it. Its pictures stay lost."""
+    for (seq,) in sql.execute("SELECT seq FROM records WHERE seq NOT IN (SELECT seq FROM pieces)").fetchall():
+        (zipped,) = sql.execute("SELECT CAST(zipped AS BLOB) FROM records WHERE seq = ?", (seq,)).fetchone()
+        before = sql.execute("SELECT run_s FROM pieces WHERE seq < ? ORDER BY seq DESC LIMIT 1", (seq,)).fetchone()
+        with suppress(DeviceError, ValueError):
+            list_piece(sql, seq, read_record(zipped), None, before[0] if before else 0, None)
     sql.execute("DELETE FROM gates WHERE piece_id NOT IN (SELECT id FROM pieces)")
-    return sql.execute("SELECT count(*) FROM pieces").fetchone()[0]
 
 
 def _top(damaged: sqlite3.Connection, table: str, key: str) -> int:
@@ -179,7 +190,8 @@ def _copy_rows(damaged: sqlite3.Connection, sql: sqlite3.Connection, table: str,
     runs = [(low, high)]
     while runs:
         low, high = runs.pop()
-        rows = _read(damaged, f"SELECT * FROM {table} WHERE {key} BETWEEN ? AND ? LIMIT 1001", low, high)
+        within = "BETWEEN ?1 AND ?2" if low < high else "= max(?1, ?2)"  # a range also reads the page after its end
+        rows = _read(damaged, f"SELECT * FROM {table} WHERE {key} {within} LIMIT 1001", low, high)
         if rows is None or len(rows) > 1000:
             middle = (low + high) // 2
             runs += [(middle + 1, high), (low, middle)] if low < high else []
