@@ -4,6 +4,7 @@ import pytest
 from flawline.calibration.profile import Profile, drive, example_names, load_example, load_profile, save_profile
 from flawline.calibration.record import ProfileRecord
 from flawline.errors import DeviceError, SettingsError
+from tests.hardware.scene import s_curve
 
 LEAST = "size_px: [128, 96]\nmm_per_px: 0.3\n"
 
@@ -31,7 +32,7 @@ def test_an_example_is_sound_but_never_measures():
 @pytest.mark.parametrize(
     ("more", "words"),
     [
-        ("format: 2", r"profile\.yaml:3: format: this program reads format 1"),
+        ("format: 3", r"profile\.yaml:3: format: this program reads formats up to 2"),
         ("lane_px: [100, 200]", "between 0 and 128"),
         ("patch_px: [0, 90, 20, 120]", "128 x 96"),
         ("belt: [1, 2, 3]", "Did you mean belt_rgb"),
@@ -66,3 +67,13 @@ def test_a_camera_that_cannot_keep_to_the_profile_is_refused(board, tmp_path, mo
     devices.camera.open()
     with pytest.raises(DeviceError, match=words):
         drive(load_profile(written(tmp_path, LEAST + more)), devices)
+
+
+def test_a_profile_from_before_the_fixed_tuning_gets_the_pictures_that_it_was_made_for(board, tmp_path):
+    devices = board.devices(board.camera("picamera"))
+    devices.camera.open()
+    levels = []
+    for more in ("", "gamma: 2.2", ""):
+        drive(load_profile(written(tmp_path, f"{LEAST}controls: {{exposure_us: 1006}}\n{more}")), devices)
+        levels.append(int(devices.camera.read(5).pixels[48, 64, 1]))
+    assert levels == pytest.approx([255 * s_curve((200 / 255) ** 2.2), 200, levels[0]], abs=2)

@@ -23,6 +23,7 @@ from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.rig import Rig
+from flawline.sim.targets import draw_card
 
 SMALL = Optics((160, 128), **POOR_LENS)
 MM_PER_PX = 0.4
@@ -88,7 +89,7 @@ def test_a_shrunken_print_the_lens_motor_and_the_belt_speed_all_count(tmp_path):
         (lambda rig: setattr(rig.camera, "defocus_px", 3), "blurred|dots"),
         (lambda rig: setattr(rig.lamp, "ripple", 0.2), "flickers"),
         (lambda rig: setattr(rig.lamp, "set_level", lambda level: None), "Lamp main does not change"),
-        (lambda rig: setattr(rig.lamp, "health", lambda time_s: 0.002), "too little light"),
+        (lambda rig: setattr(rig.lamp, "health", lambda time_s: 0.03), "too little light"),
         (lambda rig: setattr(rig.belt, "colour", (3, 3, 3)), "dead lamp would look the same"),
     ],
 )
@@ -112,12 +113,12 @@ def test_the_wrong_thing_in_view_is_noticed_and_the_step_can_be_tried_again(inde
         assert calibration.index == index + 1
 
 
-@pytest.mark.parametrize("scene", ["web", "backlit"])
-def test_material_that_fills_the_view_becomes_the_reference(tmp_path, scene):
+@pytest.mark.parametrize(("scene", "level"), [("web", 180), ("backlit", 235 * (180 / 235) ** 2.2)])
+def test_material_that_fills_the_view_becomes_the_reference(tmp_path, scene, level):
     rig = small_rig(is_web=True)
     profile = calibrate(rig.devices, Plan(scene), tmp_path)
-    assert profile.record.reference_level == pytest.approx(180, abs=2)
-    assert take_picture(rig.devices, profile)[8:-8, 8:-8].mean() == pytest.approx(180, abs=2)
+    assert profile.record.reference_level == pytest.approx(level, abs=3)
+    assert take_picture(rig.devices, profile)[8:-8, 8:-8].mean() == pytest.approx(level, abs=3)
 
 
 def test_the_lane_of_a_rough_web_ends_inside_its_edges(tmp_path):
@@ -129,27 +130,52 @@ def test_the_lane_of_a_rough_web_ends_inside_its_edges(tmp_path):
 
 def by_hand(board, devices, plan, folder):
     """A person who lays each thing before a fake camera."""
-    belt = small_rig().belt
+    belt = small_rig(belt_colour=(45, 45, 45)).belt
     with Calibration(devices, plan) as calibration:
         while calibration.step:
-            board.scene.drawing = draw_target(calibration.step.target, (128, 96), belt)
+            board.scene.drawing = draw_card(calibration.step.target, (128, 96), belt)
             if not (outcome := calibration.measure(150)).ok:
                 raise InputError(outcome.text)
         return calibration.save(folder)
 
 
 @pytest.mark.parametrize("kind", ["picamera", "usb", "jetson"])
-def test_each_driver_can_be_calibrated_and_then_driven(board, tmp_path, kind):
+def test_each_driver_is_calibrated_to_give_even_ordinary_pictures(board, tmp_path, kind):
     quirks = {"has_focus": False} if kind == "picamera" else {}
     devices = board.devices(board.camera(kind, **quirks), lamps={"main": {"kind": "pwm", "pin": 18}})
     board.scene.light = lambda: board.kernel.pwm(2)[0]
+    board.scene.vignetting = 0.4
     devices.camera.open()
     profile = by_hand(board, devices, Plan(belt_mm_s=500), tmp_path / "profile")
+    assert kind != "picamera" or "table" not in profile.fields
     assert profile.max_speed_mm_s > 480
     devices.camera.open()
     drive(load_profile(tmp_path / "profile"), devices)
+    for level in (60, 150, 210):
+        board.scene.drawing = np.full((96, 128, 3), level, np.uint8)
+        assert np.abs(take_picture(devices, profile).astype(int) - level).max() <= max(3, level / 40)
+
+
+def test_previews_leave_a_pi_cameras_exposure_where_it_is(board):
+    devices = board.devices(board.camera("picamera"))
+    devices.camera.open()
+    with Calibration(devices, Plan()) as calibration:
+        levels = {calibration.preview().pixels.mean() for _ in range(12)}
+    assert len(levels) == 1
+
+
+def test_a_camera_that_its_strobe_triggers_is_calibrated_from_the_dark(board, tmp_path):
+    def flash_us():
+        return np.prod(board.kernel.pwm(2)) / 1000
+
+    camera = board.camera("picamera", has_focus=False, trigger_us=flash_us) | {"external_trigger": True}
+    strobe = {"kind": "strobe", "pin": 18, "flash_us": 500, "flashes_per_s": 200}
+    devices = board.devices(camera, lamps={"flash": strobe})
+    devices.camera.open()
+    profile = by_hand(board, devices, Plan(belt_mm_s=1000), tmp_path)
+    assert (profile.controls.exposure_us, profile.max_speed_mm_s) == (None, pytest.approx(1000, rel=0.02))
     board.scene.drawing = np.full((96, 128, 3), 150, np.uint8)
-    assert cv2.mean(take_picture(devices, profile))[:3] == pytest.approx((150, 150, 150), abs=3)
+    assert take_picture(devices, profile).mean() == pytest.approx(150, abs=3)
 
 
 def test_an_exposure_that_reads_back_but_does_not_act_is_caught(board, tmp_path):
@@ -197,4 +223,4 @@ def test_the_command_runs_on_the_simulator_going_back_and_skipping(tmp_path):
     result = CliRunner().invoke(main, ["calibrate", "--simulate", "-o", str(tmp_path)], input="\n\n\nb\n\n\ns\n\n")
     assert result.exit_code == 0, result.output
     assert result.output.count("3 of 6") == 2
-    assert set(load_profile(tmp_path).fields) == {"gain", "belt"}
+    assert set(load_profile(tmp_path).fields) - {"table"} == {"gain", "belt"}

@@ -12,6 +12,7 @@ from flawline.hardware.wiring import open_devices
 from tests.hardware.fake_captures import FakeArgus, FakeV4l2
 from tests.hardware.fake_kernel import FakeKernel
 from tests.hardware.fake_picamera2 import fake_picamera2
+from tests.hardware.mjpeg_server import mjpeg_camera
 from tests.hardware.rtsp_server import PASSWORD, rtsp_camera
 from tests.hardware.scene import FRAMES_PER_S, SIZE_PX, Scene
 
@@ -33,6 +34,9 @@ class Board:
         elif kind == "jetson":
             self._monkeypatch.setattr(cv2, "VideoCapture", partial(FakeArgus, self.scene))
             self._monkeypatch.setattr(cv2, "getBuildInformation", lambda: "    GStreamer:       YES (1.20.3)")
+        elif kind == "http":
+            port = self._stack.enter_context(mjpeg_camera(self.scene, **quirks))
+            return {"kind": "http", "url": f"http://admin:{PASSWORD}@127.0.0.1:{port}/stream", "latency_ms": 30}
         else:
             port = self._stack.enter_context(rtsp_camera(self.scene))
             return {"kind": "rtsp", "url": f"rtsp://admin:{PASSWORD}@127.0.0.1:{port}/live", "latency_ms": 30}

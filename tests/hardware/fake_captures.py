@@ -6,7 +6,7 @@ import time
 
 import cv2
 
-from tests.hardware.scene import FRAMES_PER_S
+from tests.hardware.scene import FRAMES_PER_S, Sensor, s_curve, srgb
 
 _RANGES = {
     cv2.CAP_PROP_AUTO_EXPOSURE: (1, 3),
@@ -22,16 +22,18 @@ class FakeV4l2:
     """A webcam without a focus motor.
 
     Controls are whole numbers, clamped, and act some frames late; a missing one reads -1; a manual value is refused
-    while its automatic is on; once unplugged, reads fail at once though it still claims to be open.
+    while its automatic is on; it has one frame rate, whatever is asked; its tone curve is S-shaped; once unplugged,
+    reads fail at once though it still claims to be open.
     """
 
-    def __init__(self, scene, name, backend, ignores_exposure=False):
+    def __init__(self, scene, name, backend, ignores_exposure=False, frames_per_s=FRAMES_PER_S, curve=s_curve):
         assert backend == cv2.CAP_V4L2
         self._scene, self._opened, self._ignores_exposure = scene, scene.plugged, ignores_exposure
         self._values = dict(zip(_RANGES, (3, 20, 0, 1, 4600), strict=True))
         self._history = [(0.0, dict(self._values))]
         self._reading = threading.Lock()
-        self._stamp_ms = 0.0
+        self._stamp_ms, self._frames_per_s, self._curve = 0.0, frames_per_s, curve
+        self._sensor = Sensor(1 / frames_per_s)
 
     def isOpened(self):
         return self._opened
@@ -48,19 +50,20 @@ class FakeV4l2:
         return True
 
     def get(self, key):
-        return self._stamp_ms if key == cv2.CAP_PROP_POS_MSEC else float(self._values.get(key, -1))
+        values = self._values | {cv2.CAP_PROP_POS_MSEC: self._stamp_ms, cv2.CAP_PROP_FPS: self._frames_per_s}
+        return float(values.get(key, -1))
 
     def read(self):
         with self._reading:
             if not self._scene.plugged:
                 return False, None
-            time.sleep(1 / FRAMES_PER_S)
-            self._stamp_ms = time.monotonic() * 1000
+            self._stamp_ms = self._sensor.next_frame_s() * 1000
             values = [values for time_s, values in self._history if time_s < self._stamp_ms / 1000 - _LAG_S][-1]
             is_automatic = values[cv2.CAP_PROP_AUTO_EXPOSURE] == 3 or self._ignores_exposure
             exposure = 1 / max(self._scene.light(), 0.25) if is_automatic else values[cv2.CAP_PROP_EXPOSURE] / 20
             warmth = values[cv2.CAP_PROP_WB_TEMPERATURE] / 4600
-            return True, self._scene.pixels(exposure * (1 + values[cv2.CAP_PROP_GAIN] / 32), (1 / warmth, 1, warmth))
+            exposure *= 1 + values[cv2.CAP_PROP_GAIN] / 32
+            return True, self._scene.pixels(exposure, (1 / warmth, 1, warmth), self._curve)
 
     def release(self):
         assert not self._reading.locked(), "released during a read, which crashes OpenCV"
@@ -89,7 +92,7 @@ class FakeArgus:
 
     def read(self):
         time.sleep(1 / FRAMES_PER_S)
-        return (True, self._scene.pixels(self._exposure)) if self._scene.plugged else (False, None)
+        return (True, self._scene.pixels(self._exposure, curve=srgb)) if self._scene.plugged else (False, None)
 
     def release(self):
         self._opened = False

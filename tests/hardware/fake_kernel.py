@@ -15,7 +15,7 @@ import gpiod
 from gpiod import _ext
 from gpiod.line import Bias, Clock, Direction, Drive, Edge, Value
 
-from flawline.hardware import lines, pwm
+from flawline.hardware import discovery, lines, pwm
 
 CHIPS = {"gpiochip0": "gpio-brcmstb@107d508500", "gpiochip4": "pinctrl-rp1"}
 PWM_CHIPS = {"pwmchip0": "1f0009c000.pwm", "pwmchip2": "1f00098000.pwm"}  # the fan's comes first
@@ -27,6 +27,7 @@ class FakeKernel:
         self.levels = {}  # the voltage on each pin of the header, as True for high
         self.holders = {7: "spi0 CS1"}
         self.requests = {}
+        self.longest_period_ns = 10**9
         self.pwm_folder = folder / "sys/class/pwm"
         (folder / "dev").mkdir(parents=True)
         for name in CHIPS:
@@ -37,6 +38,7 @@ class FakeKernel:
             (self.pwm_folder / name / "npwm").write_text("4\n")
             (self.pwm_folder / name / "export").touch()
         monkeypatch.setattr(lines, "DEVICE_FOLDER", folder / "dev")
+        monkeypatch.setattr(discovery, "DEVICE_FOLDER", folder / "dev")
         monkeypatch.setattr(pwm, "PWM_FOLDER", self.pwm_folder)
         monkeypatch.setattr(_ext, "Chip", lambda path: _Chip(self, path))
         monkeypatch.setattr(_ext, "LineConfig", _LineConfig)
@@ -71,7 +73,7 @@ class FakeKernel:
         elif self.pwm_folder in path.parents:
             state = {name: int((path.parent / name).read_text()) for name in ("period", "duty_cycle")}
             state[path.name] = int(text)
-            if state["period"] == 0 or state["duty_cycle"] > state["period"]:
+            if not 0 < state["period"] <= self.longest_period_ns or state["duty_cycle"] > state["period"]:
                 raise OSError(errno.EINVAL, os.strerror(errno.EINVAL))
             with path.open("r+") as file:  # in one stroke, as a camera's thread may be reading
                 return file.write(text.ljust(20))
@@ -107,7 +109,7 @@ class _Chip:
         return gpiod.LineInfo(offset, f"GPIO{offset}", bool(holder), holder, Direction.INPUT.value, False, *plain)
 
     def request_lines(self, config, consumer, event_buffer_size):
-        assert CHIPS[self._name] == "pinctrl-rp1", "this chip's lines do not reach the header"
+        assert self._name == "gpiochip4", "this chip's lines do not reach the header"
         if config.keys() & self._kernel.holders.keys():
             raise OSError(errno.EBUSY, os.strerror(errno.EBUSY))
         return _Request(self._kernel, self._name, config, consumer, min(event_buffer_size or 16 * len(config), 1024))

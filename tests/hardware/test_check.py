@@ -8,6 +8,8 @@ from flawline.files.bundled import bundled
 from flawline.files.settings import read_settings
 from flawline.mqtt.embedded_broker import embedded_broker
 from flawline.station.settings import StationSettings
+from flawline.tracking.conveyor import REACH
+from tests.hardware.fake_kernel import CHIPS
 
 PROFILE = "size_px: [128, 96]\nmm_per_px: 0.5\n"
 EXAMPLES = sorted((bundled("examples") / "stations").glob("*.yaml"))
@@ -15,11 +17,12 @@ EXAMPLES = sorted((bundled("examples") / "stations").glob("*.yaml"))
 
 @pytest.fixture
 def check(board, tmp_path, spot_model):
-    def check(more="", *options, profile=PROFILE, name="mine", answers=None):
+    def check(more="", *options, profile=PROFILE, name="mine", answers=None, camera=None):
         (tmp_path / "mine").mkdir(exist_ok=True)
         (tmp_path / "mine/profile.yaml").write_text(profile)
+        camera = camera or board.camera("usb")
         (tmp_path / "station.yaml").write_text(
-            f"camera: {board.camera('usb')}\nproducts: {{pine: {{profile: {name}, model: {spot_model}}}}}\n{more}"
+            f"camera: {camera}\nproducts: {{pine: {{profile: {name}, model: {spot_model}}}}}\n{more}"
         )
         return CliRunner().invoke(main, ["check", str(tmp_path / "station.yaml"), *options], input=answers)
 
@@ -61,6 +64,28 @@ def test_a_mistake_is_found_with_its_fix(check, more, options, status, words):
 def test_a_profile_of_another_camera_and_an_example_are_found(check):
     assert "was made for 640 x 96" in check(profile=PROFILE.replace("128", "640")).output
     assert "not measured on your camera" in check(name="lumber").output
+
+
+@pytest.mark.parametrize(("kind", "quirk"), [("picamera", "most_frames_per_s"), ("usb", "frames_per_s")])
+def test_a_frame_rate_that_the_camera_clamps_is_found_and_sets_the_speed_limit(check, board, kind, quirk):
+    output = check("", "--speed", "7000", camera=board.camera(kind, **{quirk: 60})).output
+    assert "gives 60 frames a second, not 200" in output
+    assert f"Above {REACH * 48 * 60:.0f} mm/s frames no longer overlap" in output
+
+
+def test_a_jetsons_traps_are_named(check, board, monkeypatch):
+    wiring = (
+        "gate: {pin: 17, distance_mm: 2000}\ntrigger: {pin: 6}\n"
+        "lamps: {flash: {kind: strobe, chip: 1f00098000.pwm, flash_us: 100}}"
+    )
+    assert "mind" not in check(wiring).output
+    monkeypatch.setitem(CHIPS, "gpiochip4", "tegra234-gpio")
+    result = check(wiring)
+    cautions = [line for line in result.output.splitlines() if line.startswith("mind")]
+    assert result.exit_code == 0, result.output
+    assert all(words in line for words, line in zip(("pinmux", "ignores `pull`", "over 5 ms"), cautions, strict=True))
+    board.kernel.longest_period_ns = 5_000_000
+    assert "none under 200 Hz" in check(wiring, "--hardware", "--unattended").output
 
 
 def test_a_missing_permission_is_found(check, monkeypatch):

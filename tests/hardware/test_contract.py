@@ -65,8 +65,9 @@ def test_a_fully_wired_board_keeps_the_contract(board, kind):
     assert not_ok(devices, AtTheBoard(board)) == {}
 
 
-def test_a_network_camera_keeps_it_through_real_ffmpeg(board):
-    results = not_ok(board.devices(board.camera("rtsp")), AtTheBoard(board))
+@pytest.mark.parametrize("kind", ["rtsp", "http"])
+def test_a_network_camera_keeps_it_through_its_real_client(board, kind):
+    results = not_ok(board.devices(board.camera(kind)), AtTheBoard(board))
     assert results == {"camera controls": "skipped", "camera exposure": "skipped"}
 
 

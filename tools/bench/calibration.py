@@ -49,23 +49,23 @@ def calibration_errors(optics: Optics, folder: Path) -> dict[str, tuple[float, f
     marked = grey.copy()
     for x, y in itertools.product(range(5, 2 * width, _MARK_PITCH_PX), range(33, 2 * height, _MARK_PITCH_PX)):
         cv2.circle(marked, (x, y), 7, (20, 20, 20), -1)
-    profile = calibrate(_standing_over(grey, optics).devices, Plan("web", 500), folder)
+    profile = calibrate(standing_over(grey, optics).devices, Plan("web", 500), folder)
     raws = []
     for sheet in (grey, marked):
-        devices = _standing_over(sheet, optics).devices
+        devices = standing_over(sheet, optics).devices
         drive(profile, devices)
         raws.append(devices.camera.read(1).pixels)  # type: ignore[union-attr]
     corrected = [profile.view().frame_correction.apply(raw) for raw in raws]
     return {
-        name: (_shading(plain), _length_error(marks, profile.mm_per_px))
+        name: (shading(plain), _length_error(marks, profile.mm_per_px))
         for name, (plain, marks) in {"raw": raws, "corrected": corrected}.items()
     }
 
 
-def _standing_over(sheet: Image, optics: Optics) -> Rig:
+def standing_over(sheet: Image, optics: Optics, speed_mm_s: float = 3000) -> Rig:
     rig = Rig(
         Feed(iter([Drawing(sheet, _MM_PER_PX)]), _MM_PER_PX, 0, is_web=True),
-        [(0.01, 3000), (0, 0)],
+        [(0.01, speed_mm_s), (0, 0)],
         ManualClock(),
         optics,
     )
@@ -73,7 +73,7 @@ def _standing_over(sheet: Image, optics: Optics) -> Rig:
     return rig
 
 
-def _shading(pixels: Image) -> float:
+def shading(pixels: Image) -> float:
     """From the darkest to the brightest cell of 16 pixels, over all three colours together."""
     cells = cv2.resize(pixels.astype(np.float32), None, fx=1 / 16, fy=1 / 16, interpolation=cv2.INTER_AREA)
     return float(np.ptp(cells) / cells.max())
@@ -162,8 +162,8 @@ def _try_material(material: str, model: str, count: int) -> None:
 @click.option("--drawings", default=12)
 def main(models: tuple[str, ...], drawings: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        for name, (shading, length) in calibration_errors(Optics((1456, 1088), **POOR_LENS), Path(folder)).items():
-            click.echo(f"{name}: shading and cast {shading:.2%}, worst length error {length:.2%}")
+        for name, (shade, length) in calibration_errors(Optics((1456, 1088), **POOR_LENS), Path(folder)).items():
+            click.echo(f"{name}: shading and cast {shade:.2%}, worst length error {length:.2%}")
     for model in models or MATERIALS:
         _try_material(model.split("-")[0], model, drawings)
 

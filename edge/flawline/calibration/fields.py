@@ -1,4 +1,4 @@
-"""Dark and flat field: corrected = (raw - dark) x white / (flat - dark), for each colour."""
+"""Dark and flat field: corrected = (raw - dark) x white / (flat - dark), for each colour, on power-law levels."""
 
 from collections.abc import Iterable
 
@@ -14,8 +14,8 @@ _DEEPEST_SHADE = 0.2
 _BRIGHTEST_DARK = 32
 
 
-def flat_field(frames: Iterable[Image], lane_px: tuple[int, int] | None) -> np.ndarray:
-    """Only the lane has to be covered by the card."""
+def flat_field(frames: Iterable[Image], lane_px: tuple[int, int] | None, table: Image | None) -> np.ndarray:
+    """In raw levels. Only the lane has to be covered by the card."""
     flat = _mean(frames, _FLAT_CELL_PX)
     left, right = (side // _FLAT_CELL_PX for side in lane_px or (0, flat.shape[1] * _FLAT_CELL_PX))
     lane = flat[:, left:right]
@@ -24,7 +24,7 @@ def flat_field(frames: Iterable[Image], lane_px: tuple[int, int] | None) -> np.n
         raise Unfit("The card is burnt out in places. Use a matt card, or less light, and go back a step.")
     if (np.abs(grey / _smoothed(grey, 6) - 1) > 0.12).mean() > 0.002:
         raise Unfit("Something other than the card is in view. Use a clean, plain one that fills the whole picture.")
-    if grey.min() < _DEEPEST_SHADE * grey.max() or grey.max() < 50:
+    if shading(lane, table, 1) > 1 - _DEEPEST_SHADE or grey.max() < 50:
         raise Unfit("Part of the view gets too little light to be evened out. Spread the lamp's light more widely.")
     return _smoothed(flat, _SMOOTHING_CELLS)
 
@@ -36,15 +36,19 @@ def dark_field(frames: Iterable[Image]) -> np.ndarray:
     return dark
 
 
-def shading(flat: np.ndarray) -> float:
-    """The share of the light that the darkest part lacks."""
-    grey = flat.mean(axis=2)
-    return float(1 - grey.min() / grey.max())
+def shading(flat: np.ndarray, table: Image | None, gamma: float) -> float:
+    """The share of the light that the darkest part lacks; with a gamma of 1, the share of the level."""
+    grey = np.maximum(_recoded(flat, table).mean(axis=2), 1)
+    return float(1 - (grey.min() / grey.max()) ** gamma)
 
 
-def gain_field(flat: np.ndarray, dark: np.ndarray | None, white_level: float) -> np.ndarray:
-    signal = flat if dark is None else flat - cv2.resize(dark, flat.shape[1::-1])
+def gain_field(flat: np.ndarray, dark: np.ndarray | None, white_level: float, table: Image | None) -> np.ndarray:
+    signal = _recoded(flat, table) - (0 if dark is None else cv2.resize(dark, flat.shape[1::-1]))
     return (white_level / np.maximum(signal, white_level / 15)).astype(np.float16)
+
+
+def _recoded(field: np.ndarray, table: Image | None) -> np.ndarray:
+    return field if table is None else np.interp(field, np.arange(256), table)
 
 
 def _mean(frames: Iterable[Image], cell_px: int) -> np.ndarray:

@@ -18,6 +18,8 @@ _CLOSE_ENOUGH = 0.04
 _LEAST_EFFECT = 0.05
 _FLICKER_LIMIT, _FLICKER_FRAMES = 0.015, 12
 _FOCUS_POINTS, _FOCUS_ROUNDS = 9, 3
+_BALANCE_ROUNDS, _BALANCED = 6, 0.01
+_BALANCE_POWER = 1.6  # gains act on light, not on levels; this settles whether the camera is linear or gamma-coded
 _STILL_AUTOMATIC = "The camera may still be adjusting itself: switch off all that is automatic in it"
 
 
@@ -29,13 +31,19 @@ class Lighting:
         self._settled_peak = math.inf
         self._dim(1.0)
 
+    @property
+    def flash_us(self) -> float | None:
+        """The longest flash of the strobes that are lit."""
+        return max(self._flashes_us(self.levels), default=None)
+
     def peak(self) -> float:
         """The brightest colour in the brightest part of the picture, leaving specks aside."""
         return float(np.percentile(self._shots.one()[::4, ::4].max(axis=2), 99.5))
 
     def expose(self, aim: float, longest_us: float) -> float:
         """Bring the peak to `aim` with the least gain, and tell what it came to."""
-        self._dim(1.0)
+        most = min(longest_us / max(self._flashes_us(self._highest), default=longest_us), 1.0)
+        self._dim(most)
         self._set(gain=0.0, exposure_us=1.0)
         shortest_us, least_gain = self._shots.controls.exposure_us, self._shots.controls.gain
         if shortest_us:
@@ -43,7 +51,7 @@ class Lighting:
             self._raise(lambda value: self._set(exposure_us=math.exp(value)), math.log(shortest_us), high, aim)
         peak = self.peak()
         if peak > aim * (1 + _CLOSE_ENOUGH) and self._lamps:
-            self._raise(self._dim, 0.02, 1.0, aim)
+            self._raise(self._dim, 0.02 * most, most, aim)
         elif peak < aim * 0.85 and least_gain is not None:
             self._set(gain=_FAR_BEYOND)
             self._raise(lambda value: self._set(gain=value), least_gain, self._shots.controls.gain or 0, aim)
@@ -73,11 +81,14 @@ class Lighting:
 
     def balance_white(self) -> None:
         """With red and blue gains. What is left, or a temperature cannot reach, the flat field takes out."""
-        for _ in range(3):
-            if len(gains := self._shots.controls.white_balance or ()) == 2:
-                blue, green, red = self._colour()
-                wanted = np.clip((gains[0] * green / red, gains[1] * green / blue), 0.1, 8)
-                self._set(white_balance=tuple(wanted.round(3).tolist()))
+        for _ in range(_BALANCE_ROUNDS):
+            if len(gains := self._shots.controls.white_balance or ()) != 2:
+                return
+            blue, green, red = self._colour()
+            lack = np.array([green / red, green / blue])
+            if np.abs(lack - 1).max() < _BALANCED:
+                return
+            self._set(white_balance=tuple(np.clip(gains * lack**_BALANCE_POWER, 0.1, 8).round(3).tolist()))
 
     def prove(self) -> list[str]:
         """The names of the controls that were seen to act. One that must and does not is `Unfit`."""
@@ -143,6 +154,11 @@ class Lighting:
             low, high = (value, high) if peak < aim else (low, value)
             value = (low + high) / 2
         turn(low)
+
+    def _flashes_us(self, levels: Mapping[str, float]) -> list[float]:
+        return [
+            flash_us * level for name, level in levels.items() if level and (flash_us := self._lamps[name].flash_us)
+        ]
 
     def _colour(self) -> np.ndarray:
         return np.maximum(cv2.mean(self._shots.one())[:3], 1)

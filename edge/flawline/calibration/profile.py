@@ -18,6 +18,7 @@ from flawline.files.durable import write_durably
 from flawline.files.settings import read_settings, suggestion
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices
+from flawline.hardware.tuning import tune
 from flawline.imaging.correction import Correction
 from flawline.models.payloads import pack_arrays, unpack_arrays
 from flawline.tracking.view import View
@@ -29,7 +30,9 @@ _USUAL_BELT_RGB = {"belt": (20, 22, 20), "web": (0, 0, 0), "backlit": (255, 255,
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """`fields` may hold `dark` and `gain`, coarse pictures of the raw frame, and `belt`, a colour for each column."""
+    """`fields` may hold `dark` and `gain`, coarse pictures of the raw frame, `belt`, a colour for each column, and
+    `table`, which recodes the camera's levels to the record's gamma.
+    """
 
     name: str
     record: ProfileRecord
@@ -71,7 +74,9 @@ class Profile:
     def _view(self) -> View:
         record, (width, _) = self.record, self.size_px
         source_xy = None if record.lens is None else source_map(record.lens, self.size_px)
-        correction = Correction.build(self.size_px, self.fields.get("dark"), self.fields.get("gain"), source_xy)
+        correction = Correction.build(
+            self.size_px, self.fields.get("dark"), self.fields.get("gain"), source_xy, self.fields.get("table")
+        )
         if "belt" in self.fields and record.belt_rgb is None:
             belt = self.fields["belt"]
         else:
@@ -130,6 +135,7 @@ def drive(profile: Profile, devices: Devices) -> None:
     check_lamps(profile, devices.lamps)
     for name, lamp in devices.lamps.items():
         lamp.set_level(profile.lamp_levels.get(name, 0.0 if profile.lamp_levels else 1.0))
+    tune(devices.camera, is_fixed=profile.record.gamma is not None)  # an older one was made under the maker's tuning
     if wrong := mismatches(profile.controls, devices.camera.apply(profile.controls)):
         raise DeviceError(
             f"The camera does not keep to profile {profile.name}: {'; '.join(wrong)}. "

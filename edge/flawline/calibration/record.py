@@ -8,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from flawline.files.settings import Settings
 from flawline.hardware.settings import Side
 
-FORMAT = 1
+FORMAT = 2
 MAX_MEGAPIXELS = 70
 
 Scene = Literal["belt", "web", "backlit"]
@@ -42,7 +42,7 @@ class LensRecord(Settings):
 
 
 class ProfileRecord(Settings):
-    format: int = FORMAT
+    format: int = 1
     example: bool = False
     about: str = ""
     size_px: tuple[Side, Side]
@@ -53,6 +53,7 @@ class ProfileRecord(Settings):
     blur_px: float = Field(default=1.0, gt=0, le=20)
     flash_us: Positive | None = None  # of a strobe, which then freezes the motion in place of the exposure
     white_level: float = Field(default=235, ge=50, le=250)
+    gamma: float | None = Field(default=None, ge=1, le=3)  # of corrected pictures; None: as the camera codes them
     belt_rgb: tuple[Level, Level, Level] | None = None
     lane_px: tuple[int, int] | None = None
     patch_px: tuple[int, int, int, int] | None = None
@@ -64,8 +65,8 @@ class ProfileRecord(Settings):
     @field_validator("format")
     @classmethod
     def _is_known(cls, number: int) -> int:
-        if number != FORMAT:
-            raise ValueError(f"this program reads format {FORMAT}. Update flawline, or calibrate again")
+        if not 1 <= number <= FORMAT:
+            raise ValueError(f"this program reads formats up to {FORMAT}. Update flawline, or calibrate again")
         return number
 
     @model_validator(mode="after")

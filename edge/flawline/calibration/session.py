@@ -16,7 +16,8 @@ from flawline.calibration.focus import FocusWatch
 from flawline.calibration.lens import fit_geometry
 from flawline.calibration.lighting import Lighting
 from flawline.calibration.profile import Profile, save_profile
-from flawline.calibration.record import ProfileRecord
+from flawline.calibration.record import FORMAT, ProfileRecord
+from flawline.calibration.response import Bracket, fit_response, named_response, power_law_table, take_bracket
 from flawline.calibration.sharpness import target_sharpness
 from flawline.calibration.shots import Shots, Unfit
 from flawline.calibration.steps import Outcome, Plan, Step, steps_for
@@ -24,6 +25,8 @@ from flawline.errors import SettingsError
 from flawline.files.settings import suggestion
 from flawline.hardware.devices import Devices
 from flawline.hardware.targets import RULER_PITCHES, TARGET_PITCH_MM, Stage
+from flawline.hardware.tuning import tune
+from flawline.tracking.conveyor import REACH
 from flawline.types import Image
 
 _STILL_EXPOSURE_US = 20_000.0
@@ -50,13 +53,15 @@ class Calibration:
             raise SettingsError(f"The station has no lamp {name}. {suggestion(name, list(devices.lamps))}")
         self.steps, self.index = steps_for(plan.scene), 0
         self.known_answer = RULER_PITCHES * TARGET_PITCH_MM if isinstance(devices.camera, Stage) else None
-        self._plan, self._lamps = plan, devices.lamps
+        self._plan = plan
+        tune(devices.camera, is_fixed=True)
         self._shots = Shots(devices.camera)
         self._shots.expect(self.steps[0].target)
         levels = {name: float(plan.lamps is None or name in plan.lamps) for name in devices.lamps}
         self._lighting = Lighting(self._shots, devices.lamps, levels)
         self._found: dict[str, Any] = {}
         self._fields: dict[str, np.ndarray] = {}
+        self._bracket: Bracket = {}
 
     def __enter__(self) -> "Calibration":
         return self
@@ -149,6 +154,8 @@ class Calibration:
         geometry = fit_geometry(places * ruler_mm / RULER_PITCHES, seen_px, size_px)
         if not geometry.residual_px <= _WORST_FIT_PX * max(width / 1500, 1):
             raise Unfit("The dots do not lie on an even grid. Glue the target to something flat.")
+        if not self._plan.response and not self._lighting.flash_us:  # under a strobe, exposure does not set the light
+            self._bracket = take_bracket(self._shots)  # now, while both ink and paper are in view
         scale = geometry.mm_per_px
         self._found |= {"mm_per_px": float(f"{scale:.6g}"), "lens": geometry.lens}
         return (
@@ -169,17 +176,8 @@ class Calibration:
         if peak < aim / 3:
             raise Unfit("There is too little light. Use more, open the aperture, or calibrate for a slower belt.")
         proven = lighting.prove()
-        controls = self._shots.controls
-        flashes_us = [
-            flash_us * level
-            for name, level in lighting.levels.items()
-            if level and (flash_us := self._lamps[name].flash_us)
-        ]
-        self._found |= {
-            "controls": asdict(controls),
-            "lamps": lighting.levels,
-            "flash_us": max(flashes_us, default=None),
-        }
+        controls = asdict(self._shots.controls)
+        self._found |= {"controls": controls, "lamps": lighting.levels, "flash_us": lighting.flash_us}
         seen = f"Seen to act: {', '.join(proven)}. " if proven else ""
         return f"No flicker, and nothing burnt out. {seen}{self._speed_in_words()}"
 
@@ -190,12 +188,30 @@ class Calibration:
         words = f"The belt may run at up to {limit_mm_s:.0f} mm/s for a blur of {self._plan.blur_px:g} px."
         if wanted_mm_s and limit_mm_s < 0.9 * wanted_mm_s:
             words += f" That is less than the {wanted_mm_s:g} mm/s asked for: the camera has no shorter exposure."
+        if rate := self._shots.frames_per_s:
+            overlap_mm_s = REACH * self._found["size_px"][1] * self._found["mm_per_px"] * rate
+            if overlap_mm_s < limit_mm_s:
+                words += f" But at the {rate:.3g} frames a second that it gives, the most is {overlap_mm_s:.0f} mm/s."
         return words
 
     def _flat(self) -> str:
-        frames = map(self._same_size, self._shots.take(_FLAT_FRAMES))
-        self._fields["flat"] = flat = fields.flat_field(frames, self._plan.lane_px)
-        return f"The darkest part had {fields.shading(flat):.0%} less light. Shading and colour are now evened out."
+        frames, table = map(self._same_size, self._shots.take(_FLAT_FRAMES)), self._table()
+        self._fields["flat"] = flat = fields.flat_field(frames, self._plan.lane_px, table)
+        is_measured = fit_response(self._bracket, self._black()) is not None
+        response = "was measured" if is_measured else f"is taken to be {self._plan.response or 'an ordinary gamma'}"
+        return (
+            f"The darkest part had {fields.shading(flat, table, self._plan.gamma):.0%} less light. "
+            f"Shading and colour are now evened out. The camera's response {response}."
+        )
+
+    def _black(self) -> float:
+        return float(self._fields["dark"].mean()) if "dark" in self._fields else 0.0
+
+    def _table(self) -> Image | None:
+        black = self._black()
+        if (response := fit_response(self._bracket, black)) is None:
+            response = named_response(self._plan.response or "gamma", black)
+        return power_law_table(response, black, self._plan.gamma)
 
     def _dark(self) -> str:
         self._fields["dark"] = dark = fields.dark_field(map(self._same_size, self._shots.take(_DARK_FRAMES)))
@@ -263,11 +279,15 @@ class Calibration:
 
     def _profile(self) -> Profile:
         plan, measured = self._plan, dict(self._fields)
-        aims = {name: getattr(plan, name) for name in ("scene", "blur_px", "white_level", "lane_px", "patch_px")}
+        aims = {
+            name: getattr(plan, name) for name in ("scene", "blur_px", "white_level", "gamma", "lane_px", "patch_px")
+        }
         try:
-            record = ProfileRecord.model_validate(aims | self._found)
+            record = ProfileRecord.model_validate({"format": FORMAT} | aims | self._found)
         except ValidationError as error:
             raise SettingsError(f"{error.errors()[0]['msg'].removeprefix('Value error, ')}.") from None
+        if (table := self._table()) is not None:
+            measured["table"] = table
         if (flat := measured.pop("flat", None)) is not None:
-            measured["gain"] = fields.gain_field(flat, measured.get("dark"), plan.white_level)
+            measured["gain"] = fields.gain_field(flat, measured.get("dark"), plan.white_level, table)
         return Profile("new", record, measured)

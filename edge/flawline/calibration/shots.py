@@ -10,6 +10,7 @@ import numpy as np
 from flawline.calibration.dots import LEAST_DOTS, find_dots
 from flawline.errors import DeviceError, FlawlineError
 from flawline.hardware.devices import Camera, CameraControls, EndOfFrames
+from flawline.hardware.frames import frame_rate
 from flawline.hardware.targets import Stage, Target, stage
 from flawline.types import Image
 
@@ -25,7 +26,10 @@ class Unfit(FlawlineError):
 
 
 class Shots:
-    """A recording, or a folder, is searched onwards for the next pictures that look like what is asked for."""
+    """A recording, or a folder, is searched onwards for the next pictures that look like what is asked for.
+
+    `controls` are known from the first `set`, which needs the lamps lit if a strobe triggers the camera.
+    """
 
     def __init__(self, camera: Camera) -> None:
         self.is_recording = not camera.live and not isinstance(camera, Stage)
@@ -33,7 +37,8 @@ class Shots:
         self._target: Target | None = None
         self._found: list[Image] = []
         self._ahead: Image | None = None
-        self.controls = camera.apply(CameraControls())
+        self.controls = CameraControls()
+        self.frames_per_s: float | None = None  # as last measured
 
     def expect(self, target: Target | None) -> None:
         if target != self._target:
@@ -54,12 +59,16 @@ class Shots:
             self._found = self._found or self._search()
             yield from self._found[:count]
             return
+        times_s = []
         for _ in range(count):
             with suppress(EndOfFrames):
                 if frame := self._camera.read(_PATIENCE_S) or self._camera.read(_PATIENCE_S):
+                    times_s.append(frame.time_s)
                     yield frame.pixels
                     continue
             raise DeviceError("The camera gives no pictures. Check its cable and power.")
+        if count > 2:
+            self.frames_per_s = frame_rate(times_s)
 
     def one(self) -> Image:
         return next(self.take(1))

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, replace
 
 from flawline.calibration.record import ProfileRecord, Scene
+from flawline.calibration.response import ResponseName
 from flawline.hardware.targets import Target
+from flawline.imaging.correction import GAMMA
 from flawline.types import Box
 
 
@@ -16,6 +18,12 @@ class Plan:
     lamps: tuple[str, ...] | None = None  # None: all of them
     lane_px: tuple[int, int] | None = None  # None: found on the empty belt
     patch_px: Box | None = None
+    response: ResponseName | None = None  # None: measured, or an ordinary gamma where that cannot be done
+
+    @property
+    def gamma(self) -> float:
+        """Models know ordinary pictures; but dirt in a backlit sheet is judged by the share of light it holds back."""
+        return 1.0 if self.scene == "backlit" else GAMMA
 
     @classmethod
     def like(cls, record: ProfileRecord, belt_mm_s: float | None) -> "Plan":

@@ -35,6 +35,11 @@ _PATH = click.Path(path_type=Path)
 @click.option("--lamp", "lamps", multiple=True, help="Use only this lamp; may be repeated.")
 @click.option("--lane", "lane_px", type=(int, int), help="The columns, from and to, in which pieces travel.")
 @click.option("--patch", "patch_px", type=(int, int, int, int), help="A fixed grey patch: left, top, right, bottom.")
+@click.option(
+    "--response",
+    type=click.Choice(["gamma", "srgb", "bt709", "linear"]),
+    help="The camera's tone curve. By default it is measured, or taken to be a gamma of 2.2.",
+)
 @click.option("--line-mm", type=Positive(10, 3000), help="The measured length of the target's line.")
 @click.option("--preview", type=_PATH, help="Keep this JPEG file up to date with what the camera sees.")
 @click.option("--yes", "-y", is_flag=True, help="Do not wait between steps: for recordings and the simulator.")
@@ -192,7 +197,7 @@ def _usual_plan(product: "ProductSettings", folder: Path, like: str | None) -> "
 
 def _belt_speed(settings: "StationSettings", product: "ProductSettings", may_ask: bool) -> float | None:
     is_still = product.pieces.kind == "triggered" and settings.belt.travel == "pictures"
-    if settings.belt.speed_mm_s or is_still or settings.camera.kind in ("rtsp", "video", "folder"):
+    if settings.belt.speed_mm_s or is_still or settings.camera.kind in ("rtsp", "http", "video", "folder"):
         return settings.belt.speed_mm_s
     question = "How fast does the belt run at most, in mm/s?"
     return click.prompt(question, default=_USUAL_SPEED_MM_S, type=_SPEED) if may_ask else _USUAL_SPEED_MM_S

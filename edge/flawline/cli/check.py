@@ -12,7 +12,7 @@ from flawline.cli.options import Positive
 if TYPE_CHECKING:
     from flawline.hardware.contract import Result
 
-_COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow"}
+_COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow", "mind": "yellow"}
 
 
 @click.command("check")

@@ -13,6 +13,7 @@ from flawline.clock import Clock
 from flawline.errors import DeviceError, FlawlineError
 from flawline.hardware.controls import mismatches
 from flawline.hardware.devices import CameraControls, Devices, EndOfFrames
+from flawline.hardware.frames import frame_rate
 from flawline.hardware.targets import stage
 from flawline.types import Frame
 
@@ -25,7 +26,7 @@ _TRIAL_TRAVEL_MM = 500
 @dataclass(frozen=True)
 class Result:
     subject: str
-    status: Literal["ok", "failed", "skipped"]
+    status: Literal["ok", "failed", "skipped", "mind"]
     text: str
 
 
@@ -83,8 +84,8 @@ class _CameraTrials:
         yield attempt("camera reopening", self._reopening)
 
     def _frames(self) -> str:
+        self._light_all()  # first, since a strobe may be what triggers the camera
         self._camera.open()
-        self._light_all()
         first = self._next()
         kept = first.pixels.copy()
         frames = [first, *(self._next() for _ in range(_FRAMES - 1))]
@@ -95,7 +96,7 @@ class _CameraTrials:
         _require(np.array_equal(kept, first.pixels), "A frame was overwritten by a later one.")
         _require(all(a.time_s < b.time_s for a, b in pairwise(frames)), "The frames' times do not rise.")
         _require(not self._camera.live or -0.01 < age_s < 6, f"A new frame is dated {age_s:.1f} s ago.")
-        return f"{width} x {height} pixels, {(_FRAMES - 1) / (frames[-1].time_s - first.time_s):.0f} a second."
+        return f"{width} x {height} pixels, {frame_rate([frame.time_s for frame in frames]):.0f} a second."
 
     def _colours(self) -> str:
         if not self._person.do("Hold something red in the middle of the view.", "red card"):

@@ -3,8 +3,10 @@
 import math
 import threading
 from collections import deque
+from collections.abc import Sequence
 
 import cv2
+import numpy as np
 
 from flawline.errors import DeviceError
 from flawline.hardware.settings import Direction
@@ -17,6 +19,11 @@ _TURNS = {"down": cv2.ROTATE_180, "left": cv2.ROTATE_90_CLOCKWISE, "right": cv2.
 def turned(pixels: Image, belt_moves: Direction) -> Image:
     """So that the belt moves towards the top."""
     return pixels if belt_moves == "up" else cv2.rotate(pixels, _TURNS[belt_moves])
+
+
+def frame_rate(times_s: Sequence[float]) -> float:
+    """As the camera sends them: a lost frame does not lower it."""
+    return 1 / float(np.median(np.diff(times_s)))
 
 
 class FrameQueue:

@@ -18,9 +18,7 @@ _HEADER_LABELS = ("pinctrl-rp1", "pinctrl-bcm2711", "pinctrl-bcm2835", "tegra234
 _EVENT_BUFFER = 1024  # the most that the kernel gives; its default of 16 overflows in milliseconds
 
 
-@contextmanager
-def open_chip(label: str | None) -> Iterator[gpiod.Chip]:
-    """By label, since the chips' numbers change between kernels."""
+def chips_by_label() -> dict[str, Path]:
     paths = {}
     for path in sorted(DEVICE_FOLDER.glob("gpiochip*")):
         try:
@@ -30,6 +28,13 @@ def open_chip(label: str | None) -> Iterator[gpiod.Chip]:
             raise DeviceError(
                 f"{path}: permission denied. Run `sudo usermod -aG gpio $USER` and log in again."
             ) from None
+    return paths
+
+
+@contextmanager
+def open_chip(label: str | None) -> Iterator[gpiod.Chip]:
+    """By label, since the chips' numbers change between kernels."""
+    paths = chips_by_label()
     found = next((paths[name] for name in ((label,) if label else _HEADER_LABELS) if name in paths), None)
     if found is None:
         remedy = f"Set `chip` to one of: {', '.join(paths)}" if paths else "This computer has none; remove the pins"

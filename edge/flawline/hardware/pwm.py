@@ -15,6 +15,7 @@ _PI_CHANNELS = {  # by the end of the chip's device name, then by GPIO number
     "20c000.pwm": {12: 0, 13: 1, 18: 0, 19: 1},  # Pi 4 and earlier
 }
 _UDEV_S = 1.0
+JETSON_LEAST_HZ = 200
 
 
 def find_channel(settings: PwmSettings) -> tuple[Path, int]:
@@ -104,4 +105,7 @@ def _write(path: Path, value: int) -> None:
             "`flawline service install` adds the udev rule that a Jetson lacks."
         ) from None
     except OSError as error:
-        raise DeviceError(f"{path}: {value} is refused ({error.strerror}). Try another frequency.") from None
+        raise DeviceError(
+            f"{path}: {value} is refused ({error.strerror}). Try another frequency; "
+            f"some JetPack releases take none under {JETSON_LEAST_HZ} Hz."
+        ) from None

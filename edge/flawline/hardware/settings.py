@@ -43,16 +43,16 @@ class JetsonCameraSettings(_Camera):
     frames_per_s: int = Field(30, gt=0, le=1000)
 
 
-class RtspCameraSettings(_Camera):
-    kind: Literal["rtsp"]
+class NetworkCameraSettings(_Camera):
+    kind: Literal["rtsp", "http"]  # the url decides
     url: SecretStr
     latency_ms: float = Field(200, ge=0, le=5000)
 
     @field_validator("url")
     @classmethod
-    def _is_rtsp(cls, url: SecretStr) -> SecretStr:
-        if not url.get_secret_value().startswith(("rtsp://", "rtsps://")):
-            raise ValueError("write it as rtsp://user:password@host/path")
+    def _is_stream(cls, url: SecretStr) -> SecretStr:
+        if not url.get_secret_value().startswith(("rtsp://", "rtsps://", "http://", "https://")):
+            raise ValueError("write it as rtsp://user:password@host/path, or with http:// for MJPEG")
         return url
 
 
@@ -69,7 +69,12 @@ class FolderSettings(_Camera):
 
 
 CameraSettings = Annotated[
-    PiCameraSettings | UsbCameraSettings | JetsonCameraSettings | RtspCameraSettings | VideoSettings | FolderSettings,
+    PiCameraSettings
+    | UsbCameraSettings
+    | JetsonCameraSettings
+    | NetworkCameraSettings
+    | VideoSettings
+    | FolderSettings,
     Field(discriminator="kind"),
 ]
 

@@ -1,4 +1,4 @@
-"""Live cameras that OpenCV reads: USB, a Jetson's CSI port and RTSP."""
+"""Live cameras that are read as a stream: USB, a Jetson's CSI port, RTSP and MJPEG over HTTP."""
 
 import math
 import os
@@ -7,14 +7,17 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from pathlib import Path
+from typing import Any
 
 import cv2
 
 from flawline.errors import DeviceError
+from flawline.hardware import v4l2
 from flawline.hardware.controls import with_defaults
 from flawline.hardware.devices import CameraControls
 from flawline.hardware.frames import FrameQueue, closed_queue
-from flawline.hardware.settings import Direction, JetsonCameraSettings, RtspCameraSettings, UsbCameraSettings
+from flawline.hardware.mjpeg import MjpegCapture
+from flawline.hardware.settings import Direction, JetsonCameraSettings, NetworkCameraSettings, UsbCameraSettings
 from flawline.types import Frame
 
 _CLOSING_S = 1.0
@@ -40,7 +43,7 @@ class _Stream(ABC):
 
     def open(self) -> None:
         self.close()
-        self._capture = self._connect()
+        self._capture: Any = self._connect()
         self._frames = FrameQueue(self._belt_moves)
         self._reader = threading.Thread(
             target=self._drain, args=(self._capture, self._frames), name="camera", daemon=True
@@ -56,19 +59,19 @@ class _Stream(ABC):
             self._reader.join(_CLOSING_S)
 
     @abstractmethod
-    def _connect(self) -> cv2.VideoCapture: ...
+    def _connect(self) -> cv2.VideoCapture | MjpegCapture: ...
 
     @abstractmethod
     def _exposed_s(self, stamp_s: float, arrived_s: float) -> float:
         """The middle of a frame's exposure, from the stream's own time stamp and the time of arrival."""
 
-    def _drain(self, capture: cv2.VideoCapture, frames: FrameQueue) -> None:
+    def _drain(self, capture: cv2.VideoCapture | MjpegCapture, frames: FrameQueue) -> None:
         failures = 0
         try:
             while not frames.has_ended and failures < _FAILED_READS:
                 is_read, pixels = capture.read()
                 failures = 0 if is_read else failures + 1
-                if is_read:
+                if is_read and pixels is not None:
                     frames.put(pixels, self._exposed_s(capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, time.monotonic()))
         except cv2.error:
             pass  # reported below like any other end of the frames
@@ -81,11 +84,13 @@ class UsbCamera(_Stream):
     def __init__(self, settings: UsbCameraSettings) -> None:
         super().__init__(f"The camera {settings.device}", settings.belt_moves)
         self._settings = settings
-        self._exposure_s = 0.0
+        self._exposure_s, self._frame_s = 0.0, 1 / settings.frames_per_s
 
     def apply(self, controls: CameraControls) -> CameraControls:
         wanted, capture = with_defaults(controls, self._read_back()), self._capture
         is_manual = capture.set(cv2.CAP_PROP_AUTO_EXPOSURE, _V4L2_MANUAL_EXPOSURE)
+        for control in (v4l2.AUTOMATIC_GAIN, v4l2.AUTOMATIC_FRAME_RATE):
+            v4l2.switch_off(self._settings.device, control)
         capture.set(cv2.CAP_PROP_AUTO_WB, 0)
         capture.set(cv2.CAP_PROP_AUTOFOCUS, 0)
         for key, value in (
@@ -99,7 +104,7 @@ class UsbCamera(_Stream):
         got = self._read_back(has_exposure=is_manual or capture.get(cv2.CAP_PROP_AUTO_EXPOSURE) < 0)
         self._exposure_s = (got.exposure_us or 0) / 1e6
         # A frame does not tell which controls it was taken with, and cameras lag by a few.
-        self._frames.drop_until(time.monotonic() + _SETTLING_FRAMES / self._settings.frames_per_s + self._exposure_s)
+        self._frames.drop_until(time.monotonic() + _SETTLING_FRAMES * self._frame_s + self._exposure_s)
         return got
 
     def _read_back(self, has_exposure: bool = True) -> CameraControls:
@@ -120,11 +125,13 @@ class UsbCamera(_Stream):
         capture.set(cv2.CAP_PROP_FRAME_WIDTH, settings.size_px[0])
         capture.set(cv2.CAP_PROP_FRAME_HEIGHT, settings.size_px[1])
         capture.set(cv2.CAP_PROP_FPS, settings.frames_per_s)
+        granted = capture.get(cv2.CAP_PROP_FPS)  # a camera takes its nearest rate, in silence
+        self._frame_s = 1 / (granted if granted > 0 else settings.frames_per_s)
         return capture
 
     def _exposed_s(self, stamp_s: float, arrived_s: float) -> float:
         # Most drivers stamp the start of the read-out on the monotonic clock.
-        read_out_s = stamp_s if 0 <= arrived_s - stamp_s < 2 else arrived_s - 1 / self._settings.frames_per_s
+        read_out_s = stamp_s if 0 <= arrived_s - stamp_s < 2 else arrived_s - self._frame_s
         return read_out_s - self._exposure_s / 2
 
 
@@ -172,21 +179,24 @@ class JetsonCamera(_Stream):
         return arrived_s - 2 / self._settings.frames_per_s  # one frame to read out, one in the image processor
 
 
-class RtspCamera(_Stream):
+class NetworkCamera(_Stream):
     """Has no controls: lock exposure, white balance and focus on the camera's own page."""
 
-    def __init__(self, settings: RtspCameraSettings) -> None:
+    def __init__(self, settings: NetworkCameraSettings) -> None:
         # Everything up to the last @ may be a password, and so may a path or a query.
         host = re.split(r"[/?#]", settings.url.get_secret_value().partition("//")[2].rpartition("@")[2])[0]
         super().__init__(f"The camera at {host}", settings.belt_moves)
         self._settings = settings
+        self._is_mjpeg = settings.url.get_secret_value().startswith("http")
         self._offset_s, self._arrived_s = math.inf, 0.0
 
     def apply(self, controls: CameraControls) -> CameraControls:
         self._frames.drop_until(time.monotonic())
         return CameraControls()
 
-    def _connect(self) -> cv2.VideoCapture:
+    def _connect(self) -> cv2.VideoCapture | MjpegCapture:
+        if self._is_mjpeg:
+            return MjpegCapture(self._settings.url.get_secret_value(), self._name)
         # Lost UDP packets smear a frame. Other versions prefer TCP unasked, but OpenCV 4.11 only if this is set.
         os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp")
         capture = cv2.VideoCapture(self._settings.url.get_secret_value(), cv2.CAP_FFMPEG, list(_TIMEOUTS))
@@ -199,6 +209,8 @@ class RtspCamera(_Stream):
 
     def _exposed_s(self, stamp_s: float, arrived_s: float) -> float:
         """Frames arrive in bursts, so the camera's stamps set the spacing and the promptest frame sets the offset."""
+        if self._is_mjpeg:
+            return arrived_s - self._settings.latency_ms / 1000
         lag_s = arrived_s - stamp_s
         creep_s = _CLOCK_CREEP * (arrived_s - self._arrived_s)
         has_restarted = lag_s > self._offset_s + 5

@@ -16,13 +16,14 @@ from flawline.hardware.settings import (
     LineSettings,
     TriggerSettings,
 )
-from flawline.hardware.streams import JetsonCamera, RtspCamera, UsbCamera
+from flawline.hardware.streams import JetsonCamera, NetworkCamera, UsbCamera
 
 _CAMERAS: dict[str, Any] = {
     "picamera": PiCamera,
     "usb": UsbCamera,
     "jetson": JetsonCamera,
-    "rtsp": RtspCamera,
+    "rtsp": NetworkCamera,
+    "http": NetworkCamera,
     "video": VideoFile,
     "folder": WatchedFolder,
 }

@@ -9,17 +9,20 @@ from numpy.typing import NDArray
 from flawline.imaging.compiled import kernel
 from flawline.types import Image
 
+GAMMA = 2.2
+"""Ordinary pictures hold light to the power of one over this."""
 _GAIN_BITS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """corrected = (straightened raw - dark) x gain. All arrays have the corrected picture's height and width."""
+    """corrected = (table[straightened raw] - dark) x gain. The fields have the corrected picture's height and width."""
 
     dark: Image
     gain: NDArray[np.uint16]
     maps: tuple[np.ndarray, np.ndarray] | None  # for cv2.remap, in its fixed-point form
     columns: slice  # of the raw frame, where there are no maps
+    table: Image | None = None  # 256 levels, for a camera whose response is not the power law that is wanted
 
     @classmethod
     def build(
@@ -28,6 +31,7 @@ class Correction:
         dark: np.ndarray | None = None,
         gain: np.ndarray | None = None,
         source_xy: NDArray[np.float32] | None = None,
+        table: Image | None = None,
     ) -> "Correction":
         """`dark` and `gain` cover the raw frame at any resolution, with three channels.
 
@@ -41,7 +45,7 @@ class Correction:
             return full if maps is None else _straighten(full, maps)
 
         fixed_gain = np.clip(np.rint(spread(gain, 1) * 2**_GAIN_BITS), 0, 2**14).astype(np.uint16)
-        return cls(np.clip(np.rint(spread(dark, 0)), 0, 255).astype(np.uint8), fixed_gain, maps, slice(None))
+        return cls(np.clip(np.rint(spread(dark, 0)), 0, 255).astype(np.uint8), fixed_gain, maps, slice(None), table)
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -67,6 +71,8 @@ class Correction:
                 if step > 1
                 else np.ascontiguousarray(raw[rows, self.columns])
             )
+        if self.table is not None and picked.size:
+            picked = cv2.LUT(picked, self.table)
         corrected = np.empty_like(picked)
         _level(
             picked.ravel(),

@@ -12,6 +12,7 @@ from flawline.errors import DeviceError
 from flawline.hardware.devices import CameraControls, EndOfFrames
 from flawline.hardware.targets import Target
 from flawline.imaging.compiled import kernel
+from flawline.imaging.correction import GAMMA
 from flawline.sim.belt import SimBelt
 from flawline.sim.lines import SimLamp
 from flawline.sim.targets import draw_card
@@ -21,6 +22,8 @@ NOMINAL_EXPOSURE_US = 200.0
 _SHORTEST_US, _HIGHEST_GAIN, _NEAREST_FOCUS = 10.0, 16.0, 10.0
 _BLUR_PX_PER_DIOPTRE = 1.5
 _BRIGHTEST = 200.0  # times the nominal light; more would overflow, and all is white long before
+_POWERED_LIGHT = np.linspace(0, 1, 256) ** (1.1 * GAMMA)
+_S_CURVE = np.rint(255 * 1.2 * _POWERED_LIGHT / (_POWERED_LIGHT + 0.2)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Optics:
     blur_px: float = 0.45
     barrel: float = 0.0  # how much further out on the belt the corners see than they should, as a share
     motion_blur: bool = False
+    s_curve: bool = False  # a webcam's punchy tones, in place of a plain gamma
     sharpest_focus: float | None = None  # in dioptres, if the lens has a motor
 
     def response(self) -> np.ndarray:
@@ -121,9 +125,12 @@ class SimCamera:
 
     def _expose(self, time_s: float) -> Frame:
         pixels = self._through_the_lens(self._moving_belt(time_s) if self._target is None else self._target.copy())
-        light = self._lamp.light(time_s, self._exposure_us / 1e6) * self._exposure_us / NOMINAL_EXPOSURE_US * self._gain
+        exposure = (self._exposure_us / NOMINAL_EXPOSURE_US * self._gain) ** (1 / GAMMA)  # levels are gamma-coded
+        light = self._lamp.light(time_s, self._exposure_us / 1e6) * exposure
         noise = self._noise[self._random.integers(pixels.size) :]
         _record(pixels.ravel(), self._response, round(min(light, _BRIGHTEST) * 256), noise)
+        if self._optics.s_curve:
+            pixels = cv2.LUT(pixels, _S_CURVE)
         return Frame(pixels, time_s)
 
     def _moving_belt(self, time_s: float) -> Image:

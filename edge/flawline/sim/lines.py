@@ -7,10 +7,11 @@ from collections.abc import Callable
 import numpy as np
 
 from flawline.clock import Clock
+from flawline.imaging.correction import GAMMA
 
 
 class SimLamp:
-    """`health` is the share of its usual light that it gives at a time; `ripple` is 100 Hz flicker from the mains."""
+    """`health` is the share of the usual picture levels that it gives at a time; `ripple` is 100 Hz flicker."""
 
     flash_us: float | None = None
 
@@ -20,9 +21,9 @@ class SimLamp:
         self.ripple = 0.0
 
     def light(self, time_s: float, exposure_s: float) -> float:
-        """The mean over an exposure around that time."""
+        """The mean over an exposure around that time, as a factor on a gamma-coded picture's levels."""
         flicker = self.ripple * math.sin(200 * math.pi * time_s) * np.sinc(100 * exposure_s) if self.ripple else 0
-        return self.level * self.health(time_s) * (1 + flicker)
+        return (self.level * (1 + flicker)) ** (1 / GAMMA) * self.health(time_s)
 
     def set_level(self, level: float) -> None:
         self.level = level

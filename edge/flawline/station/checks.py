@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -16,8 +17,10 @@ import numpy as np
 from flawline.calibration.profile import check_lamps, check_size, load_profile
 from flawline.errors import DeviceError, SettingsError
 from flawline.hardware.contract import Result, Skipped, attempt
+from flawline.hardware.devices import CameraControls
+from flawline.hardware.frames import frame_rate
 from flawline.hardware.pi_camera import import_picamera2
-from flawline.hardware.pin_survey import survey_pins
+from flawline.hardware.pin_survey import jetson_cautions, survey_pins
 from flawline.hardware.streams import check_gstreamer
 from flawline.hardware.wiring import build_camera
 from flawline.mqtt.client import MqttClient
@@ -31,6 +34,7 @@ _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for 
 _USUAL_SPEED_MM_S = 500.0
 _SHORT_PIECE_MM = 300.0
 _FIRST_FRAME_S = 5.0
+_TIMED_FRAMES = 12
 _BROKER_S = 8.0
 
 
@@ -48,12 +52,18 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
     products: list[Product] = []
     for name in settings.products:
         yield attempt(f"product {name}", partial(_product, settings, name, products))
-    yield attempt("camera", partial(_camera, settings, products))
+    times_s: list[float] = []
+    yield attempt("camera", partial(_camera, settings, products, times_s))
+    frames_per_s = _nominal_rate(settings)
+    if len(times_s) == _TIMED_FRAMES:
+        frames_per_s = frame_rate(times_s)
+        yield attempt("frame rate", partial(_frame_rate, frames_per_s, _nominal_rate(settings)))
     if any(settings.pins()):
         yield attempt("pins", partial(survey_pins, settings))
+        yield from (Result(subject, "mind", advice) for subject, advice in jetson_cautions(settings))
     for product in products:
         if product.pieces.kind != "triggered":
-            yield attempt(f"belt speed for {product.name}", partial(_speed, settings, product, demands))
+            yield attempt(f"belt speed for {product.name}", partial(_speed, settings, product, demands, frames_per_s))
         if settings.gate:
             yield attempt(f"gate for {product.name}", partial(_gate, settings, product, demands))
     yield attempt("broker", partial(_broker, settings))
@@ -106,12 +116,17 @@ def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str
     return text + (f" The {' and '.join(changed)} chosen on the page replaced the file's." if changed else "")
 
 
-def _camera(settings: StationSettings, products: list[Product]) -> str:
+def _camera(settings: StationSettings, products: list[Product], times_s: list[float]) -> str:
     with closing(build_camera(settings.camera)) as camera:
         camera.open()
         if getattr(settings.camera, "external_trigger", False):
             raise Skipped("It opens, and waits for the strobe: use --hardware.")
         frame = camera.read(_FIRST_FRAME_S if camera.live else 0)
+        if frame and camera.live:
+            camera.apply(products[0].profile.controls if products else CameraControls())  # a long exposure slows it
+            times_s += (
+                timed.time_s for timed in islice(iter(partial(camera.read, _FIRST_FRAME_S), None), _TIMED_FRAMES)
+            )
     if frame is None and not camera.live:
         raise Skipped("No picture is waiting.")
     if frame is None:
@@ -121,11 +136,27 @@ def _camera(settings: StationSettings, products: list[Product]) -> str:
     return f"{frame.pixels.shape[1]} x {frame.pixels.shape[0]} pixels."
 
 
-def _speed(settings: StationSettings, product: Product, demands: Demands) -> str:
+def _nominal_rate(settings: StationSettings) -> float | None:
+    rate = getattr(settings.camera, "frames_per_s", None)
+    strobes = [lamp.flashes_per_s for lamp in settings.lamps.values() if lamp.kind == "strobe"]
+    return min(filter(None, (rate, *strobes))) if getattr(settings.camera, "external_trigger", False) else rate
+
+
+def _frame_rate(measured: float, asked: float | None) -> str:
+    """Cameras take the nearest rate that they have, and do not say so."""
+    if asked and measured < 0.9 * asked:
+        raise DeviceError(
+            f"The camera gives {measured:.3g} frames a second, not {asked:g}. "
+            f"Choose a smaller size_px, or set `frames_per_s: {max(round(measured), 1)}`."
+        )
+    return f"{measured:.3g} a second, measured."
+
+
+def _speed(settings: StationSettings, product: Product, demands: Demands, frames_per_s: float | None) -> str:
     limits = {"the exposure blurs": product.profile.max_speed_mm_s}
-    if settings.camera.kind not in ("rtsp", "video"):
+    if frames_per_s:
         view_mm = product.view.height_px * product.view.mm_per_px
-        limits["frames no longer overlap"] = REACH * view_mm * settings.camera.frames_per_s
+        limits["frames no longer overlap"] = REACH * view_mm * frames_per_s
     if not any(limits.values()):
         raise Skipped("Neither the exposure nor the frame rate is known.")
     limit_mm_s, cause = min((limit, cause) for cause, limit in limits.items() if limit)
