@@ -84,7 +84,7 @@ def test_a_video_gives_a_line_for_each_frame_whatever_its_name(inspect, tmp_path
     assert [(line["frame"], line["verdict"]) for line in found[:3]] == [(0, "pass"), (1, "reject"), (2, "pass")]
     assert inspect(tmp_path).exit_code == 0
     video.write_bytes(video.read_bytes()[: video.stat().st_size // 2])
-    assert "of 20 frames" in inspect(tmp_path).stderr
+    assert "cut short" in inspect(tmp_path).stderr
 
 
 def test_pulp_asks_for_a_scale(photos):
@@ -131,3 +131,38 @@ def test_a_picture_that_its_scale_shrinks_to_little_does_not_pass(inspect_scaled
 
 def test_a_decimal_comma_in_the_scale_is_explained(inspect, photos):
     assert "decimal point" in inspect("--mm-per-px", "0,24", photos).stderr
+
+
+def test_every_file_of_a_folder_is_inspected_or_named(inspect, photos, tmp_path):
+    spotted = (photos / "a.png").read_bytes()
+    for name in ("c.jfif", "no-extension", "../away/d.png"):
+        (photos / name).parent.mkdir(exist_ok=True)
+        (photos / name).write_bytes(spotted)
+    (photos / "linked").symlink_to(tmp_path / "away")
+    (tmp_path / "away" / "back").symlink_to(photos)
+    (photos / "notes.txt").write_text("Lot 7")
+    (photos / "order.xyz").write_bytes(bytes(range(256)))
+    result = inspect("--json", photos)
+    rejected = [os.path.relpath(line["image"], photos) for line in lines(result) if line["verdict"] == "reject"]
+    assert (rejected, result.exit_code) == (["a.png", "c.jfif", "linked/d.png", "no-extension"], 0)
+    assert f"Left out, as neither pictures nor videos: {photos}/notes.txt, {photos}/order.xyz." in result.stderr
+    (photos / "e.nef").write_bytes(bytes(100))
+    (photos / "f.jpg").symlink_to(tmp_path / "gone.jpg")
+    assert [line["verdict"] for line in lines(inspect("--json", photos))].count("uninspected") == 2
+
+
+def test_each_page_of_a_raw_stack_gives_a_line(inspect, tmp_path):
+    stack = [surface(RANDOM, 200, 200, spots)[..., 0].astype(np.uint16) * 16 for spots in ([], [(50, 80, 10)])]
+    cv2.imwritemulti(str(tmp_path / "stack.tif"), stack)
+    result = lines(inspect("--json", "--bits", 12, tmp_path / "stack.tif"))
+    assert [(line["frame"], line["verdict"]) for line in result] == [(0, "pass"), (1, "reject")]
+
+
+@pytest.mark.parametrize(("option", "name"), [("--overlay", "b.jpg"), ("--masks", "b.png")])
+def test_results_replace_only_unedited_results(inspect, photos, tmp_path, option, name):
+    assert [inspect(option, tmp_path / "out", photos).exit_code for _ in range(2)] == [0, 0]
+    assert read_image(tmp_path / "out" / name).shape == (200, 200, 3)
+    for mine in ((tmp_path / "out" / name).read_bytes() + b"edited", (photos / "b.JPG").read_bytes()):
+        (tmp_path / "out" / name).write_bytes(mine)
+        assert "would be replaced" in inspect(option, tmp_path / "out", photos).stderr
+        assert (tmp_path / "out" / name).read_bytes() == mine

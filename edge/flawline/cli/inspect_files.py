@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
 import cv2
 
 from flawline.errors import InputError
-from flawline.files.sources import Picture, Source, read_pictures
+from flawline.files.sources import Picture
 from flawline.grading.dirt import DirtCount, count_dirt
 from flawline.inspection.piece import Defect
 from flawline.inspection.pipeline import Inspecting
@@ -27,8 +27,8 @@ class Result:
     error: str | None = None
 
 
-def inspect_sources(
-    sources: Iterable[Source],
+def inspect_pictures(
+    pictures: Iterator[Picture],
     inspecting: Inspecting,
     scale: Scale | None,
     grammage_g_m2: float | None,
@@ -37,7 +37,6 @@ def inspect_sources(
     cv2.setNumThreads(1)  # the pool spreads the work instead
     threads = threads or os.cpu_count() or 1
     compile_kernels()  # which is no part of the first picture's time
-    pictures = read_pictures(sources)
     with ThreadPoolExecutor(threads) as pool:
         inspecting = inspecting if threads == 1 else replace(inspecting, pool=pool)
         for picture in pictures if threads == 1 else _read_ahead(pictures, pool):

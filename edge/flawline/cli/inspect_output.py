@@ -12,7 +12,7 @@ import numpy as np
 from flawline.cli.inspect_files import Result
 from flawline.cli.wording import verdict_word
 from flawline.errors import SettingsError
-from flawline.files.images import encode_image
+from flawline.files.results import encode_result, may_replace
 from flawline.files.sources import Source
 from flawline.grading.dirt import DirtCount
 from flawline.imaging.masks import draw_overlay, paint_mask
@@ -108,7 +108,7 @@ def _dirt_row(dirt: DirtCount) -> str:
 
 
 class PictureWriter:
-    """Never writes over an input, or over what it wrote for another input of the same name."""
+    """Replaces only its own results from an earlier run."""
 
     def __init__(self, masks: Path | None, overlays: Path | None, sources: Sequence[Source]) -> None:
         self._masks, self._overlays = masks, overlays
@@ -118,6 +118,11 @@ class PictureWriter:
                 raise SettingsError(
                     f"{folder} holds pictures to inspect, which results would replace. Name another folder."
                 )
+        for source in sources:
+            if masks:
+                _check_replaceable(masks / f"{source.stem}.png")
+            if overlays:
+                _check_replaceable(overlays / f"{source.stem}.jpg")
 
     def write(self, result: Result) -> None:
         pixels, findings = result.picture.pixels, result.inspection.findings
@@ -138,5 +143,11 @@ class PictureWriter:
             number += 1
             path = folder / f"{stem}-{number}{suffix}"
         self._written.add(path)
+        _check_replaceable(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(encode_image(pixels, suffix))
+        path.write_bytes(encode_result(pixels, suffix))
+
+
+def _check_replaceable(path: Path) -> None:
+    if not may_replace(path):
+        raise SettingsError(f"{path} is no result of flawline's, and would be replaced. Name another folder.")

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
@@ -11,12 +11,13 @@ from urllib.parse import unquote
 from pydantic import BaseModel, ValidationError
 
 from flawline.errors import DeviceError, InputError
-from flawline.files.images import list_images, read_image
+from flawline.files.images import list_images, read_pages
+from flawline.files.raw import RawFormat
 from flawline.files.video import read_video
 from flawline.hardware.devices import CameraControls, EndOfFrames
 from flawline.hardware.frames import turned
 from flawline.hardware.settings import FolderSettings, VideoSettings
-from flawline.types import Frame
+from flawline.types import Frame, Image
 
 _POLL_S = 0.1
 _UNSTAMPED_FRAME_S = 1 / 30
@@ -41,6 +42,7 @@ class VideoFile(_Recording):
         self._frames = read_video(settings.path)
         self._start_s = time.monotonic()
         self._time_s = -math.inf
+        self._damage: InputError | None = None
 
     def open(self) -> None:
         if not self._settings.path.is_file():
@@ -48,7 +50,11 @@ class VideoFile(_Recording):
 
     def read(self, timeout_s: float) -> Frame | None:
         try:
-            pixels, time_s = next(self._frames)
+            pixels, time_s = next(frame for frame in self._frames if frame[0] is not self._damage)
+            if isinstance(pixels, InputError):  # told once for each damaged stretch
+                self._damage = pixels
+                raise pixels
+            pixels = RawFormat(bayer=self._settings.bayer).develop(pixels, str(self._settings.path))
         except StopIteration:
             raise EndOfFrames from None
         except InputError as error:
@@ -79,6 +85,7 @@ class WatchedFolder(_Recording):
         self._settings = settings
         self._taken: set[tuple[Path, float]] = set()
         self._waiting: deque[tuple[Path, float]] = deque()
+        self._pages: Iterator[tuple[Image | InputError, str]] = iter(())  # the rest of the file in hand
         self._next_look_s = 0.0
         self._opened: list[tuple[Path, float]] = []
         self._gone: list[tuple[Path, float]] = []
@@ -102,7 +109,19 @@ class WatchedFolder(_Recording):
             raise DeviceError(f"{self._settings.path}: no such folder. Check the camera's path.")
 
     def read(self, timeout_s: float) -> Frame | None:
-        self.last_file, deadline_s = None, time.monotonic() + timeout_s
+        self.last_file = None
+        while (page := next(self._pages, None)) is None:
+            if not self._wait(timeout_s):
+                return None
+            self._pages = self._take(self._waiting.popleft())
+        pixels, self.last_file = page
+        self._time_s += 1 / self._settings.frames_per_s
+        if isinstance(pixels, InputError):
+            raise DeviceError(str(pixels)) from pixels
+        return Frame(turned(pixels, self._settings.belt_moves), self._time_s)
+
+    def _wait(self, timeout_s: float) -> bool:
+        deadline_s = time.monotonic() + timeout_s
         while not self._waiting:
             if time.monotonic() >= self._next_look_s or not self._settings.watch:
                 self._look()
@@ -110,16 +129,27 @@ class WatchedFolder(_Recording):
                 if not self._settings.watch:
                     raise EndOfFrames
                 if time.monotonic() >= deadline_s:
-                    return None
+                    return False
                 time.sleep(min(_POLL_S, timeout_s))
-        self._taken.add(entry := self._waiting.popleft())
-        self.last_file = self._name(entry[0])
+        return True
+
+    def _take(self, entry: tuple[Path, float]) -> Iterator[tuple[Image | InputError, str]]:
+        """A file counts as given with its last page, so that a restart loses none."""
+        self._taken.add(entry)
+        pages = self._named_pages(entry[0])
+        page = next(pages)
+        for following in pages:
+            yield page
+            page = following
         self._opened.append(entry)
-        self._time_s += 1 / self._settings.frames_per_s
+        yield page
+
+    def _named_pages(self, path: Path) -> Iterator[tuple[Image | InputError, str]]:
         try:
-            return Frame(turned(read_image(entry[0]), self._settings.belt_moves), self._time_s)
+            for pixels, number in read_pages(path, RawFormat(self._settings.bits, self._settings.bayer)):
+                yield pixels, self._name(path) + ("" if number is None else f" frame {number}")
         except InputError as error:
-            raise DeviceError(str(error)) from error
+            yield error, self._name(path)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._settings.path).as_posix()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
 
+from flawline.files.raw import Bayer
 from flawline.files.settings import RelativePath, Settings
 
 MAX_STROBE_DUTY = 0.1
@@ -59,12 +60,15 @@ class NetworkCameraSettings(_Camera):
 class VideoSettings(_Camera):
     kind: Literal["video"]
     path: RelativePath
+    bayer: Bayer | None = None
 
 
 class FolderSettings(_Camera):
     kind: Literal["folder"]
     path: RelativePath
     watch: bool = True
+    bits: int | None = Field(None, ge=8, le=16)
+    bayer: Bayer | None = None
     frames_per_s: FrameRate = 1
 
 

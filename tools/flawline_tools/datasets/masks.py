@@ -6,14 +6,14 @@ import cv2
 import numpy as np
 
 from flawline.errors import InputError
-from flawline.files.images import IMAGE_SUFFIXES, image_size
+from flawline.files.images import image_size
 from flawline.imaging.outlines import cropped
 from flawline_tools.datasets.label_files import MASK_FOLDERS, Neighbours
 from flawline_tools.datasets.samples import Label, read_mask
 
 MASK_ENDINGS = ("_mask", "-mask", "_gt", "_label")
 _WIDEST_GAP_PX = 8
-_SUFFIXES = sorted(IMAGE_SUFFIXES, key=lambda suffix: (suffix != ".png", suffix))
+_SUFFIXES = (".png", ".bmp", ".gif", ".jpeg", ".jpg", ".pgm", ".ppm", ".tif", ".tiff", ".webp")
 
 
 def find_mask(picture: Path, neighbours: Neighbours) -> Path | None:

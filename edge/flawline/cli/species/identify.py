@@ -1,6 +1,7 @@
 """`flawline identify`."""
 
 import functools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -98,13 +99,12 @@ def command(
 
 def _photo_names(paths: Sequence[str]) -> list[str]:
     """A folder's videos are passed over, as a phone keeps one beside each live photo."""
-    from flawline.files.sources import list_sources
-    from flawline.files.video import VIDEO_SUFFIXES
+    from flawline.files.images import list_images
 
     names = []
     for path in paths:
-        inside = [each.name for each in list_sources([path]) if Path(each.name).suffix.lower() not in VIDEO_SUFFIXES]
-        names += inside or [path]
+        inside = [photo.relative_to(path) for photo in list_images(Path(path))]
+        names += [os.path.join(path, photo) for photo in inside] or [path]  # noqa: PTH118 (Path tidies "./")
     return names
 
 
