@@ -1,6 +1,7 @@
 import itertools
 import math
 from collections import Counter
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -92,6 +93,16 @@ def test_a_search_at_its_limit_says_so_and_can_still_be_sawn(monkeypatch):
     assert not all(result.proven_best for result in results)
     for case, result in zip(cases, results, strict=True):
         assert_can_be_sawn(result.cuts, *case)
+
+
+def test_only_parts_that_the_board_is_wide_enough_for_are_cut():
+    for seed in range(100):
+        length_mm, defects, parts, saw = small_case(seed)
+        parts = [replace(part, width_mm=(None, 80, 90, 90.5)[(seed + at) % 4]) for at, part in enumerate(parts)]
+        fitting = [part for part in parts if part.width_mm != 90.5]
+        cuts = best_cuts(length_mm, defects, parts, saw, width_mm=90).cuts
+        assert_can_be_sawn(cuts, length_mm, defects, fitting, saw)
+        assert sum(cut.value for cut in cuts) == pytest.approx(brute_force(length_mm, defects, fitting, saw))
 
 
 def test_no_kerf_is_needed_after_the_last_part():

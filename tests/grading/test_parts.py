@@ -1,5 +1,8 @@
+import datetime
+import io
 import math
 
+import openpyxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -17,10 +20,10 @@ CLEAN = "name,length_mm,value,quantity,knots,dead_knot\nRail,1200,4.5,2,any,12.5
 RAIL = Part("Rail", 1200, 4.5, 2, {"live_knot": math.inf, "dead_knot": 12.5})
 
 
-def read(folder, text):
+def read(folder, text, unit=None):
     path = folder / "parts.csv"
     path.write_bytes(text.encode() if isinstance(text, str) else text)
-    return read_parts(path, CLASSES, {"knots": ("live_knot", "dead_knot")})
+    return read_parts(path, CLASSES, {"knots": ("live_knot", "dead_knot")}, unit)
 
 
 @pytest.mark.parametrize(
@@ -51,11 +54,10 @@ def test_inches_with_fractions_and_no_other_column(tmp_path):
     [
         ("", "no column is called length_mm"),
         ("length_mm\n", "holds 0 parts"),
-        ("length\n24\n", "has no unit"),
+        ("length\n24\n", "have no unit"),
         ("length_mm\n1.2\n", "parts.csv:2: length_mm '1.2' is out of range"),
         ("length_mm,value\n600,1.250\n", "may mean 1.25 or 1250"),
         ("length_mm,value\n600,$\n", "is not a number"),
-        ("length_mm,width_mm\n600,90\n", "only cut to length"),
         ("length_mm,value\n600,4,50\n", "a cell has no heading"),
         ("length_mm,quantity\n600,1.5\n", "not a whole number"),
         ("length_mm,dead_not\n600,5\n", "Did you mean dead_knot?"),
@@ -111,3 +113,71 @@ def test_the_example_parts_hold_sound_knots_but_no_serious_defect(tmp_path, labe
 
 def test_an_empty_value_is_the_length_in_metres(tmp_path):
     assert [part.value for part in read(tmp_path, "length_mm,value\n600,\n900,2\n")] == [0.6, 2]
+
+
+def test_feet_and_inches_and_a_name_that_starts_with_a_hash(tmp_path):
+    parts = read(tmp_path, 'name,length_in,crack\n# oak, dry\n# 2 shelf,"1\' 6 1/8""",½\nLeg,740 mm,\n')
+    assert [(part.name, part.length_mm) for part in parts] == [("# 2 shelf", pytest.approx(460.375)), ("Leg", 740)]
+    assert parts[0].tolerated_mm == {"crack": 12.7}
+
+
+def test_one_message_gives_every_problem(tmp_path):
+    with pytest.raises(SettingsError) as refusal:
+        read(tmp_path, "name,length_mm,qty,crak,colour\nA,long,1.5\nB,600,2\nB,700,x\n")
+    places = [line.split(": ")[0].rpartition(":")[2] for line in str(refusal.value).splitlines()]
+    assert places == ["1", "1", "2", "2", "4", "4"]
+
+
+def test_the_list_of_opencutlist(tmp_path):
+    text = (
+        "No.;Designation;Quantity;Length - raw;Width - raw;Length;Width;Thickness;Area - final;Material name;Badges\n"
+        "A;Rail;4;610 mm;95 mm;600 mm;90 mm;22 mm;0,05 m²;Oak;\n"
+        'B;Rail;2;"25""";"4""";"~ 23 1/2""";"3""";"1""";;Oak;front\n'
+    )
+    parts = [(part.name, part.length_mm, part.width_mm, part.quantity) for part in read(tmp_path, text)]
+    assert parts == [("Rail 600 mm", 600, 90, 4), ("Rail 597 mm", pytest.approx(596.9), pytest.approx(76.2), 2)]
+
+
+def test_the_list_of_cutlist_optimizer_asks_once_for_its_unit(tmp_path):
+    text = "Length,Width,Qty,Material,Label,Enabled,Grain\n30,3.5,4,,Rail,true,\n20,5,2,,,false,\n20,9,1,,,true,h"
+    with pytest.raises(SettingsError, match=r"\A[^\n]*have no unit[^\n]*\Z"):
+        read(tmp_path, text)
+    (tmp_path / "parts.csv").write_text(text)
+    judge = Judge(JudgingSettings(cutting={"parts": tmp_path / "parts.csv", "unit": "inch"}), CLASSES)
+    assert [(part.name, part.length_mm) for part in judge.parts] == [("Rail", 762), ("508 x 228.6 mm", 508)]
+    cut = [{cut.part for cut in judge.preview(board(length_mm=2100, width_mm=mm)).cuts} for mm in (88, 89, 230)]
+    assert cut == [set(), {"Rail"}, {"Rail", "508 x 228.6 mm"}]
+
+
+def workbook(*sheets):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for rows in sheets:
+        sheet = book.create_sheet()
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    rows = [["Order 7"], [], [None, *CLEAN.splitlines()[0].split(",")], [None, "Rail", 1200, 4.5, 2, "any", 12.5]]
+    assert read(tmp_path, workbook([["Notes"]], rows)) == [RAIL]
+    assert read(tmp_path, workbook([["length_mm", "value"], [600, 1.125]]))[0].value == 1.125
+
+
+@pytest.mark.parametrize(
+    ("sheets", "message"),
+    [
+        ([[["length_mm", "qty"], [600, "=2*2"]]], r":2: qty '=2\*2' is not a whole number"),
+        ([[["length_in", "crack"], [20, datetime.date(2027, 1, 2)]]], "'2027-01-02.*' is not a length"),
+        ([[["length_mm"], [600]]] * 2, "each hold a list"),
+    ],
+)
+def test_what_a_workbook_leaves_unclear_is_refused(tmp_path, sheets, message):
+    with pytest.raises(SettingsError, match=message):
+        read(tmp_path, workbook(*sheets))
+
+
+def test_a_damaged_workbook_is_refused(tmp_path):
+    with pytest.raises(SettingsError, match="not a readable"):
+        read(tmp_path, workbook([["length_mm"], [600]])[:-100])

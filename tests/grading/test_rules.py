@@ -94,7 +94,7 @@ def test_what_was_not_seen_gets_no_grade(judge_by):
         ("{count: 0, largest: 3}", "", "rules.yaml:5: .*exactly one of"),
         ("{largest: 3, in_any: 1000}", "", "in_any does not go with largest"),
         ("larges: 3", "", "Did you mean largest?"),
-        ("largest: 3 mm", "", "with no unit"),
+        ("largest: 3 kg", "", "is not a length"),
     ],
 )
 def test_wrong_rules_are_refused(judge_by, rule, head, message):
@@ -152,3 +152,16 @@ def test_examples_fit_their_bundled_models(rules, model, worst, tmp_path):
     assert judge.rules.uncovered_classes(card.classes) == []
     assert judge.preview(board()).grade == judge.rules.grades[0].name
     assert judge.preview(board(defect(worst, 600))).verdict == "reject"
+
+
+@pytest.mark.parametrize(
+    ("unit", "text"), [("mm", '1½"'), ("mm", "3.81 cm"), ("inch", "1 1/2"), ("inch", "1.500"), ("inch", "38.1 mm")]
+)
+def test_rules_take_the_same_lengths_as_parts(judge_by, unit, text):
+    judge = judge_by(f"{{largest: {text}}}", head=f"unit: {unit}")
+    assert [judge.preview(board(defect(size_mm=size))).grade for size in (38.1, 38.2)] == ["A", "B"]
+
+
+def test_each_number_that_can_mean_two_things_is_refused(judge_by):
+    with pytest.raises(SettingsError, match=r"(?s)ignore_below.* may mean 1.5 or 1500.*count.*in_any: '1.000' may"):
+        judge_by("{count: 2.000, in_any: 1.000}", head="ignore_below: 1,500")

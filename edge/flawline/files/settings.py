@@ -18,7 +18,7 @@ from flawline.errors import SettingsError
 MAX_KILOBYTES = 256
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
-_MOST_PROBLEMS_SHOWN = 8
+_MOST_PROBLEMS_SHOWN = 30
 
 Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)

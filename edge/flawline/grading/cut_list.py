@@ -35,6 +35,7 @@ class Part:
     value: float
     quantity: int | None = None  # None: as many as there is wood for
     tolerated_mm: Mapping[str, float] = field(default_factory=dict)  # the largest defect, by class; others: none
+    width_mm: float | None = None  # None: as wide as the board
 
 
 @dataclass(frozen=True)
@@ -64,8 +65,11 @@ class _Board:
         return len(self.starts) - 1
 
 
-def best_cuts(length_mm: float, defects: Sequence[Defect], parts: Sequence[Part], saw: Saw) -> CutList:
+def best_cuts(
+    length_mm: float, defects: Sequence[Defect], parts: Sequence[Part], saw: Saw, width_mm: float = math.inf
+) -> CutList:
     parts = [part for part in parts if part.quantity != 0 and part.value > 0]
+    parts = [part for part in parts if (part.width_mm or 0) <= width_mm + _ROUNDING]
     if not parts:
         return CutList(())
     board = _lay_out(length_mm, defects, parts, saw)

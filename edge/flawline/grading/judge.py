@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
@@ -35,6 +35,7 @@ def _example_or_file(value: Any) -> Any:
 
 class CuttingSettings(Settings):
     parts: RelativePath
+    unit: Literal["mm", "cm", "in", "inch"] | None = None  # for a list that states none
     kerf_mm: float = Field(Saw.kerf_mm, ge=0, le=50)
     end_trim_mm: float = Field(Saw.end_trim_mm, ge=0, le=1000)
     clearance_mm: float = Field(5, ge=0, le=200)
@@ -65,7 +66,7 @@ class Judge:
         if cutting := settings.cutting:
             groups = self.rules.groups if self.rules else {}
             others = [label for label in (*OF_ANY_MODEL, *other_classes) if label not in {*classes, *groups}]
-            self.parts = read_parts(cutting.parts, [*classes, *others], groups)
+            self.parts = read_parts(cutting.parts, [*classes, *others], groups, cutting.unit)
             self.parts_file, self.parts_hash = cutting.parts.resolve(), _hash(cutting.parts)
             self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)
             best_cuts(1, (), self.parts, self._saw)  # compiles now, not while the first board waits
@@ -97,7 +98,7 @@ class Judge:
         judgement = self._grade(piece)
         if self.parts_file:
             defects = (*piece.defects, *piece.carried_defects)
-            cuts = best_cuts(piece.length_mm, defects, wanted, self._saw).cuts
+            cuts = best_cuts(piece.length_mm, defects, wanted, self._saw, piece.width_mm).cuts
             used_mm = sum(cut.end_mm - cut.start_mm for cut in cuts)
             judgement = replace(judgement, cuts=cuts, cut_yield=used_mm / piece.length_mm if cuts else 0.0)
         if dirt := self.settings.dirt:

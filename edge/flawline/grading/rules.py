@@ -1,11 +1,13 @@
-"""Grading rules as users write them. Lengths are in the file's `unit`; areas are always in mm²."""
+"""Grading rules as users write them. Lengths are kept in the file's `unit`; areas are always in mm²."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, StringConstraints, model_validator
 
 from flawline.errors import SettingsError
+from flawline.files.lengths import MM_PER_UNIT, UnreadableNumber, parse_length, parse_number, unit_named
 from flawline.files.settings import Settings, suggestion
 from flawline.inspection.missing_material import LABEL as MISSING
 
@@ -31,6 +33,22 @@ _QUALIFIERS = {
 }
 _ON_POSITION = ("from_edge", "from_end", "clear_percent")  # these say where a defect may lie, not how bad it may be
 
+_unit = ContextVar("unit", default="mm")  # of the file being read; pydantic shows a field only its own model
+
+
+def _typed(parse: Callable[[str], float]) -> BeforeValidator:
+    def validate(value: Any) -> Any:
+        try:
+            return parse(value) if isinstance(value, str) else value
+        except UnreadableNumber as error:
+            raise ValueError(f"{value[:40]!r} {error}") from None
+
+    return BeforeValidator(validate)
+
+
+def _in_file_unit(text: str) -> float:
+    return round(parse_length(text, _unit.get()) / MM_PER_UNIT[_unit.get()], 12)
+
 
 def _as_list(value: Any) -> Any:
     return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
@@ -42,8 +60,11 @@ def _for_all(value: Any) -> Any:
 
 Name = Annotated[str, StringConstraints(min_length=1, max_length=80)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list), Field(min_length=1)]
-Amount = Annotated[float, Field(ge=0)]
-Percent = Annotated[float, Field(ge=0, le=100)]
+Amount = Annotated[float, Field(ge=0), _typed(parse_number)]
+Count = Annotated[int, Field(ge=0), _typed(lambda text: parse_number(text, whole=True))]
+Length = Annotated[float, Field(ge=0), _typed(_in_file_unit)]
+Percent = Annotated[float, Field(ge=0, le=100), _typed(lambda text: parse_number(text.rstrip("%"), highest=100))]
+LengthByClass = Annotated[dict[Name, Length], BeforeValidator(_for_all)]
 AmountByClass = Annotated[dict[Name, Amount], BeforeValidator(_for_all)]
 
 
@@ -51,20 +72,20 @@ class Rule(Settings):
     """One limit on some of the defects."""
 
     defects: Names = (ALL,)
-    over: Amount = 0
-    largest: Amount | None = None
-    count: int | None = Field(None, ge=0)
-    sum: Amount | None = None
-    from_edge: Amount | None = None
-    from_end: Amount | None = None
+    over: Length = 0
+    largest: Length | None = None
+    count: Count | None = None
+    sum: Length | None = None
+    from_edge: Length | None = None
+    from_end: Length | None = None
     clear_percent: Percent | None = None
     largest_mm2: Amount | None = None
     mm2_per_m2: Amount | None = None
     count_per_m2: Amount | None = None
     plus_width_percent: Percent = 0
     plus_length_percent: Percent = 0
-    in_any: float | None = Field(None, gt=0)
-    shortest_clear: Amount = 0
+    in_any: Length | None = Field(None, gt=0)
+    shortest_clear: Length = 0
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> "Rule":
@@ -97,9 +118,18 @@ class Rules(Settings):
     unit: Literal["mm", "in", "inch", "inches"] = "mm"
     groups: dict[Name, Names] = Field(default_factory=dict)
     ignore: Names | None = None
-    ignore_below: AmountByClass = Field(default_factory=dict)
+    ignore_below: LengthByClass = Field(default_factory=dict)
     ignore_below_mm2: AmountByClass = Field(default_factory=dict)
     grades: tuple[Grade, ...] = Field(min_length=1, max_length=MAX_GRADES)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _read_in_its_unit(cls, values: Any, read: ModelWrapValidatorHandler["Rules"]) -> "Rules":
+        token = _unit.set((isinstance(values, dict) and unit_named(str(values.get("unit")))) or "mm")
+        try:
+            return read(values)
+        finally:
+            _unit.reset(token)
 
     @model_validator(mode="after")
     def _grades_can_be_reached(self) -> "Rules":
@@ -113,7 +143,7 @@ class Rules(Settings):
 
     @property
     def mm_per_unit(self) -> float:
-        return 1.0 if self.unit == "mm" else 25.4
+        return MM_PER_UNIT["mm" if self.unit == "mm" else "in"]
 
     def classes_of(self, names: Iterable[str], classes: Sequence[str]) -> frozenset[str]:
         """The model's classes that these names of classes and groups stand for."""
@@ -148,6 +178,9 @@ class Rules(Settings):
         return [label for label in classes if label not in covered]
 
     def check_spelling(self, classes: Sequence[str], other_classes: Collection[str], source: str) -> None:
-        for name in sorted(self.named_classes - {*classes, *OF_ANY_MODEL, *other_classes}):
-            advice = suggestion(name, [*classes, *OF_ANY_MODEL])
-            raise SettingsError(f"{source}: the model finds no defect called {name}. {advice}")
+        problems = [
+            f"{source}: the model finds no defect called {name}. {suggestion(name, [*classes, *OF_ANY_MODEL])}"
+            for name in sorted(self.named_classes - {*classes, *OF_ANY_MODEL, *other_classes})
+        ]
+        if problems:
+            raise SettingsError("\n".join(problems))
