@@ -6,6 +6,7 @@ import numpy as np
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import save_model
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import ANY_SURFACE
 from flawline.types import Finding, Inspection
 
 SPOT = (60, 60, 60)
@@ -14,6 +15,7 @@ POISON = (255, 60, 60)
 
 class DarkSpotInspector(Inspector):
     context_px = 32
+    assumed_surface = ANY_SURFACE
 
     def __init__(self, card, payloads):
         self.level = card.parameters["level"]

@@ -8,6 +8,7 @@ main = LazyGroup(
     {
         "train": "Train a model from pictures.",
         "evaluate": "Measure a model on labelled pictures.",
+        "record-surface": "Show a model what sound surface looks like.",
         "wavelet-table": "Detection and false rate of a wavelet model at each scale.",
         "draw-sheets": "Draw synthetic pulp sheets with known specks.",
     },

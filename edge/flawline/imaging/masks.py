@@ -56,6 +56,13 @@ def mask_within(finding: Finding, box: Box) -> Mask:
     return mask
 
 
+def covered_share(finding: Finding, others: Iterable[Finding]) -> float:
+    """The share of a finding's pixels that lie in any of the others."""
+    left, top = finding.box_px[:2]
+    covered = paint_mask((other.moved(-left, -top) for other in others), *finding.mask.shape)
+    return int(np.count_nonzero(covered & finding.mask)) / max(int(np.count_nonzero(finding.mask)), 1)
+
+
 def paint_mask(findings: Iterable[Finding], height_px: int, width_px: int) -> Mask:
     mask = np.zeros((height_px, width_px), bool)
     for finding in findings:

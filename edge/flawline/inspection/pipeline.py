@@ -1,10 +1,11 @@
 """The one way from a piece's image to its measured defects, for the belt, files, replays and evaluation alike."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
+from flawline.imaging.masks import covered_share
 from flawline.inspection.measuring import measure
 from flawline.inspection.piece import Defect, Piece, Section
 from flawline.inspection.piece_image import PieceImage
@@ -13,9 +14,12 @@ from flawline.inspection.sections import pack_mask
 from flawline.models.card import Outline
 from flawline.models.mirroring import outline_of, without_background
 from flawline.models.model import Model
+from flawline.models.soundness.unknown import LABEL as UNKNOWN
 from flawline.models.tile_merge import Tile
 from flawline.models.tiling import Rows
 from flawline.types import Face, Finding, Image, Inspection, Scale
+
+_MOSTLY_MISSING = 0.5
 
 
 @dataclass(frozen=True)
@@ -110,7 +114,7 @@ class PieceInspection:
         result = self._tiler.result(top_px, bottom_px)
         findings, unseen = list(result.findings), unseen or result.unseen
         if self._is_rectangle and not unseen:
-            findings += self._shape.missing_material(result.findings)
+            findings = _with_missing_material(self._shape, result.findings)
             findings.sort(key=lambda finding: finding.box_px[1::-1])
         score = float(max([result.score, *(finding.score for finding in findings)]))
         seen = Inspection(tuple(findings), score, result.label, unseen)
@@ -149,6 +153,15 @@ class _KeptTile:
         left, top, right, bottom = self.tile.core
         start_mm, left_mm = (top - top_px) * mm_per_px, (left - sides.left_px((top + bottom) / 2)) * mm_per_px
         return Section(start_mm, left_mm, mm_per_px, right - left, bottom - top, self.picture, left, self.mask)
+
+
+def _with_missing_material(shape: PieceShape, found: Sequence[Finding]) -> list[Finding]:
+    """The belt in a notch is unlike sound surface too, but it has a better name than that."""
+    missing = shape.missing_material([finding for finding in found if finding.label != UNKNOWN])
+    if not missing:
+        return list(found)
+    kept = [each for each in found if each.label != UNKNOWN or covered_share(each, missing) < _MOSTLY_MISSING]
+    return kept + [each for each in missing if covered_share(each, kept) < _MOSTLY_MISSING]
 
 
 def _keep(inspecting: Inspecting, tiles: list[_KeptTile], tile: Tile, rows: Rows, result: Inspection) -> None:

@@ -2,6 +2,7 @@
 
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import InspectedFace, Inspecting, as_the_model_sees, inspect_piece
 from flawline.models.card import ModelCard
 from flawline.models.model import Model
+from flawline.models.soundness.unknown import LABEL as UNKNOWN
 from flawline.types import Finding, Image, Mask, Scale
 
 _SAMPLES = 32
@@ -21,6 +23,7 @@ _LEAST_PLAIN_SHARE = 0.8  # of one side of the picture
 _LEAST_SPAN = 0.5  # of the picture's height or width
 _LEAST_FILL = 0.85  # of the piece's bounding rectangle; an oval fills 0.79
 _GAP_MM, _GAP_PX = 20, 80  # a wider gap from end to end parts two pieces, and a narrower one is a split
+_BORDER_PX = 48  # the soundness check may stop this short of the picture's edge
 
 
 def inspect_picture(
@@ -33,6 +36,10 @@ def inspect_picture(
 def inspect_still(pixels: Image, scale: Scale | None, inspecting: Inspecting) -> InspectedFace:
     top_px, image = find_piece(pixels, scale, inspecting.model.card)
     face = inspect_piece(image, inspecting)
+    is_in_doubt = image.mask is None and not inspecting.model.card.fills_picture
+    may_show_belt = is_in_doubt and any(found.label == UNKNOWN for found in face.findings)
+    if may_show_belt and (colour := _background_colour(pixels)) is not None:
+        face = _without_background(face, image.pixels, colour)
     return replace(face, findings=tuple(found.moved(0, top_px) for found in face.findings)) if top_px else face
 
 
@@ -60,6 +67,22 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
     mm_per_px = scale.across if scale else card.mm_per_px
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
+
+
+def _without_background(face: InspectedFace, pixels: Image, colour: Image) -> InspectedFace:
+    """Round several pieces, or one of an odd shape, the background is unlike sound surface but is no defect."""
+
+    def is_background(found: Finding) -> bool:
+        left, top, right, bottom = found.box_px
+        if found.label != UNKNOWN or min(left, top, pixels.shape[1] - right, len(pixels) - bottom) > _BORDER_PX:
+            return False
+        samples = pixels[top:bottom:4, left:right:4][found.mask[::4, ::4]].astype(np.int16)
+        return bool(len(samples) and (np.abs(samples - colour).max(axis=1) <= CONTRAST).mean() >= _LEAST_PLAIN_SHARE)
+
+    kept = [not is_background(found) for found in face.findings]
+    findings = tuple(compress(face.findings, kept))
+    score = max((found.score for found in findings), default=0.0)
+    return replace(face, findings=findings, defects=tuple(compress(face.defects, kept)), score=score)
 
 
 def _background_colour(pixels: Image) -> Image | None:

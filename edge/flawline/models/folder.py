@@ -9,11 +9,16 @@ from pydantic import ValidationError
 from flawline.errors import InputError, SettingsError
 from flawline.files.bundled import bundled
 from flawline.files.durable import write_durably
+from flawline.imaging.survey import is_mosaic
 from flawline.imaging.visibility import visibility
 from flawline.models.card import CARD_NAME, FORMAT, ModelCard
 from flawline.models.model import Model
 from flawline.models.registry import INSPECTORS, build_inspector, completed
 from flawline.models.self_test import SELF_TEST_NAME, make_self_test, passes_self_test, plain_pictures
+from flawline.models.soundness.cells import SeenTile
+from flawline.models.soundness.check import SoundnessCheck
+from flawline.models.soundness.record import EVEN_SURFACE, SURFACE_NAME, SoundSurface
+from flawline.types import Inspection
 
 _MAX_FILE_MB = 256
 _REMEDY = "Copy the model's folder again, or train it again."
@@ -48,6 +53,8 @@ def load_model(name: str | Path) -> Model:
     card, payloads = read_model_files(name)
     try:
         inspector = build_inspector(card, payloads)
+        recorded = payloads.get(SURFACE_NAME)
+        surface = SoundSurface.model_validate_json(recorded) if recorded else inspector.assumed_surface
         agrees = passes_self_test(inspector, card, payloads[SELF_TEST_NAME])
     except Exception as error:  # ONNX Runtime's errors share no other base
         raise InputError(f"{name}: the model cannot be used ({error}). {_REMEDY}") from error
@@ -56,13 +63,14 @@ def load_model(name: str | Path) -> Model:
             f"{name}: the model fails its self-test: this machine computes other results than the one that saved it, "
             f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
         )
-    visibility(plain_pictures()[0])  # compiles now, not on the first picture
+    _compile_checks()
     digest = hashlib.sha256(card.model_dump_json(exclude_unset=True).encode()).hexdigest()[:12]
-    return Model(find_model(name).resolve().name, digest, completed(card, inspector), inspector, card.threshold)
+    check = SoundnessCheck(surface, card.threshold)
+    return Model(find_model(name).resolve().name, digest, completed(card, inspector), inspector, card.threshold, check)
 
 
 def unsaved_model(card: ModelCard, payloads: Mapping[str, bytes]) -> Model:
-    """For trainers, which choose the threshold through the station's own pipeline."""
+    """For trainers, which choose the threshold through the station's own pipeline; soundness is not checked."""
     inspector = build_inspector(card, payloads)
     return Model("unsaved", "", completed(card, inspector), inspector, card.threshold)
 
@@ -77,6 +85,14 @@ def save_model(folder: Path, card: ModelCard, payloads: Mapping[str, bytes]) -> 
     for name, content in files.items():
         write_durably(folder / name, content)
     return load_model(folder)
+
+
+def _compile_checks() -> None:
+    """Now, and not on the first picture."""
+    picture = plain_pictures()[0]
+    visibility(picture)
+    is_mosaic(picture)
+    SoundnessCheck(EVEN_SURFACE, 0.5)(SeenTile(picture, None, None), Inspection((), 0.0), 0.5)
 
 
 def _read(path: Path) -> bytes:

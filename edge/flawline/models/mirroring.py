@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
-from flawline.types import Finding, Floats, Image
+from flawline.types import Box, Finding, Floats, Image, Mask
 
 RIM_PX = 3  # a lens blends piece and belt over this much
 _ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
 _SHORT_ROWS = 301  # notches and debris are shorter than this
 _ARRIS_PX = 12  # a rounded edge is dark about this far in
+_LEAST_CRACK_DEPTH = 0.22  # of the brightness beside it; latewood is fainter
 _INWARD = np.array([1, -1])
 
 Edges = NDArray[np.int32]
@@ -64,19 +65,31 @@ def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
     return left, pixels
 
 
-def within_outline(finding: Finding, outline: Edges) -> Finding | None:
-    """The part that lies on the piece; None for a mirror image, or for a long line that only follows the edge."""
+def within_outline(finding: Finding, outline: Edges, pixels: Image) -> Finding | None:
+    """The part that lies on the piece; None for a mirror image, or for a long line that is only the rounded edge."""
     left, top, right, bottom = finding.box_px
     edges, columns = outline[top:bottom], np.arange(left, right)
     mask = finding.mask & (columns >= edges[:, :1]) & (columns < edges[:, 1:])
     kept, whole = np.count_nonzero(mask), np.count_nonzero(finding.mask)
     inside = mask & (columns >= edges[:, :1] + _ARRIS_PX) & (columns < edges[:, 1:] - _ARRIS_PX)
     is_line = bottom - top > 4 * _ARRIS_PX and kept < (bottom - top) * _ARRIS_PX / 2
-    if is_line and np.count_nonzero(inside) < kept / 2:
+    if is_line and np.count_nonzero(inside) < kept / 2 and not _is_crack(mask, finding.box_px, outline, pixels):
         return None
     if kept == whole:
         return finding
     return replace(finding, mask=mask, exact_area_px=None) if kept > whole / 4 else None
+
+
+def _is_crack(mask: Mask, box_px: Box, outline: Edges, pixels: Image) -> bool:
+    """Whether the surface is paler on both sides of a line. A rounded edge only darkens outward."""
+    rows = box_px[1] + np.flatnonzero(mask.any(axis=1))
+    if not rows.size:
+        return False
+    side = int(box_px[0] + box_px[2] > outline[rows].sum(axis=1).mean())
+    columns = outline[rows, side, None] - side + _INWARD[side] * np.arange(RIM_PX - 1, _ARRIS_PX + 2 * RIM_PX)
+    greens = pixels[rows[:, None], columns.clip(0, pixels.shape[1] - 1), 1].astype(np.float32) + 1
+    banks = np.minimum(np.maximum.accumulate(greens, axis=1), np.maximum.accumulate(greens[:, ::-1], axis=1)[:, ::-1])
+    return bool(np.median((1 - greens / banks).max(axis=1)) > _LEAST_CRACK_DEPTH)
 
 
 def _without_debris(edges: Edges, pixels: Image) -> Edges:

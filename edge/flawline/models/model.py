@@ -10,13 +10,16 @@ import numpy as np
 
 from flawline.errors import FlawlineError, InputError, SettingsError
 from flawline.imaging.masks import rescaled
+from flawline.imaging.survey import is_mosaic
 from flawline.imaging.visibility import visibility
 from flawline.imaging.zoom import zoomed
 from flawline.models.card import ModelCard
 from flawline.models.mirroring import Edges, within_outline, without_background
 from flawline.models.registry import Inspector
+from flawline.models.soundness.cells import SeenTile
+from flawline.models.soundness.check import TileCheck
 from flawline.models.tiling import TileListener, Tiler
-from flawline.types import Image, Inspection, Scale
+from flawline.types import Floats, Image, Inspection, Scale
 
 COARSEST_RATIO = 2.5
 _SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
@@ -46,6 +49,7 @@ class Model:
     card: ModelCard
     inspector: Inspector
     threshold: float
+    check: TileCheck | None = None  # of each tile, after the inspector
 
     def with_threshold(self, threshold: float) -> "Model":
         return replace(self, threshold=threshold)
@@ -95,8 +99,9 @@ class Model:
     def _inspect_tile(self, resampling: _Resampling, pixels: Image, outline: Edges | None) -> Inspection:
         """Findings are in `pixels`, which stay as they are: the background is hidden on a copy."""
         left_px, surface = (0, pixels) if outline is None else without_background(pixels, outline)
+        sides = None if outline is None else ((outline - left_px) / max(surface.shape[1], 1)).astype(np.float32)
         try:
-            result = self._infer(resampling, surface)
+            result = self._infer(resampling, surface, sides)
         except FlawlineError as error:
             result = Inspection((), 0.0, unseen=str(error))
         except Exception as error:  # one odd picture must cost one piece, not the station
@@ -104,16 +109,19 @@ class Model:
             result = Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
         findings = result.findings
         if outline is not None:
-            findings = tuple(filter(None, (within_outline(found.moved(left_px, 0), outline) for found in findings)))
+            on_piece = (within_outline(found.moved(left_px, 0), outline, pixels) for found in findings)
+            findings = tuple(filter(None, on_piece))
         return Inspection(findings, result.score, result.label, self._unfit(surface) or result.unseen)
 
     def _unfit(self, surface: Image) -> str | None:
         sight = visibility(surface)
         if sight.clipped_share > self.card.clipped_limit:
             return f"{sight.clipped_share:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
+        if is_mosaic(surface):
+            return "the picture is a raw Bayer mosaic; have the camera or its program convert it to colour"
         return sight.blank
 
-    def _infer(self, resampling: _Resampling, surface: Image) -> Inspection:
+    def _infer(self, resampling: _Resampling, surface: Image, sides: Floats | None) -> Inspection:
         height, width = surface.shape[:2]
         (across, along), scale = resampling.zooms, resampling.scale
         if scale and resampling.shrinks_strongly and min(width * across, height * along) < _LEAST_SHRUNK_PX:
@@ -123,7 +131,10 @@ class Model:
                 f"too little for model {self.name}; check the scale"
             )
         resized = zoomed(surface, across * resampling.own_zoom, along * resampling.own_zoom)
-        result = self.inspector.inspect(np.ascontiguousarray(resized), self.threshold, resampling.mm_per_px)
+        tile = SeenTile(np.ascontiguousarray(resized), sides, resampling.mm_per_px)
+        result = self.inspector.inspect(tile.image, self.threshold, tile.mm_per_px)
+        if self.check:
+            result = self.check(tile, result, self.threshold)
         if resized is surface:
             return result
         growth = width / resized.shape[1], height / resized.shape[0]

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 
 from flawline.models.card import ModelCard
+from flawline.models.soundness.record import SoundSurface
 from flawline.types import Image, Inspection
 
 
@@ -18,6 +19,9 @@ class Inspector(Protocol):
 
     card_defaults: ClassVar[Mapping[str, Any]] = {}
     """What holds for this method's models unless their card says otherwise."""
+
+    assumed_surface: ClassVar[SoundSurface] = SoundSurface()
+    """What holds for this method's models that have no record of sound surface."""
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None: ...
 

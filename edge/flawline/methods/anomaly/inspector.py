@@ -14,6 +14,7 @@ from flawline.methods.anomaly.outlines import outline_anomalies
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import ANY_SURFACE
 from flawline.types import Finding, Floats, Image, Inspection
 
 ARRAYS_NAME = "surface.npz"
@@ -35,6 +36,7 @@ class AnomalyParameters(BaseModel):
 class AnomalyInspector(Inspector):
     """The logit is 0 at the taught limit, and `USUAL_LOGIT` at the worst place of a usual good piece."""
 
+    assumed_surface = ANY_SURFACE  # the method itself rejects whatever is unlike its good pictures
     card_defaults: ClassVar[Mapping[str, Any]] = {"outline": "any", "fills_picture": True}  # it learns the shape too
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:

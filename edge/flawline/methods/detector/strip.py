@@ -13,6 +13,7 @@ from flawline.methods.detector.inspector import NETWORK_NAME
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import EVEN_SURFACE
 from flawline.types import Image, Inspection
 
 
@@ -30,6 +31,7 @@ def network_input(image: Image) -> Image:
 
 
 class StripInspector(Inspector):
+    assumed_surface = EVEN_SURFACE
     card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
     context_px: int | None = 96
 

@@ -22,6 +22,7 @@ from flawline.methods.filters.specks import Survey, survey_sheet
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import EVEN_SURFACE
 from flawline.types import Finding, Floats, Image, Inspection
 
 PAYLOAD_NAME = "filters.npz"
@@ -48,6 +49,7 @@ class FilterParameters(BaseModel):
 
 
 class FilterInspector(Inspector):
+    assumed_surface = EVEN_SURFACE
     card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True, "counts_dirt": True}
     context_px: int | None = 64
 

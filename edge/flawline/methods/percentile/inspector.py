@@ -23,6 +23,7 @@ from flawline.methods.percentile.wood_shade import REACH_PX
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import EVEN_SURFACE
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
@@ -39,6 +40,7 @@ class PercentileParameters(BaseModel):
 
 
 class PercentileInspector(Inspector):
+    assumed_surface = EVEN_SURFACE
     context_px: int | None = REACH_PX
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:

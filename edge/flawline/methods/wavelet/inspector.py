@@ -25,6 +25,7 @@ from flawline.methods.wavelet.suspects import REGION_SCALE, Suspects
 from flawline.models.card import ModelCard
 from flawline.models.payloads import pack_arrays, unpack_arrays
 from flawline.models.registry import Inspector
+from flawline.models.soundness.record import EVEN_SURFACE
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
@@ -73,6 +74,7 @@ class Segmenter:
 
 
 class WaveletInspector(Inspector):
+    assumed_surface = EVEN_SURFACE
     card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
     context_px: int | None = roughness.REACH_PX + fusion.REACH_PX
 

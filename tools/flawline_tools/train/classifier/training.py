@@ -22,7 +22,7 @@ from flawline.inspection.stills import inspect_picture
 from flawline.methods.classifier.inspector import NETWORK_NAME, PROBE_NAME, ClassifierParameters, squared
 from flawline.models.backbone import Backbone
 from flawline.models.card import DataCredit, ModelCard
-from flawline.models.folder import save_model, unsaved_model
+from flawline.models.folder import unsaved_model
 from flawline.models.model import Model
 from flawline.models.payloads import open_network, pack_arrays
 from flawline.types import Image
@@ -33,6 +33,7 @@ from flawline_tools.networks.export import check_agreement, export_classifier
 from flawline_tools.networks.fitting import Schedule, fit
 from flawline_tools.networks.lighting import augment_light, factor
 from flawline_tools.train.detector.recipe import Variation
+from flawline_tools.train.saving import save_trained
 
 MAX_PICTURES = 50_000
 _HELD_OUT_SHARE = 0.1
@@ -69,7 +70,7 @@ def train_classifier(dataset: Dataset, credit: DataCredit, steps: int, seed: int
     )
     scores = _scores(unsaved_model(card, payloads), held_out)
     scores |= _check_export(network, payloads[NETWORK_NAME], held_out, parameters.side_px)
-    return save_model(output, card.model_copy(update={"scores": scores}), payloads)
+    return save_trained(output, card.model_copy(update={"scores": scores}), payloads, dataset.samples)
 
 
 def _classes_of(dataset: Dataset) -> list[str]:

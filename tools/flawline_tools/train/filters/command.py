@@ -27,9 +27,9 @@ def command(
     from flawline.errors import SettingsError
     from flawline.methods.filters.inspector import COARSEST_MM_PER_PX
     from flawline.models.card import DataCredit
-    from flawline.models.folder import save_model
     from flawline_tools.datasets import read_dataset
     from flawline_tools.train.filters.training import train
+    from flawline_tools.train.saving import save_trained
 
     if mm_per_px and mm_per_px > COARSEST_MM_PER_PX:
         raise SettingsError(
@@ -42,7 +42,7 @@ def command(
     origin = DataCredit(source=data.resolve().name, credit=credit, synthetic=synthetic)
     with progress_bar() as progress:
         trained = train(dataset, origin, mm_per_px, typing, seed, progress)
-    save_model(output, trained.card, trained.payloads)
+    save_trained(output, trained.card, trained.payloads, dataset.samples, mm_per_px)
     for note in trained.notes:
         click.echo(note)
     _print_scores(trained.card.scores)

@@ -7,6 +7,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.imaging.visibility import visibility
+from flawline.inspection.recording import with_sound_surface
 from flawline.methods.anomaly.features import REACH_PX, cell_features
 from flawline.methods.anomaly.heads import FEATURE_SETS, Head, surface_embeddings
 from flawline.methods.anomaly.inspector import ARRAYS_NAME, USUAL_LOGIT, AnomalyParameters
@@ -21,6 +22,7 @@ from flawline.models.tiling import Rows, Tiler
 from flawline.types import Floats, Image, Inspection
 
 FEWEST_PICTURES, FEWEST_PIECES, MOST_PICTURES = 10, 5, 5000
+_PICTURES_FOR_SURFACE = 100
 _FOLDS = 4
 _EMBEDDINGS = 60_000
 _ANOMALY_MARGIN = 1.6
@@ -90,7 +92,9 @@ def teach(
         data=aims.source,
         scores=_scores(samples, rejected, aims.false_reject_rate),
     )
-    return Taught(card, {ARRAYS_NAME: pack_arrays(arrays)}, tuple(each.name for each in rejected))
+    pieces = (samples[number].read() for number in random.permutation(len(samples))[:_PICTURES_FOR_SURFACE])
+    payloads = with_sound_surface(card, {ARRAYS_NAME: pack_arrays(arrays)}, pieces)
+    return Taught(card, payloads, tuple(each.name for each in rejected))
 
 
 def _count_pieces(samples: Sequence[GoodPicture]) -> int:

@@ -1,0 +1,59 @@
+"""A tile as cells of colour: which of them lie on the piece, and which no finding accounts for."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from flawline.imaging.colour_cells import cell_size_px, colour_cells
+from flawline.imaging.compiled import kernel
+from flawline.types import Finding, Floats, Image, Mask
+
+RIM_CELLS = 2  # a piece's edge blends with the belt, and is often rounded and dark
+_HALO_SHARE, _MOST_HALO_CELLS = 0.2, 7  # of a defect's width: the surface is discoloured about this far round it
+_WHOLE_WIDTH = np.array([[0, 1]], np.float32)
+
+
+class SeenTile(NamedTuple):
+    """What a method was given."""
+
+    image: Image
+    sides: Floats | None
+    """Rows x 2, for any number of evenly spaced rows: where the piece begins and ends, as shares of the width."""
+    mm_per_px: float | None
+
+
+class Cells(NamedTuple):
+    size_px: int
+    colours: Floats  # 3 x rows x columns
+    surface: Mask  # on the piece, and clear of its rim and the tile's
+    halos: list[tuple[slice, slice]]  # each finding's box, and a little more
+    unexplained: Mask  # the surface outside them
+
+    @classmethod
+    def of(cls, tile: SeenTile, findings: Sequence[Finding]) -> "Cells":
+        size_px = cell_size_px(tile.mm_per_px)
+        colours = colour_cells(tile.image, size_px)
+        surface = _within(_WHOLE_WIDTH if tile.sides is None else tile.sides, *colours.shape[1:])
+        halos, unexplained = [], surface.copy()
+        for finding in findings:
+            left, top, right, bottom = (at / size_px for at in finding.box_px)
+            halo = min(1 + _HALO_SHARE * min(right - left, bottom - top), _MOST_HALO_CELLS)
+            rows = slice(max(int(top - halo), 0), math.ceil(bottom + halo))
+            halos.append((rows, slice(max(int(left - halo), 0), math.ceil(right + halo))))
+            unexplained[halos[-1]] = False
+        return cls(size_px, colours, surface, halos, unexplained)
+
+
+@kernel
+def _within(sides: Floats, rows: int, columns: int) -> Mask:
+    surface = np.zeros((rows, columns), np.bool_)
+    for y in range(RIM_CELLS, rows - RIM_CELLS):
+        left, right = 0.0, 1.0
+        for near in range(y - RIM_CELLS, y + RIM_CELLS + 1):
+            row = (2 * near + 1) * len(sides) // (2 * rows)
+            left, right = max(left, sides[row, 0]), min(right, sides[row, 1])
+        for x in range(round(left * columns) + RIM_CELLS, round(right * columns) - RIM_CELLS):
+            surface[y, x] = True
+    return surface

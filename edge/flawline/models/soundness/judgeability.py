@@ -1,0 +1,54 @@
+"""Tells when a picture could not show a defect, or shows something other than what the model knows."""
+
+import numpy as np
+
+from flawline.imaging.survey import Survey
+from flawline.models.soundness.record import Judgeable, Material
+from flawline.types import Box, Floats, Image
+
+DIRECTIONLESS = 0.2  # the coherence of noise stays below this
+OTHER_MATERIAL = "the surface is unlike the material that the model learnt; check the model and the lamp's colour"
+
+_OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
+_MOST_SATURATION = 1.7  # of one camera's colours over another's
+_EDGE_MARGIN_PX, _MOST_EDGE_PX = 8, 256
+_SHARP_STEP, _LEAST_EDGE_LEVELS = 0.35, 24  # a blur of more than about 2 px gives a smaller step
+
+
+def why_obscured(seen: Survey, limits: Judgeable) -> str | None:
+    if seen.level < limits.least_level:
+        return "the picture is too dark; check the lamp, the exposure and the bit depth"
+    if seen.noise > limits.most_noise:
+        return "the picture is too noisy; add light and lower the gain"
+    return None
+
+
+def why_featureless(seen: Survey, limits: Judgeable) -> str | None:
+    if seen.coherence < DIRECTIONLESS and _any_below(seen.structure, limits.least_structure):
+        return "the picture is blank but for noise; check the camera, the lens and the exposure"
+    if _any_below(seen.detail, limits.least_detail):
+        return "the picture is too soft; check the focus, the lens, the exposure time and the scale"
+    return None
+
+
+def has_sharp_edge(image: Image, box_px: Box) -> bool:
+    """Whether a defect's rim makes much of its contrast within two pixels, which shows a plain surface in focus."""
+    left, top, right, bottom = box_px
+    rows = slice(max(top - _EDGE_MARGIN_PX, 0), min(bottom, top + _MOST_EDGE_PX) + _EDGE_MARGIN_PX)
+    green = image[rows, max(left - _EDGE_MARGIN_PX, 0) : right + _EDGE_MARGIN_PX, 1].astype(np.int16)
+    step = min(np.abs(green[2:] - green[:-2]).max(initial=0), np.abs(green[:, 2:] - green[:, :-2]).max(initial=0))
+    return bool(step >= _SHARP_STEP * max(int(np.ptp(green)), 2 * _LEAST_EDGE_LEVELS))
+
+
+def is_other_material(seen: Survey, colour: Floats, material: Material) -> bool:
+    """Lamps and stock change the colour a good deal, so one that is only doubtful needs the texture's support."""
+    odd_texture = not material.coherence[0] / 2 <= seen.coherence <= 2 * material.coherence[1]
+    for value, (low, high) in zip(colour[1:].tolist(), (material.warmth, material.greenness), strict=True):
+        distance = max(min(low, _MOST_SATURATION * low) - value, value - max(high, _MOST_SATURATION * high))
+        if distance > (_DOUBTFUL_COLOUR if odd_texture else _OTHER_COLOUR + high - low):
+            return True
+    return False
+
+
+def _any_below(values: tuple[float, ...], limits: tuple[float, ...]) -> bool:
+    return any(value < least for value, least in zip(values, limits, strict=True))

@@ -1,0 +1,104 @@
+"""Finds the regions whose colour is unlike sound surface, and which the model's own findings do not explain."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from flawline.imaging.colour_cells import dominant_colour, polytope_norms
+from flawline.imaging.compiled import kernel
+from flawline.imaging.outlines import cropped, enlarged
+from flawline.models.soundness.cells import RIM_CELLS, Cells
+from flawline.models.soundness.record import Colours
+from flawline.types import Box, Floats, Mask
+
+LABEL = "unknown"
+
+_MOST_PER_CELL = 3.0
+_EXPLAINED_BY_ONE, _EXPLAINED_BY_ALL = 0.7, 0.9  # shares of a region; fragments along its rim do not give its size
+_LEAST_EDGE, _EDGE_CELLS = 1.0, 3  # a step in colour, as a norm, and the bands on each side that it is taken between
+_PLAIN_NORM = 2.5
+_MOST_REGIONS = 32
+_SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Region(NamedTuple):
+    evidence: float
+    """The sum, over its unexplained cells, of how far each one's norm is above 1."""
+    box_px: Box
+    mask: Mask
+
+
+class ColourMap:
+    """Each cell's distance from the tile's dominant colour, as a norm that is 1 at the limit of sound surface."""
+
+    def __init__(self, cells: Cells, colours: Colours) -> None:
+        usual, self._radii, self._normals = colours.arrays
+        self._cells = cells
+        self.dominant = dominant_colour(cells.colours, cells.surface, self._radii, usual)
+        self._norms = polytope_norms(cells.colours, self.dominant, self._normals)
+
+    def regions(self, least_evidence: float) -> list[Region]:
+        """The strongest first, each at its whole size."""
+        excess, total = _excess(self._norms, self._cells.unexplained)
+        if total < least_evidence:
+            return []
+        beyond = (self._norms > 1) & self._cells.surface
+        count, labels = cv2.connectedComponents(_dilated(beyond, 1).view(np.uint8))
+        evidence = np.bincount(labels.ravel(), excess.ravel(), count)
+        regions, taken = [], np.zeros_like(beyond)
+        for label in np.argsort(-evidence)[: min(np.count_nonzero(evidence >= least_evidence), _MOST_REGIONS)]:
+            core = (labels == label) & beyond
+            if taken[core].any() or self._is_explained(core):
+                continue
+            region = self._grown(core)
+            if self._stands_out(core, region):
+                taken |= region
+                regions.append(Region(float(evidence[label]), *self._in_pixels(region)))
+        return regions
+
+    def _is_explained(self, core: Mask) -> bool:
+        by_one = max((np.count_nonzero(core[halo]) for halo in self._cells.halos), default=0) / np.count_nonzero(core)
+        return bool(by_one > _EXPLAINED_BY_ONE or 1 - self._cells.unexplained[core].mean() > _EXPLAINED_BY_ALL)
+
+    def _grown(self, core: Mask) -> Mask:
+        """With the cells beside it that are nearer to its colour than to the surface's, since a stain fades out."""
+        colours = self._cells.colours
+        offset = (colours[:, core].mean(axis=1) - self.dominant) / self._radii
+        weights = offset / self._radii / (offset @ offset + 1e-6)
+        alike = (np.tensordot(weights, colours, 1) > weights @ self.dominant + 0.5) & self._cells.surface
+        count, labels = cv2.connectedComponents(
+            cv2.morphologyEx((alike | core).view(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
+        )
+        return (np.bincount(labels[core], minlength=count) > 0)[labels]
+
+    def _stands_out(self, core: Mask, region: Mask) -> bool:
+        """Foreign matter has an edge, or is plainly wrong; uneven light and soft shadows are neither."""
+        around = _dilated(region, _EDGE_CELLS) & ~region & self._cells.surface
+        if not around.any() or (self._norms[core] > _PLAIN_NORM).mean() > 0.25:
+            return True
+        rim, colours = region & _dilated(around, _EDGE_CELLS), self._cells.colours
+        step = colours[:, rim].mean(axis=1) - colours[:, around].mean(axis=1)
+        return bool((self._normals @ step).max() > _LEAST_EDGE)
+
+    def _in_pixels(self, region: Mask) -> tuple[Box, Mask]:
+        """Where a region reaches the rim that was left out, it goes on through the rim's cells that are unlike too."""
+        rim = _dilated(region, RIM_CELLS) & ~self._cells.surface & (self._norms > 1)
+        (left, top, _, _), cells = cropped(region | rim)
+        size_px = self._cells.size_px
+        return cropped(enlarged(cells * np.uint8(255), size_px) > 127, left * size_px, top * size_px)
+
+
+@kernel
+def _excess(norms: Floats, counted: Mask) -> tuple[Floats, float]:
+    excess, total = np.zeros_like(norms), 0.0
+    for y in range(norms.shape[0]):
+        for x in range(norms.shape[1]):
+            if norms[y, x] > 1 and counted[y, x]:
+                excess[y, x] = min(norms[y, x] - 1, _MOST_PER_CELL)
+                total += excess[y, x]
+    return excess, total
+
+
+def _dilated(cells: Mask, count: int) -> Mask:
+    return cv2.dilate(cells.view(np.uint8), _SQUARE, iterations=count).view(bool)
