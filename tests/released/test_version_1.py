@@ -1,7 +1,6 @@
 """What version 0.1.0 stored still opens whole. Later versions may add to an answer, but not lose or change any."""
 
 import csv
-import hashlib
 import io
 import json
 import os
@@ -42,9 +41,7 @@ TOLERANCES = {
 
 def copy_samples(folder):
     shutil.copytree(SAMPLES, folder, ignore=shutil.ignore_patterns("answers"))
-    # Two things that a copy loses: a tally is named after its parts file's path, and a watched picture has a date.
-    (tally,) = (folder / "state/parts-made").iterdir()
-    tally.rename(tally.with_stem(hashlib.sha256(bytes((folder / "parts/boards.csv").resolve())).hexdigest()[:16]))
+    # A copy loses the date of a watched picture.
     os.utime(folder / "inbox/knotty.png", (1_700_000_000, 1_700_000_000))
     return folder
 

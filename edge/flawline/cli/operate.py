@@ -8,6 +8,7 @@ import click
 
 from flawline.cli.wording import verdict_word
 from flawline.reporting.messages import PieceMessage
+from flawline.station import watchdog
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
 
@@ -26,6 +27,7 @@ def operate(station: Station, web: WebSettings, on_page: Callable[[str], object]
             on_page(url)
         click.echo(f"Station {station.name} inspects {station.product.name}. Ctrl-C stops it.")
         station.run()
+        watchdog.notify_stopping()
 
 
 def _print_piece(piece: PieceMessage) -> None:

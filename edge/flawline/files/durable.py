@@ -8,11 +8,15 @@ from pathlib import Path
 from flawline.errors import DeviceError
 
 
-def write_durably(path: Path, content: bytes | Iterable[bytes]) -> None:
+def write_durably(path: Path, content: bytes | Iterable[bytes], mode: int | None = None) -> None:
+    """`mode` gives the permissions, for a file that holds secrets."""
     partial = path.with_name(f".{path.name}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as file:
+            if mode is not None:
+                with suppress(OSError):  # a memory stick has none
+                    os.fchmod(file.fileno(), mode)
             file.writelines([content] if isinstance(content, bytes) else content)
             file.flush()
             os.fsync(file.fileno())

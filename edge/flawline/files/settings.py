@@ -1,24 +1,28 @@
 """Strict YAML: every file of settings is checked against a pydantic model and refused with its line."""
 
 import difflib
+import re
 import types
 import typing
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
 from ruamel.yaml import YAML
 from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from flawline.errors import SettingsError
+from flawline.files.lengths import UnreadableNumber, parse_length
 
 MAX_KILOBYTES = 256
 MAX_DEPTH = 20
 MAX_VALUES = 20_000
 _MOST_PROBLEMS_SHOWN = 30
+_ENDS_IN_A_UNIT = re.compile(r"[a-z'\"′″”]$", re.IGNORECASE)
 
 Place = tuple[str | int, ...]
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -28,6 +32,19 @@ class Settings(BaseModel):
     """The base of all that users type: unknown keys are errors, and values never change."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, hide_input_in_errors=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lengths_with_units(cls, values: Any) -> Any:
+        return {key: _in_mm(key, value) for key, value in values.items()} if isinstance(values, dict) else values
+
+
+def _in_mm(key: Any, value: Any) -> Any:
+    """A key in mm also takes `1/8 in` or `10 ft`."""
+    if str(key).endswith("_mm") and isinstance(value, str) and _ENDS_IN_A_UNIT.search(value):
+        with suppress(UnreadableNumber):
+            return parse_length(value)
+    return value
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -40,12 +57,12 @@ RelativePath = Annotated[Path, AfterValidator(_beside_the_file)]
 """A path that counts from the folder of the file that names it."""
 
 
-def read_settings(path: Path, schema: type[Schema]) -> Schema:
+def read_settings(path: Path, schema: type[Schema], content: bytes | None = None) -> Schema:
+    """`content` stands in for the file's own."""
     lines: dict[Place, int] = {}
-    root = _parse(path)
-    values = {} if root is None else _Flattener(path, lines).value(root, ())
+    values = read_values(path, content, lines)
     try:
-        return schema.model_validate(values, context={"folder": path.absolute().parent})
+        return schema.model_validate(values, context={"folder": path.absolute().parent, "file": path.absolute()})
     except ValidationError as error:
         # A misspelt key is also reported as a missing one; the misspelling is the one to mend.
         problems = sorted(_causes(error.errors()), key=lambda problem: problem["type"] != "extra_forbidden")
@@ -53,15 +70,22 @@ def read_settings(path: Path, schema: type[Schema]) -> Schema:
         raise SettingsError("\n".join(shown)) from None
 
 
+def read_values(path: Path, content: bytes | None = None, lines: dict[Place, int] | None = None) -> Any:
+    """Unchecked, and each as the text that was typed."""
+    root = _parse(path, content)
+    return {} if root is None else _Flattener(path, {} if lines is None else lines).value(root, ())
+
+
 def suggestion(word: str, choices: list[str]) -> str:
     close = difflib.get_close_matches(word.lower(), choices, 1)
     return f"Did you mean {close[0]}?" if close else f"Choose from: {', '.join(choices)}."
 
 
-def _parse(path: Path) -> Node | None:
+def _parse(path: Path, content: bytes | None) -> Node | None:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_KILOBYTES * 1024 + 1)
+        if content is None:
+            with path.open("rb") as file:
+                content = file.read(MAX_KILOBYTES * 1024 + 1)
         if len(content) > MAX_KILOBYTES * 1024:
             raise SettingsError(f"{path}: over the limit of {MAX_KILOBYTES} kB. Is it the right file?")
         yaml = YAML(typ="base", pure=True)

@@ -3,8 +3,9 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -23,6 +24,7 @@ _DISK = ThreadPoolExecutor(1, "tally")
 class _Saved(BaseModel):
     format: Literal[1] = 1
     made: dict[str, int] = {}
+    follows_moves: bool = False
 
 
 class Tally:
@@ -38,6 +40,25 @@ class Tally:
         """Call it before counting for that file."""
         if parts_file not in self._made:
             self._made[parts_file] = self._written[parts_file] = _DISK.submit(self._read, parts_file).result()
+
+    def carry(self, earlier: Path, parts_file: Path) -> None:
+        """For a list of parts that has moved to another path."""
+        if earlier != parts_file:
+            self.load(earlier)
+            self._made[parts_file] = self._made[earlier]
+            _DISK.submit(self._write, parts_file).result()
+
+    def adopt(self, parts_file: Path, parts: Sequence[Part], others: Collection[Path]) -> None:
+        """Finds the count of a list that was moved while version 0.1.0 had it, by the names of its parts."""
+        names, taken = {part.name for part in parts}, set(map(self._path, others))
+        if parts_file in self._made or self._path(parts_file).exists():
+            return
+        for path in sorted(set(self._folder.glob("*.json")) - taken):
+            with suppress(OSError, ValidationError):
+                saved = _Saved.model_validate_json(path.read_bytes())
+                if not saved.follows_moves and saved.made and saved.made.keys() <= names:
+                    path.rename(self._path(parts_file))
+                    return
 
     def made(self, parts_file: Path) -> Counter[str]:
         return self._made[parts_file]
@@ -85,7 +106,7 @@ class Tally:
 
 def _save(path: Path, made: Counter[str]) -> bool:
     try:
-        write_durably(path, _Saved(made=made).model_dump_json().encode())
+        write_durably(path, _Saved(made=made, follows_moves=True).model_dump_json().encode())
     except DeviceError as error:  # the store raises the alarm for a full disk
         logging.getLogger(__name__).warning("%s", error)
         return False

@@ -100,7 +100,7 @@ def _state_folder(settings: StationSettings) -> str:
 
 
 def _changes(settings: StationSettings, name: str) -> Changes:
-    return Choices.read(settings.state).changes.get(name, Changes())
+    return Choices.read(settings.state).settled(settings).of(name)
 
 
 def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str:

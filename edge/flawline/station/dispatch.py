@@ -9,6 +9,7 @@ from flawline.grading.judgement import Judgement
 from flawline.inspection.piece import Piece
 from flawline.station.gate import Gate
 from flawline.station.jobs import Job
+from flawline.station.live import Verdicts
 from flawline.station.reporter import Reporter
 from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
 from flawline.tracking.view import View
@@ -19,6 +20,7 @@ class Dispatch:
     def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool) -> None:
         """`may_wait` is for recordings, which lose nothing while the disk catches up."""
         self.counts: Counter[Verdict] = Counter()
+        self.verdicts = Verdicts()
         self.piece_limit: int | None = None
         self.last_piece: tuple[float, Verdict] | None = None
         self.unseen_in_a_row, self.last_reason = 0, ""
@@ -37,6 +39,7 @@ class Dispatch:
             case Piece() if not self.is_done:
                 self._decide(event, job)
             case Gap():
+                self.verdicts.is_current = False
                 self._reporter.report_gap(event.length_mm, event.trouble.sentence)
             case Arrival() if self._gate:
                 self._gate.book(event.id, event.belt_mm)
@@ -51,6 +54,7 @@ class Dispatch:
         kept = self._reporter.report_piece(piece, judgement, time, job.provenance, wait=self._may_wait)
         if self._gate:
             self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
+        self.verdicts.add(piece, judgement, time)
         self.counts[judgement.verdict] += 1
         self.last_reason = judgement.reason or ""
         self.unseen_in_a_row = self.unseen_in_a_row + 1 if judgement.verdict == "uninspected" else 0

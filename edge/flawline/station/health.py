@@ -50,6 +50,8 @@ class Health:
         self.announce_alarms()
         state, now_s = self.state(), self._clock.now_s()
         self._light_stack_lamp(state)
+        if state.state in ("paused", "camera_fault"):
+            self._dispatch.verdicts.is_current = False
         if self._reported is None or now_s - self._reported[0] >= _REPORT_EVERY_S or state.state != self._reported[1]:
             self._reporter.report_state(state)
             self._reported = now_s, state.state

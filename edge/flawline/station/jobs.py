@@ -10,19 +10,18 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from flawline.calibration.profile import Profile
-from flawline.errors import FlawlineError, SettingsError
+from flawline.errors import DeviceError, FlawlineError, SettingsError
 from flawline.files.settings import suggestion
 from flawline.grading.tally import Tally
 from flawline.models.card import CARD_NAME, ModelCard
 from flawline.models.folder import bundled_models, find_model
 from flawline.reporting.messages import Name
-from flawline.station.choices import CHOICES_NAME, Changes, Choices
+from flawline.station.choices import CHOICES_NAME, GOES_WITH_A_MODEL, Changes, Choices, Places
 from flawline.station.product import Product, load_product
 from flawline.station.reporter import Provenance
 from flawline.station.settings import ProductSettings, RunSettings
 
 _MODELS_REMEMBERED = 20
-_GOES_WITH_A_MODEL = ("model", "sensitivity")
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +52,13 @@ class JobManager:
     """Loads on the caller's thread, so a refusal reaches whoever asked. The loop takes up `job` between pieces."""
 
     def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
-        self.settings, self._find_profile = settings, find_profile
+        self.settings, self.find_profile = settings, find_profile
         self._lock = threading.RLock()
         self._tally = Tally(settings.state)
-        self._choices = choices = Choices.read(settings.state)
+        self._stored = Choices.read(settings.state)
+        self.choices = choices = self._stored.settled(settings)
+        if self._stored.places:
+            self._follow_moved_parts(self._stored.places, Places.of(settings))
         name = choices.product if choices.product in settings.products else next(iter(settings.products))
         try:
             self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier, self._tally)
@@ -65,6 +67,36 @@ class JobManager:
                 raise
             hint = f"To undo what was chosen on the page, delete {settings.state / CHOICES_NAME}."
             raise type(error)(f"{error}\n{hint}") from error
+
+    def note_places(self) -> None:
+        """Call it once the state folder is locked."""
+        if self.choices != self._stored:
+            with suppress(DeviceError):  # a full disk must not keep the station from starting
+                self.choices.write(self.settings.state)
+
+    def note_pause(self, is_paused: bool) -> None:
+        with self._lock, suppress(DeviceError):  # nor from pausing
+            self.choices = self.choices.model_copy(update={"is_paused": is_paused})
+            self.choices.write(self.settings.state)
+
+    def reconfigure(self, settings: RunSettings, choices: Choices) -> None:
+        """Takes up edited products, and reads their rules and parts again. A refusal changes nothing."""
+        with self._lock:
+            before = self.settings, self.choices
+            was, now = Places.of(self.settings), Places.of(settings)
+            name = (
+                self.job.product.name if self.job.product.name in settings.products else next(iter(settings.products))
+            )
+            self.settings = settings
+            self.choices = self.choices.model_copy(update={"changes": choices.changes, "places": now})
+            try:
+                product = self._load(name, self._changes(name), self.job.product)
+                for each in was.parts.keys() & now.parts.keys():
+                    self._tally.carry(was.parts[each], now.parts[each])
+                self._commit(product)
+            except FlawlineError:
+                self.settings, self.choices = before
+                raise
 
     @property
     def can_roll_back(self) -> bool:
@@ -94,14 +126,15 @@ class JobManager:
         self._change({"sensitivity": sensitivity})
 
     def use_profile(self, folder: str | Path) -> None:
-        self._change({"profile": str(Path(folder).absolute())}, reload_profile=True)
+        profile = str(Path(folder).absolute()) if Path(folder).exists() else str(folder)
+        self._change({"profile": profile}, reload_profile=True)
 
     def use_model(self, name: str | Path) -> None:
         with self._lock:
             changes = self._changes(self.job.product.name)
-            earlier = {key: value for key, value in changes.values.items() if key in _GOES_WITH_A_MODEL}
+            earlier = {key: value for key, value in changes.values.items() if key in GOES_WITH_A_MODEL}
             history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
-            self._change(self._values_for_model(name), changes.without(_GOES_WITH_A_MODEL, history))
+            self._change(self._values_for_model(name), changes.without(GOES_WITH_A_MODEL, history))
 
     def settings_with_model(self, name: str | Path) -> ProductSettings:
         """What `use_model` would make of the product's settings."""
@@ -114,33 +147,39 @@ class JobManager:
                 raise SettingsError("There is no earlier model to go back to.")
             changes = self._changes(self.job.product.name)
             *history, earlier = changes.earlier_models
-            self._change(earlier, changes.without(_GOES_WITH_A_MODEL, history))
+            self._change(earlier, changes.without(GOES_WITH_A_MODEL, history))
 
     def _values_for_model(self, name: str | Path) -> dict[str, Any]:
         model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
         return {"model": model, "sensitivity": 0.0}
 
     def _changes(self, name: str) -> Changes:
-        return self._choices.changes.get(name, Changes())
+        return self.choices.of(name)
+
+    def _follow_moved_parts(self, was: Places, now: Places) -> None:
+        for name in was.parts.keys() & now.parts.keys():
+            if was.parts[name].name == now.parts[name].name:
+                self._tally.carry(was.parts[name], now.parts[name])
 
     def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
         with self._lock:
             name = self.job.product.name
             changes = (changes or self._changes(name)).adding(values, self.settings.products[name])
             product = self._load(name, changes, None if reload_profile else self.job.product)
-            self._commit(product, changes=self._choices.changes | {name: changes})
+            self._commit(product, changes=self.choices.changes | {name: changes})
 
     def _load(self, name: str, changes: Changes, like: Product | None) -> Product:
         settings = changes.applied_to(self.settings.products[name])
-        product = load_product(name, settings, other_classes(self.settings, name, changes), self._find_profile, like)
+        product = load_product(name, settings, other_classes(self.settings, name, changes), self.find_profile, like)
         if parts_file := product.judge.parts_file:
+            self._tally.adopt(parts_file, product.judge.parts, Places.of(self.settings).parts.values())
             self._tally.load(parts_file)
         return product
 
     def _commit(self, product: Product, is_new_lot: bool = False, **chosen: Any) -> None:
-        choices = self._choices.model_copy(update={"product": product.name, **chosen})
+        choices = self.choices.model_copy(update={"product": product.name, **chosen})
         choices.write(self.settings.state)
-        self._choices = choices
+        self.choices = choices
         if is_new_lot:
             self._tally = self._tally.next_lot()
         self.job = Job(product, choices.lot, choices.supplier, self._tally)

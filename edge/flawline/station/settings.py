@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from flawline.files.settings import RelativePath, Settings
 from flawline.grading.judge import JudgingSettings
@@ -56,6 +56,17 @@ class RunSettings(Settings):
     mqtt: MqttSettings | None = None
     store: StoreSettings = StoreSettings()
     web: WebSettings = WebSettings()
+    _file: Path | None = PrivateAttr(None)
+
+    @model_validator(mode="after")
+    def _note_the_file(self, info: ValidationInfo) -> "RunSettings":
+        self._file = (info.context or {}).get("file")
+        return self
+
+    @property
+    def file(self) -> Path | None:
+        """The station file that these were read from."""
+        return self._file
 
 
 class StationSettings(RunSettings, HardwareSettings):

@@ -55,7 +55,8 @@ class Station:
         trigger_delay_ms: float = 0.0,
         find_profile: Callable[[str], Profile] = load_profile,
     ) -> None:
-        self.name, self.state_folder, self.product_names = settings.station, settings.state, list(settings.products)
+        self.name, self.state_folder = settings.station, settings.state
+        self.has_ended = False  # its recording has
         self.devices = devices
         self.on_alarm: Callable[[str, bool], None] = lambda message, active: None
         self._clock, self._trigger_delay_s = clock, trigger_delay_ms / 1000
@@ -70,6 +71,7 @@ class Station:
                 settings.state, self.name, settings.store, settings.mqtt, alarms, Clock(), self._obey
             )
             cleanup.pop_all()
+        self.jobs.note_places()
         self.reporter.running = lambda: self.jobs.job.provenance
         self._journal: FolderJournal | None = None
         if isinstance(devices.camera, WatchedFolder) and devices.camera.is_watching:
@@ -84,6 +86,7 @@ class Station:
         self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
         dispatch.set_view(self.product.view)
         self._loop = Loop(self.jobs, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
+        self._loop.paused, self.verdicts = self.jobs.choices.is_paused, dispatch.verdicts
         self._health = Health(
             alarms,
             self.jobs,
@@ -115,6 +118,14 @@ class Station:
     def product(self) -> Product:
         return self.jobs.job.product
 
+    @property
+    def product_names(self) -> list[str]:
+        return list(self.jobs.settings.products)
+
+    @property
+    def picture_age_s(self) -> float:
+        return self._loop.live.age_s
+
     def state(self) -> StationState:
         return self._health.state()
 
@@ -123,9 +134,11 @@ class Station:
 
     def pause(self) -> None:
         self._loop.paused = True
+        self.jobs.note_pause(True)
 
     def resume(self) -> None:
         self._loop.paused = False
+        self.jobs.note_pause(False)
 
     def trigger(self) -> None:
         if self.product.pieces.kind != "triggered" or self._loop.paused:
@@ -142,8 +155,8 @@ class Station:
     def stop(self) -> None:
         self._stopping.set()
 
-    def run(self) -> None:
-        """Inspect until `stop` is called or a recording ends."""
+    def run(self, stays: Callable[[], bool] = lambda: False) -> None:
+        """Inspect until `stop` is called or a recording ends. Then it asks `stays` whether to wait for `stop`."""
         live = self.devices.camera.live
         steps: dict[str, Step] = dict(self.reporter.steps)
         if live:
@@ -154,13 +167,20 @@ class Station:
         with Workers(steps) as workers:
             watchdog.notify_ready()
             fed_s = time.monotonic()
-            while not self._stopping.is_set() and (self._inspect(WAIT_S) if live else self._step_line(WAIT_S)):
+            while not self._stopping.is_set():
+                if self.has_ended:
+                    self._health.step(0)
+                    self._stopping.wait(WAIT_S)
+                elif not (self._inspect(WAIT_S) if live else self._step_line(WAIT_S)):
+                    if self._dispatch.is_done or not stays():
+                        break
+                    self._loop.finish("the recording ended")
+                    self.has_ended = True
                 if workers.failure:
                     raise workers.failure
                 if time.monotonic() - fed_s > _WATCHDOG_EVERY_S and workers.all_stepped_since(fed_s):
                     watchdog.notify_alive()
                     fed_s = time.monotonic()
-            watchdog.notify_stopping()
 
     def step(self) -> bool:
         """Give every part one turn; False once a recording has ended."""

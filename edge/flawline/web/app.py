@@ -19,8 +19,9 @@ class Page:
         store, camera = station.reporter.store, Camera(station)
         self._station = station
         self._set_up, self._teach = SetUp(station, camera), Teach(station)
+        self.status = Status(station, camera, SCREENS, self._set_up.is_calibrating)
         self.routes: list[Route] = [
-            *Status(station, camera, SCREENS, self._set_up.is_calibrating).routes(),
+            *self.status.routes(),
             *job_routes(station),
             *Pieces(store).routes(),
             *History(store, station.name, self._grade_order, lambda: station.jobs.settings.units).routes(),

@@ -15,10 +15,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from flawline.errors import DeviceError
 from flawline.files.images import encode_image
 from flawline.imaging.masks import outline_points
 from flawline.station.jobs import Job
-from flawline.station.live import LivePicture
+from flawline.station.live import Decided, LivePicture
 from flawline.station.product import Product
 from flawline.station.station import Station
 from flawline.types import Finding, Image
@@ -67,12 +68,13 @@ class Status:
         self._job = station.jobs.job
         self._status = self._with_picture = b""
         self._picture_number: str | None = None
+        self.was_asked = False
 
     def routes(self) -> list[Route]:
         return [Route("/api/status", self._answer)]
 
     async def _answer(self, request: Request) -> Response:
-        query = request.query_params
+        query, self.was_asked = request.query_params, True
         wants_picture = "picture" in query
         async with self._lock:
             is_stale = time.monotonic() - self._made_s >= FRESH_S or self._job is not self._station.jobs.job
@@ -84,7 +86,11 @@ class Status:
     def _make(self, with_picture: bool) -> None:
         station = self._station
         self._job = job = station.jobs.job
-        rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
+        decided, is_current = station.verdicts.newest_first, station.verdicts.is_current
+        try:
+            rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
+        except DeviceError:  # its alarm tells
+            rows = []
         status = {
             "station": station.name,
             "screens": self._screens,
@@ -95,6 +101,12 @@ class Status:
             "products": station.product_names,
             "parts": _describe_parts(job),
             "recent": [{"id": row.id, "seq": row.seq, "verdict": row.verdict, "grade": row.grade} for row in rows],
+            "judged": [
+                {"id": each.id, "verdict": each.judgement.verdict, "grade": each.judgement.grade} for each in decided
+            ],
+            "latest": _describe_verdict(decided[0]) | {"is_current": is_current} if decided else None,
+            "picture_age_s": None if math.isinf(age_s := station.picture_age_s) else round(age_s),
+            "has_ended": station.has_ended,
         }
         self._status, self._with_picture = to_json(status), b""
         if with_picture:
@@ -102,6 +114,12 @@ class Status:
             self._with_picture = to_json(status | {"picture": picture})
             self._picture_number = picture["number"] if picture else None
         self._made_s = time.monotonic()
+
+
+def _describe_verdict(decided: Decided) -> dict[str, Any]:
+    """Named as in a record."""
+    judgement = {name: getattr(decided.judgement, name) for name in ("verdict", "grade", "reason", "cuts", "cut_yield")}
+    return {name: value for name, value in vars(decided).items() if name != "judgement"} | judgement
 
 
 def _describe_picture(live: LivePicture) -> dict[str, Any]:
@@ -123,6 +141,7 @@ def _describe_product(product: Product) -> dict[str, Any]:
         "classes": product.model.card.classes,
         "sensitivity": product.sensitivity,
         "rules": rules.stem if rules else None,
+        "mm_per_rule_unit": product.judge.rules.mm_per_unit if product.judge.rules else 1,
         "has_cutting": product.settings.cutting is not None,
         "is_triggered": product.pieces.kind == "triggered",
     }

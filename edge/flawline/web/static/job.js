@@ -20,7 +20,7 @@ export function jobCard(signal) {
         fact("Lot", state.lot ?? "none"),
         state.supplier && fact("Supplier", state.supplier),
         fact("Model", product.model),
-        fact("Rules", product.rules ?? "any defect rejects")),
+        fact("Rules", h("a", { href: "#settings?tab=grades" }, product.rules ?? "any defect rejects"))),
       h("div.row",
         product.is_triggered && button("Inspect now", () => order("trigger"), ".primary"),
         button("Start a lot", () => askForLot(state, product)),

@@ -4,8 +4,9 @@ import { addressValues, pushValues, replaceValues } from "./address.js";
 import { get, post } from "./api.js";
 import { ask, button, dialog, empty, faint, field, fill, h, options, svg, table, toast } from "./dom.js";
 import { fact } from "./job.js";
-import { size } from "./lengths.js";
+import { inUnits, length, size } from "./lengths.js";
 import { pictureOf, pieceMap } from "./piece_map.js";
+import { decidingRule } from "./rule_words.js";
 import { status } from "./status.js";
 import { VERDICTS, capital, classChip, colourOf, number, spoken, when } from "./words.js";
 
@@ -59,7 +60,7 @@ function showPiece(piece) {
     fill(list, drawAnnotations(piece, all, actions), drawDefects(piece, all, actions, face));
   }
 
-  showAnnotations(piece.annotations);
+  showAnnotations(piece.annotations ?? []);
   const element = dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
   const scroller = face.querySelector(".face");
   const place = (piece.defects[piece.defect_index]?.along_mm ?? 0) / piece.length_mm;
@@ -70,28 +71,29 @@ function showPiece(piece) {
 function drawFacts(piece) {
   const verdict = VERDICTS[piece.verdict] + (piece.grade ? `, grade ${piece.grade}` : "");
   return [
-    h(`p.note.${piece.verdict}`, h("b", `${verdict}. `), piece.reason && `${capital(piece.reason)}.`),
+    h(`p.note.${piece.verdict}`, h("b", `${verdict}. `), piece.reason && `${capital(inUnits(piece.reason))}.`),
     h("dl.facts",
       fact("Seen", when(piece.time)),
+      status().screens.includes("stations") && fact("Station", piece.station),
       fact("Size", size(piece)),
       piece.lot && fact("Lot", piece.lot),
       piece.supplier && fact("Supplier", piece.supplier),
       fact("Product", piece.product),
       fact("Model", piece.model),
       piece.gate && fact("Gate", GATE[piece.gate] ?? piece.gate),
-      piece.rule && fact("Deciding rule", piece.rule)),
+      piece.rule && fact("Deciding rule", decidingRule(piece, status().product?.mm_per_rule_unit))),
   ];
 }
 
 function drawCuts({ cuts }) {
-  const rows = cuts.map((cut) => [cut.part, number(cut.start_mm, 1), number(cut.end_mm, 1), number(cut.value, 2)]);
-  return cuts.length > 0 && h("details", h("summary", "Cut list"), table(["Part", "From, mm", "To, mm", "Value"], rows));
+  const rows = cuts.map((cut) => [cut.part, length(cut.start_mm, 1), length(cut.end_mm, 1), number(cut.value, 2)]);
+  return cuts.length > 0 && h("details", h("summary", "Cut list"), table(["Part", "From", "To", "Value"], rows));
 }
 
 function drawAnnotations(piece, annotations, { add, remove }) {
   const allGood = annotations.find((annotation) => annotation.kind === "false_alarm" && annotation.defect_index == null);
   const undo = (text, annotation) => h("div.row.apart.note", h("span", text), button("Undo", () => remove(annotation), ".small"));
-  const isDoubted = piece.verdict === "reject" && !allGood;
+  const isDoubted = piece.annotations && piece.verdict === "reject" && !allGood;
   return [
     h("div.row.apart", h("h3", "Defects"), isDoubted && button("The whole piece is good", () => add({ kind: "false_alarm" }), ".small")),
     allGood && undo("Marked as a good piece.", allGood),
@@ -106,13 +108,13 @@ function drawDefects(piece, annotations, { add, remove }, face) {
   const rows = order.slice(0, MOST_LISTED).map((index) => {
     const defect = piece.defects[index];
     const annotation = annotations.find((each) => each.defect_index === index);
-    const find = () => face.querySelector(`[data-index="${index}"]`).scrollIntoView({ block: "center", behavior: "smooth" });
+    const find = () => face.querySelector(`[data-index="${index}"]`)?.scrollIntoView({ block: "center", behavior: "smooth" });
     return h(annotation ? "div.defect.struck" : "div.defect",
-      piece.sections.length > 0 && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
+      (piece.sections.length > 0 || defect.has_picture === true) && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
       h("div",
         h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "deciding")),
-        faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${number(defect.along_mm)} mm`)),
-      annotation ? button("Undo", () => remove(annotation), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small"));
+        faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${length(defect.along_mm)}`)),
+      piece.annotations && (annotation ? button("Undo", () => remove(annotation), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small")));
   });
   return [rows, order.length > MOST_LISTED && faint(`The ${MOST_LISTED} largest of ${number(order.length)} are listed.`)];
 }
@@ -126,7 +128,13 @@ function drawFace(piece, annotations, actions) {
     svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
   const outlines = piece.defects.map((defect, index) =>
     svg("polygon", { points: piece.outlines[index].join(" "), stroke: colourOf(defect.class), "data-index": index }));
-  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, outlines, annotations);
+  const deciding = piece.defects[piece.defect_index];
+  const margin = piece.width_mm / 40;
+  const frame = deciding && rectangle([deciding.left_mm - margin, deciding.start_mm - margin, deciding.right_mm + margin, deciding.end_mm + margin]);
+  const marks = svg("g.marks", outlines, frame && svg("g.deciding", svg("rect", frame), svg("rect", frame)));
+  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, marks, annotations);
+  const onchange = ({ target }) => face.closest("dialog").classList.toggle("bare", !target.checked);
+  const showing = h("label.row.check", h("input", { type: "checkbox", checked: true, onchange }), "Outlines");
   const hint = h("span.faint");
   const toggle = h("button.small", { type: "button", onclick: () => setMarking(toggle.ariaPressed !== "true") }, "Mark a missed defect");
 
@@ -143,7 +151,7 @@ function drawFace(piece, annotations, actions) {
       field("Kind of defect", h("select", { name: "label" }, options(classes))),
       field("Note", h("input", { name: "note", maxlength: 2000 })));
   });
-  return h("div.stack", h("div.row.apart", h("h3", "As inspected"), hint, toggle), h("div.face", face));
+  return h("div.stack", h("div.row.apart", h("h3", "As inspected"), showing, hint, piece.annotations && toggle), h("div.face", face));
 }
 
 function onBoxDragged(face, finish) {

@@ -37,13 +37,14 @@ export async function refresh() {
     newest = await get("status", asking && { picture: true, seen: asking.seen }, AbortSignal.timeout(PATIENCE_MS));
   } catch (error) {
     if (error.status === 401) await new Promise(() => {}); // signing in loads the page anew
-    showHead("No contact", "reject", [["No contact", `${error.message} What you see is out of date.`]], true);
+    const [title, tone] = error.status === 503 ? ["Starting", "uninspected"] : ["No contact", "reject"];
+    showHead(title, tone, [[title, `${error.message} What you see is out of date.`]], true);
     dispatchEvent(new Event("cutoff"));
     throw error;
   }
   const { state, station, product, picture, units } = newest;
   useUnits(units);
-  showHead(...conditionOf(newest), state ? alarmsOf(newest) : [], false);
+  showHead(...conditionOf(newest), state ? alarmsOf(newest) : (newest.notices ?? []), false);
   redraw(document.getElementById("station"), station, (name) => name);
   document.title = `${station} · flawline`;
   [...(product?.classes ?? [])].reverse().forEach(colourOf);
@@ -52,7 +53,7 @@ export async function refresh() {
 }
 
 /** A few words and a tone. */
-export const conditionOf = ({ state, has_ended }) => (has_ended ? ["The recording has ended", ""] : (CONDITIONS[state?.state] ?? ["", ""]));
+export const conditionOf = ({ state, has_ended }) => (has_ended ? ["Recording ended", ""] : (CONDITIONS[state?.state] ?? ["", ""]));
 
 function alarmsOf({ state, is_calibrating }) {
   const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), inUnits(text)]);
