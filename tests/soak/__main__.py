@@ -42,6 +42,25 @@ def fleet(**options: int) -> None:
 
 
 @command.command()
+@click.option("--stations", default=50, type=click.IntRange(1, 60))
+@click.option("--kills", default=20, type=click.IntRange(0))
+@click.option("--backlog", default=20_000, type=click.IntRange(5000), help="Records that wait at the last start.")
+@click.option("--seed", default=0)
+def watcher(**options: int) -> None:
+    """Kill `flawline watch --web` while many stations deliver, and time its intake."""
+    _run("watcher", options)
+
+
+@command.command()
+@click.option("--pieces", default=1_000_000, type=click.IntRange(1))
+@click.option("--stations", default=50, type=click.IntRange(1))
+@click.option("--days", default=30, type=click.IntRange(1))
+def history(**options: int) -> None:
+    """Time History on a large store of many stations."""
+    _run("history", options)
+
+
+@command.command()
 @click.option("--pieces", default=100_000, type=click.IntRange(10))
 @click.option("--full-size", is_flag=True, help="Real boards' size in place of small, quick pieces.")
 def soak(**options: int) -> None:

@@ -3,10 +3,13 @@
 import random
 import uuid
 from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import Any
 
 from flawline.grading.judgement import Cut, Judgement
 from flawline.inspection.piece import Defect, Piece, Section
-from flawline.store.records import Provenance
+from flawline.reporting.messages import PieceMessage
+from flawline.store.records import Judged, Provenance, piece_message
 
 CLASSES = ("live_knot", "dead_knot", "resin", "crack", "missing_knot", "marrow")
 _FREQUENCIES = (60, 25, 8, 5, 1.9, 0.1)
@@ -32,6 +35,14 @@ def made_up_piece(
     share = chance.uniform(0.5, 0.98)
     cuts = (Cut(10, 10 + share * length_mm, "rail", 2.5),)
     return piece, Judgement("pass", None, chance.choice("AABC"), cuts=cuts, cut_yield=share)
+
+
+def made_up_record(seq: int, defect_count: int = 3, **fields: Any) -> PieceMessage:
+    """The same for the same `seq`, but for its id and time."""
+    piece, judgement = made_up_piece(random.Random(seq), defect_count)
+    judged = Judged(piece, judgement, datetime.now(timezone.utc), provenance())
+    record = piece_message(judged, [], seq=seq, series="a", station="saw-1")
+    return record.model_copy(update={"id": uuid.uuid4().hex} | fields)
 
 
 def _defect(chance: random.Random, length_mm: float) -> Defect:

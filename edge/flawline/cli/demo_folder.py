@@ -8,6 +8,7 @@ from flawline.errors import DeviceError, SettingsError
 from flawline.sim.rig import PROFILE_NAME
 from flawline.store.database import FILE_NAME
 from flawline.store.records import read_record
+from flawline.store.state_folder import WATCH_MARK
 
 _DEMO_MARK = "made-by-demo"
 _DEMO_LIBRARY = "drawn-woods"
@@ -15,7 +16,7 @@ _DEMO_LIBRARY = "drawn-woods"
 
 def claim_for_demo(state: Path) -> None:
     """Refuses a folder that a real station or rig has used, and changes nothing in it."""
-    if (state / FILE_NAME).exists() and not _holds_only_demos(state):
+    if (state / FILE_NAME).exists() and ((state / WATCH_MARK).exists() or not _holds_only_demos(state)):
         raise SettingsError(
             f"{state}: holds the records of a real station, which the demo would send to the wrong broker and mix "
             "with its own. Give --state a new folder; to see these records, use `flawline export`."

@@ -6,6 +6,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -15,11 +16,12 @@ from flawline.cli.broker_options import broker_options
 from flawline.errors import DeviceError
 
 if TYPE_CHECKING:
+    from flawline.fleet.watched import Fleet
     from flawline.mqtt.client import MqttClient
-    from flawline.mqtt.fleet import Fleet
     from flawline.mqtt.settings import MqttSettings
 
 _LOCAL_BROKER = "mqtt://localhost:1883"
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 _REDRAW_S = 0.5
 _REPRINT_S = 10
 
@@ -28,24 +30,47 @@ _REPRINT_S = 10
 @broker_options
 @click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Listen this long, print once and stop.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each station.")
-def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool) -> None:
+@click.option("--web", is_flag=True, help="Keep all stations' records, and serve one page for them.")
+@click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="With --web: the records' folder.")
+@click.option(
+    "--records-mb", type=click.FloatRange(1), default=2000, help="With --web: past it, the oldest records go."
+)
+@click.option("--units", type=click.Choice(["mm", "inch"]), default="mm", help="Of the page.")
+@click.option("--host", default="127.0.0.1", help="Where the page listens; 0.0.0.0 for the network.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Of the page.  [default: 8080, or a free one]")
+@click.option("--page-password-file", type=_FILE, help="Holds the page's password on its first line.")
+@click.option("--page-name", multiple=True, help="A host name that the page is reached by, beside this computer's.")
+@click.option("--page-certificate", type=_FILE, help="For HTTPS, in PEM form.")
+@click.option("--page-key", type=_FILE, help="That certificate's key.")
+@click.option("--open", "open_page", is_flag=True, help="Open the page in a browser.")
+def command(mqtt: "MqttSettings | None", seconds: float | None, as_json: bool, web: bool, **of_page: Any) -> None:
     """Show all stations on a broker, and any pieces that did not arrive. The default broker is this computer's.
 
-    Counts start when the watch does. Stop it with Ctrl-C.
+    Without --web nothing is kept, and counts start when the watch does. Stop it with Ctrl-C.
     """
+    from flawline.mqtt.settings import MqttSettings
+
+    mqtt, context = mqtt or MqttSettings(url=_LOCAL_BROKER), click.get_current_context()
+    given = {name for name in context.params if context.get_parameter_source(name) is not ParameterSource.DEFAULT}
+    for option in context.command.params:
+        if option.name in given and option.name in (("as_json",) if web else of_page):
+            raise click.UsageError(f"{option.opts[0]} is used only {'without' if web else 'with'} --web.")
+    if web:
+        from flawline.cli.watch_web import watch_on_a_page
+
+        watch_on_a_page(mqtt, "protocol" not in given, seconds, **of_page)
+    else:  # 3.1.1 is all that a listener needs, and the demo's broker has no 5
+        _watch(mqtt if "protocol" in given else mqtt.model_copy(update={"protocol": "3.1.1"}), seconds, as_json)
+
+
+def _watch(mqtt: "MqttSettings", seconds: float | None, as_json: bool) -> None:
     from rich.console import Console
     from rich.live import Live
 
     from flawline.cli.watch_table import fleet_table
+    from flawline.fleet.watched import Fleet
     from flawline.mqtt.client import MqttClient
-    from flawline.mqtt.fleet import Fleet
-    from flawline.mqtt.settings import MqttSettings
 
-    mqtt = mqtt or MqttSettings(url=_LOCAL_BROKER)
-    if click.get_current_context().get_parameter_source("protocol") is ParameterSource.DEFAULT:
-        mqtt = mqtt.model_copy(
-            update={"protocol": "3.1.1"}
-        )  # all that a listener needs, and the demo's broker has no 5
     fleet, console = Fleet(), Console()
     console.width = console.width if console.is_terminal else 160
 
@@ -77,8 +102,8 @@ def _listen(client: "MqttClient", fleet: "Fleet", seconds: float | None, pause_s
     """Hands back after each pause. A broker that was never reached is an error; one that goes away is waited for."""
     from paho.mqtt.client import MQTTMessage
 
+    from flawline.fleet.watched import TOPICS
     from flawline.mqtt.client import Connected
-    from flawline.mqtt.fleet import TOPICS
     from flawline.reporting.messages import ROOT_TOPIC
 
     end_s, next_s, was_up = time.monotonic() + (seconds or math.inf), time.monotonic() + pause_s, False

@@ -7,7 +7,7 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from flawline.mqtt.fleet import MAX_STATIONS, Fleet
+from flawline.fleet.watched import MAX_STATIONS, Fleet
 
 _CALM = {"running": "green", "idle": "", "paused": "yellow"}
 _GAPS_SHOWN = 4

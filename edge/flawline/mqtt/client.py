@@ -9,6 +9,7 @@ import socket
 import ssl
 import threading
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -20,14 +21,19 @@ from paho.mqtt.properties import Properties
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from flawline.errors import SettingsError
+from flawline.files.passwords import read_password
 from flawline.mqtt.settings import MqttSettings
 from flawline.trouble import Trouble
 
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.1, 5.0
 _SETTLED_S = 5
+_IGNORED_AFTER_S = 3
 _MOST_IN_FLIGHT = 200
+_SESSION_S = 30 * 86_400
+_MOST_UNACKNOWLEDGED = 65_535  # mosquitto holds these on top of its queue, which is short by default
+_UNSUPPORTED_PROTOCOL = 132
 _HINTS = {
-    132: "Set protocol to 3.1.1.",
+    _UNSUPPORTED_PROTOCOL: "Set protocol to 3.1.1.",
     134: "Check username and password.",
     135: "Check username and password.",
 }
@@ -67,7 +73,10 @@ class MqttClient:
         client_id: str,
         will: tuple[str, str] | None = None,
         largest_heard_bytes: int | None = None,
+        keeps_session: bool = False,
     ) -> None:
+        """With `keeps_session`, the broker holds each message for this client until it is given to `acknowledge`."""
+        self._keeps_session = keeps_session
         self._settings, self._client_id, self._will = settings, client_id, will
         self._largest_heard_bytes = largest_heard_bytes
         self._password, self._tls = _password(settings), _tls_context(settings)
@@ -76,6 +85,7 @@ class MqttClient:
         self._paho: Client | None = None
         self._dialling: threading.Thread | None = None
         self._dialled: Client | Trouble | None = None
+        self._dialled_s = 0.0
         self._refusal: Trouble | None = None
         self._news: list[News] = []
         self._retry_s, self._next_try_s, self._up_since_s = _FIRST_RETRY_S, 0.0, 0.0
@@ -108,13 +118,27 @@ class MqttClient:
         assert self._paho
         return self._paho.publish(topic, payload, qos=1, retain=retain).mid
 
-    def subscribe(self, topic: str, with_retain_flag: bool = False) -> None:
+    def subscribe(self, topic: str, with_retain_flag: bool = False, qos: int = 1) -> None:
         """`with_retain_flag` marks a retained message as one even when it comes live, which only MQTT 5 can do."""
         assert self._paho
         if with_retain_flag and self._settings.protocol == "5":
-            self._paho.subscribe(topic, options=SubscribeOptions(qos=1, retainAsPublished=True))
+            self._paho.subscribe(topic, options=SubscribeOptions(qos=qos, retainAsPublished=True))
         else:
-            self._paho.subscribe(topic, qos=1)
+            self._paho.subscribe(topic, qos=qos)
+
+    def acknowledge(self, messages: Iterable[MQTTMessage]) -> None:
+        """Only those of the present connection. The broker sends the others again."""
+        for message in messages:
+            if self._paho and self.is_up:
+                self._paho.ack(message.mid, message.qos)
+
+    def fall_back_if_unwelcome(self) -> None:
+        """To 3.1.1, where the broker refused version 5, hung up, or cannot read the greeting and waits for more."""
+        is_ignored = self._paho and not self.is_up and time.monotonic() - self._dialled_s > _IGNORED_AFTER_S
+        is_refused = self.trouble and self.trouble.cause in ("closed", "protocol")
+        if self._settings.protocol == "5" and (is_ignored or is_refused):
+            self._settings, self.trouble = self._settings.model_copy(update={"protocol": "3.1.1"}), None
+            self.reconnect()
 
     def reconnect(self) -> None:
         """Hangs up on a broker that has stopped answering, and calls again."""
@@ -171,7 +195,7 @@ class MqttClient:
             if isinstance(dialled, Trouble):
                 self._fail(dialled)
             else:
-                self._paho = dialled
+                self._paho, self._dialled_s = dialled, time.monotonic()
         elif not self._paho and not self._dialling and time.monotonic() >= self._next_try_s:
             self._refusal = None
             self._dialling = threading.Thread(target=self._dial, name="mqtt-dial", daemon=True)
@@ -179,12 +203,9 @@ class MqttClient:
 
     def _dial(self) -> None:
         """On a thread of its own, since a name lookup can block for a long time and cannot be given a limit."""
-        paho, settings, options = self._new_client(), self._settings, {}
-        if settings.protocol == "5" and self._largest_heard_bytes:
-            options["properties"] = Properties(PacketTypes.CONNECT)
-            options["properties"].MaximumPacketSize = self._largest_heard_bytes
+        paho, settings = self._new_client(), self._settings
         try:
-            paho.connect(*settings.address, keepalive=settings.keepalive_s, **options)  # type: ignore[arg-type]
+            paho.connect(*settings.address, keepalive=settings.keepalive_s, **self._options_of_version_5())
             peer: Any = paho.socket()
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._dialled = paho
@@ -201,9 +222,26 @@ class MqttClient:
             self._dialled = Trouble("broker", sentence, "unreachable")
         self.wake()
 
+    def _options_of_version_5(self) -> dict[str, Any]:
+        if self._settings.protocol != "5":
+            return {}
+        properties = Properties(PacketTypes.CONNECT)
+        if self._largest_heard_bytes:
+            properties.MaximumPacketSize = self._largest_heard_bytes
+        if self._keeps_session:
+            properties.SessionExpiryInterval, properties.ReceiveMaximum = _SESSION_S, _MOST_UNACKNOWLEDGED
+        return {"properties": properties, "clean_start": not self._keeps_session}
+
     def _new_client(self) -> Client:
-        protocol = MQTTProtocolVersion.MQTTv5 if self._settings.protocol == "5" else MQTTProtocolVersion.MQTTv311
-        paho = Client(CallbackAPIVersion.VERSION2, self._client_id, protocol=protocol, reconnect_on_failure=False)
+        is_5 = self._settings.protocol == "5"
+        paho = Client(
+            CallbackAPIVersion.VERSION2,
+            self._client_id,
+            clean_session=None if is_5 else not self._keeps_session,
+            protocol=MQTTProtocolVersion.MQTTv5 if is_5 else MQTTProtocolVersion.MQTTv311,
+            reconnect_on_failure=False,
+            manual_ack=self._keeps_session,
+        )
         paho.max_inflight_messages = 0
         paho.on_connect = self._on_connect
         paho.on_publish = self._on_publish
@@ -220,7 +258,9 @@ class MqttClient:
         if reason.is_failure:
             hint = _HINTS.get(reason.value, "See its log.")
             sentence = f"The broker at {self._settings.url} refused the connection ({reason}). {hint}"
-            self._refusal = Trouble("broker", sentence, "refused")
+            self._refusal = Trouble(
+                "broker", sentence, "protocol" if reason.value == _UNSUPPORTED_PROTOCOL else "refused"
+            )
             return
         self.is_up, self.trouble, self._up_since_s = True, None, time.monotonic()
         window = getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT if self._settings.protocol == "5" else 20)
@@ -231,15 +271,9 @@ class MqttClient:
 
 
 def _password(settings: MqttSettings) -> str | None:
-    if not (path := settings.password_file):
-        return settings.password.get_secret_value() if settings.password else None
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.readline(10_000).rstrip("\n")
-    except OSError as error:
-        raise SettingsError(f"{path}: {error.strerror}. Check password_file and its permissions.") from None
-    except UnicodeError:
-        raise SettingsError(f"{path}: not UTF-8 text. Save the password as plain text, on the first line.") from None
+    if settings.password_file:
+        return read_password(settings.password_file, "password_file")
+    return settings.password.get_secret_value() if settings.password else None
 
 
 def _tls_context(settings: MqttSettings) -> ssl.SSLContext | None:

@@ -5,7 +5,7 @@ import sqlite3
 import zlib
 from collections.abc import Sequence
 
-from flawline.store.totals import count_all
+from flawline.store.totals import DAY_MS, HOUR_MS, MONTH_MS, count_all
 
 _BUCKET = """span_ms INT, start_ms INT, lot_id INT, verdict TEXT, grade TEXT, label TEXT,
     first_seq INT, last_seq INT, pieces INT, defects INT, defect_mm2 REAL,
@@ -69,7 +69,26 @@ _COPIES_AND_FOLDERS = """
     CREATE TABLE taken_files (name BLOB UNIQUE, changed_s REAL)
 """
 
-_FORMAT_2 = ";".join([_COPIES_AND_FOLDERS, _LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT])
+# For the store of `flawline watch --web`.
+_MANY_STATIONS = """
+    ALTER TABLE events ADD COLUMN id TEXT;
+    CREATE INDEX events_by_id ON events (id);
+    CREATE TABLE watched_stations (name TEXT UNIQUE, known BLOB);
+    CREATE TABLE received_pictures (piece_id TEXT, station TEXT, part INT, jpeg BLOB, UNIQUE (piece_id, station, part))
+"""
+
+_MONTHS_AND_POOLED_TOTALS = ";".join(
+    f"""INSERT INTO {table} SELECT {new_ms}, start_ms / {new_ms} * {new_ms}, lot_id * ({new_ms} > 0), verdict, grade,
+        label, min(first_seq), max(last_seq), sum(pieces), sum(defects), sum(defect_mm2), sum(length_mm),
+        sum(inspected_m2), sum(cut_mm), sum(offered_mm), sum(value)
+        FROM {table} WHERE span_ms = {old_ms} GROUP BY 2, 3, 4, 5, 6"""
+    for table in ("totals", "class_totals")
+    for old_ms, new_ms in ((DAY_MS, MONTH_MS), (DAY_MS, -DAY_MS), (HOUR_MS, -HOUR_MS))
+)
+
+_FORMAT_2 = ";".join(
+    [_MONTHS_AND_POOLED_TOTALS, _MANY_STATIONS, _COPIES_AND_FOLDERS, _LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT]
+)
 
 # Entry n takes a database from format n to n + 1, so a new database runs them all. Never edit a released one.
 MIGRATIONS: tuple[str, ...] = (_FORMAT_1, _FORMAT_2)

@@ -27,9 +27,9 @@ def remove(sql: sqlite3.Connection, keys: Iterable[Key]) -> None:
 
 def insert_event(sql: sqlite3.Connection, kind: str, message: Message, send: bool) -> None:
     added = sql.execute(
-        f"""INSERT INTO events (kind, time_ms, after_seq, payload, {", ".join(ORIGIN)})
-        VALUES (?, ?, ifnull((SELECT max(seq) FROM pieces), 0), ?, ?, ?, ?, ?)""",
-        (kind, to_ms(message.time), message.payload(), *origin_of(message)),
+        f"""INSERT INTO events (kind, time_ms, after_seq, payload, id, {", ".join(ORIGIN)})
+        VALUES (?, ?, ifnull((SELECT max(seq) FROM pieces), 0), ?, ?, ?, ?, ?, ?)""",
+        (kind, to_ms(message.time), message.payload(), message.id, *origin_of(message)),
     )
     if send:
         enqueue(sql, [Key(kind, added.lastrowid or 0)])

@@ -201,7 +201,7 @@ class Recorder:
         place = self._keep_pictures(judged, seq)
         pictured = pictured_defects(judged, self._pictures_sent) if place else []
         record = piece_message(judged, pictured, seq=seq, series=self.series, **self._stamper.stamp(judged.time))
-        insert_piece(sql, record, judged.judgement.dirt, self._run_s, place)
+        insert_piece(sql, seq, record, judged.judgement.dirt, self._run_s, place)
         if self._sends:
             outbox.enqueue(sql, [outbox.Key("piece", seq), *(outbox.Key("image", seq, index) for index in pictured)])
         self._untrimmed_bytes += 1000 + _weight(judged)

@@ -5,7 +5,7 @@ import json
 import math
 import sqlite3
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
@@ -74,7 +74,7 @@ def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMes
         "inspected_m2": _round(piece.inspected_m2, 6),
         "cuts": cuts,
         "cut_yield": None if judgement.cut_yield is None else _round(judgement.cut_yield, 4),
-        "dirt": judgement.dirt and judgement.dirt.summary(),
+        "dirt": judgement.dirt and judgement.dirt.summary() | {"sums": _sums(judgement.dirt)},
         "defect_count": len(defects),
         "class_counts": Counter(defect.label for defect in piece.defects),
         "defects": defects,
@@ -93,20 +93,21 @@ def piece_of(record: PieceMessage) -> Piece:
 
 
 def insert_piece(
-    sql: sqlite3.Connection, record: PieceMessage, dirt: DirtCount | None, run_s: float, place: Place | None
+    sql: sqlite3.Connection, seq: int, record: PieceMessage, dirt: DirtCount | None, run_s: float, place: Place | None
 ) -> None:
-    list_piece(sql, record.seq, record, dirt, run_s, place)
-    sql.execute("INSERT INTO records VALUES (?, ?)", (record.seq, zlib.compress(record.payload(), 1)))
+    """`seq` is its number in this store, which may hold the pieces of many stations."""
+    list_piece(sql, seq, record, dirt, run_s, place)
+    sql.execute("INSERT INTO records VALUES (?, ?)", (seq, zlib.compress(record.payload(), 1)))
 
 
 def list_piece(
     sql: sqlite3.Connection, seq: int, record: PieceMessage, dirt: DirtCount | None, run_s: float, place: Place | None
 ) -> None:
-    """Its row in `pieces`. `seq` is its number in this store, which may hold the pieces of many stations."""
-    classes: dict[str, tuple[int, float]] = {}
+    """Its row in `pieces`."""
+    areas_mm2: dict[str, float] = defaultdict(float)
     for defect in record.defects:
-        count, area_mm2 = classes.get(defect.label, (0, 0.0))
-        classes[defect.label] = count + 1, round(area_mm2 + defect.area_mm2, 4)
+        areas_mm2[defect.label] += defect.area_mm2
+    classes = {label: (count, round(areas_mm2[label], 4)) for label, count in record.class_counts.items() if count}
     row = (
         *(seq, max(to_ms(record.time), 0), _lot_id(sql, record, dirt), record.verdict, record.grade or ""),
         *(json.dumps(classes, separators=(",", ":")), record.defect_count),
@@ -145,6 +146,11 @@ def _lot_id(sql: sqlite3.Connection, record: PieceMessage, dirt: DirtCount | Non
         total = DirtCount(**json.loads(earlier)) + dirt if earlier else dirt
         sql.execute("UPDATE lots SET dirt = ? WHERE id = ?", (json.dumps(asdict(total), default=float), lot_id))
     return lot_id or 0
+
+
+def _sums(dirt: DirtCount) -> dict[str, float | None]:
+    """What a subscriber needs to add up a lot."""
+    return {name: value and float(f"{value:.7g}") for name, value in vars(dirt).items() if name != "counts"}
 
 
 def _defect_fields(defect: Defect) -> dict[str, Any]:

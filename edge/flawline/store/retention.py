@@ -8,7 +8,7 @@ from collections.abc import Callable
 from flawline.store.database import Database
 from flawline.store.image_archive import ImageArchive
 from flawline.store.settings import StoreSettings
-from flawline.store.totals import DAY_MS, count_out
+from flawline.store.totals import DAY_MS, MONTH_MS, count_out
 
 MAX_EVENTS = 50_000
 MAX_WAITING_PICTURES = 300
@@ -78,7 +78,7 @@ class Retention:
             "records WHERE seq <= ?",
         ):
             sql.execute(f"DELETE FROM {rows}", (up_to,))
-        sql.execute(f"DELETE FROM lots WHERE id NOT IN (SELECT lot_id FROM totals WHERE span_ms = {DAY_MS})")
+        sql.execute(f"DELETE FROM lots WHERE id NOT IN (SELECT lot_id FROM totals WHERE span_ms = {MONTH_MS})")
         if count:
             self._on_loss(sql, f"The store is full: {count} undelivered pieces, {first} to {last}, were dropped.")
 

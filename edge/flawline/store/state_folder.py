@@ -14,6 +14,7 @@ from flawline.store.records import list_piece, read_record
 from flawline.store.series import home_of, start_series
 from flawline.store.totals import count_all
 
+WATCH_MARK = "watch.mark"
 _CHECKED_WHOLE_BYTES = 32_000_000  # a larger file would hold up the start; its damage is met when it is read
 _RESCUED_PIECES = 20_000  # and all that are undelivered; the rest stay in the damaged file
 _KEYS = {
@@ -24,6 +25,7 @@ _KEYS = {
     "marks": "id",
     "marked_pieces": "rowid",
     "taken_files": "rowid",
+    "watched_stations": "rowid",
 }
 
 
@@ -51,13 +53,19 @@ class FolderLock:
 class StateFolder:
     """The lock file also notes the last sequence number, so that the count outlives the database."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, for_many_stations: bool = False) -> None:
         self.path = path
+        if (path / FILE_NAME).exists() and (path / WATCH_MARK).exists() != for_many_stations:
+            owner = "a station" if for_many_stations else "`flawline watch --web`"
+            raise DeviceError(f"{path}: is the folder of {owner}, and their records must not mix. Choose another.")
         self._lock = FolderLock(path / "station.lock")
         if not self._lock.take():
             self._lock.release()
-            raise DeviceError(f"{path}: another station is using this state folder. Stop it, or choose another folder.")
+            user = "watch" if for_many_stations else "station"
+            raise DeviceError(f"{path}: another {user} is using this state folder. Stop it, or choose another folder.")
         self.home = home_of(path)
+        with suppress(OSError):  # then the database cannot be made either, which says so
+            (path / WATCH_MARK).touch() if for_many_stations else (path / WATCH_MARK).unlink(missing_ok=True)
 
     def release(self) -> None:
         self._lock.release()

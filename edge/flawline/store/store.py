@@ -3,9 +3,11 @@
 import json
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
+from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
@@ -173,13 +175,25 @@ class Store:
         self, name: Literal["lot", "supplier", "product", "station"], chosen: Filter = EVERYTHING
     ) -> dict[str, Totals]:
         """The one seen last comes first. Pieces that had none are under the empty name."""
-        column = ORIGIN[ORIGIN.index(name)]
-        groups = defaultdict(list)
+        return self.yields([name], chosen)[name]
+
+    def yields(
+        self, names: Sequence[str], chosen: Filter = EVERYTHING, most: int | None = None
+    ) -> dict[str, dict[str, Totals]]:
+        """`yield_by` for several of `ORIGIN` at the cost of one, and only for the `most` that were seen last."""
         with self.database.reading() as sql:
-            rows = list(sums_by(sql, chosen, f"(SELECT {column} FROM lots WHERE id = lot_id), verdict, grade"))
-        for row in sorted(rows, key=lambda row: -row[3]):
-            groups[row[0] or ""].append(row)
-        return {key: add_up(group) for key, group in groups.items()}
+            rows = sorted(sums_by(sql, chosen, "lot_id, verdict, grade"), key=itemgetter(3), reverse=True)
+            lots = {lot_id: origin for lot_id, *origin in sql.execute(f"SELECT id, {', '.join(ORIGIN)} FROM lots")}
+        by_lot = defaultdict(list)
+        for row in rows:
+            by_lot[row[0]].append(row)
+        found = {}
+        for name in names:
+            groups, column = defaultdict(list), ORIGIN.index(name)
+            for lot_id, its_rows in by_lot.items():
+                groups[lots[lot_id][column] if lot_id in lots else ""] += its_rows
+            found[name] = {key: add_up(group) for key, group in islice(groups.items(), most)}
+        return found
 
     def timeline(self, chosen: Filter = EVERYTHING, zone: tzinfo | None = None) -> Timeline:
         """Totals by the hours, days or longer periods of a time zone, by default this computer's."""
@@ -213,8 +227,8 @@ class Store:
         queries = (
             "SELECT lot FROM lots GROUP BY lot ORDER BY max(id) DESC",
             "SELECT DISTINCT supplier FROM lots ORDER BY 1",
-            f"SELECT DISTINCT grade FROM totals WHERE span_ms = {DAY_MS} ORDER BY 1",
-            f"SELECT DISTINCT label FROM class_totals WHERE span_ms = {DAY_MS} ORDER BY 1",
+            f"SELECT DISTINCT grade FROM totals WHERE span_ms = -{DAY_MS} ORDER BY 1",
+            f"SELECT DISTINCT label FROM class_totals WHERE span_ms = -{DAY_MS} ORDER BY 1",
             "SELECT DISTINCT product FROM lots ORDER BY 1",
             "SELECT DISTINCT station FROM lots ORDER BY 1",
         )

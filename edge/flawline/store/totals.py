@@ -1,17 +1,22 @@
-"""Running totals by minute, hour and day, so that no question has to read every piece.
+"""Running totals by minute, hour, day and month, so that no question has to read every piece.
 
-A span of time is covered by whole days, then whole hours, then whole minutes; only its ragged ends are
+A span of time is covered by whole months of 30 days, then whole days, hours and minutes; only its ragged ends are
 counted from the pieces themselves. Each row also knows its first and last piece, which serves as the index.
+Hours and days are also kept for all lots and stations together, under a negative `span_ms`.
 """
 
 import sqlite3
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
 from typing import Any
 
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
-_SPANS_MS = (DAY_MS, HOUR_MS, MINUTE_MS)
+MONTH_MS = 30 * DAY_MS
+_SPANS_MS = (MONTH_MS, DAY_MS, HOUR_MS, MINUTE_MS)
+_POOLED_SPANS_MS = (DAY_MS, HOUR_MS)
+_ALL_SPANS_MS = (*_SPANS_MS, *(-span for span in _POOLED_SPANS_MS))
 _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 _NEVER_MS = 3_000_000 * DAY_MS
 _COUNTED_AT_ONCE = 10_000  # SQLite sorts them in memory
@@ -66,6 +71,10 @@ class Filter:
     def values(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in (*ORIGIN, "grade", "label", "verdict")}
 
+    def stored_span(self, span_ms: int) -> int:
+        """The `span_ms` of the fewest rows that can answer for it, unless the answer must tell lots apart."""
+        return -span_ms if span_ms in _POOLED_SPANS_MS and self.origin == "1" else span_ms
+
     def _equal(self, names: Sequence[str]) -> str:
         return " AND ".join(f"{name} = :{name}" for name in names if getattr(self, name) is not None) or "1"
 
@@ -115,10 +124,10 @@ def count_in(sql: sqlite3.Connection, first_seq: int, last_seq: int, sign: int =
         sql.execute(
             f"""INSERT INTO {table} (span_ms, start_ms, lot_id, verdict, grade, label, first_seq, last_seq,
                 {", ".join(_SUMS)})
-            SELECT column1, time_ms / column1 * column1, lot_id, verdict, grade, label, min(first_seq), max(last_seq),
-                {", ".join(f"sum({name}) * :sign" for name in _SUMS)}
+            SELECT column1, time_ms / column1 * column1, lot_id * (column1 > 0), verdict, grade, label,
+                min(first_seq), max(last_seq), {", ".join(f"sum({name}) * :sign" for name in _SUMS)}
             FROM ({source} WHERE seq BETWEEN :first AND :last)
-                CROSS JOIN (VALUES {", ".join(f"({span})" for span in _SPANS_MS)})
+                CROSS JOIN (VALUES {", ".join(f"({span})" for span in _ALL_SPANS_MS)})
             WHERE 1 GROUP BY 1, 2, 3, 4, 5, 6
             ON CONFLICT DO UPDATE SET last_seq = max(last_seq, excluded.last_seq),
                 {", ".join(f"{name} = {name} + excluded.{name}" for name in _SUMS)}""",
@@ -140,7 +149,7 @@ def count_all(sql: sqlite3.Connection) -> None:
 def count_out(sql: sqlite3.Connection, last_seq: int) -> None:
     """Takes the oldest pieces out of the totals, before they are deleted."""
     count_in(sql, 0, last_seq, -1)
-    for span in _SPANS_MS:
+    for span in _ALL_SPANS_MS:
         starts = sql.execute("SELECT DISTINCT ?1, time_ms / ?1 * ?1 FROM pieces WHERE seq <= ?2", (span, last_seq))
         buckets = starts.fetchall()
         for table in _SOURCES:
@@ -152,7 +161,7 @@ def sums_by(sql: sqlite3.Connection, chosen: Filter, columns: str, table: str | 
     table = table or chosen.table
     select = f"SELECT {columns}, max(last_seq), {', '.join(f'sum({name})' for name in _SUMS)} FROM"
     rest = f"{chosen.condition} GROUP BY {columns}"
-    rows, (low_ms, high_ms) = _covering_sums(sql, chosen, table, select, rest), chosen.span_ms
+    rows, (low_ms, high_ms) = _covering_sums(sql, chosen, table, select, rest, "lot_id" in columns), chosen.span_ms
     if chosen.last_seq is None:
         return rows
     later = f"({_SOURCES[table]} WHERE seq > :last AND time_ms >= :low AND time_ms < :high)"
@@ -160,20 +169,26 @@ def sums_by(sql: sqlite3.Connection, chosen: Filter, columns: str, table: str | 
     return _less(rows, sql.execute(f"{select} {later} WHERE {rest}", values).fetchall())
 
 
-def _less(rows: Iterable[tuple], others: Iterable[tuple]) -> Iterator[tuple]:
+def _less(rows: Iterable[tuple], others: list[tuple]) -> Iterator[tuple]:
     """The sums of `rows` without those of `others`. A group with no piece left is dropped."""
-    groups: dict[tuple, tuple[int, list[Any]]] = {}
-    for sign, some in ((1, rows), (-1, others)):
-        for row in some:
-            key, (seq, *sums) = row[: -len(_SUMS) - 1], row[-len(_SUMS) - 1 :]
-            last_seq, earlier = groups.get(key, (0, [0] * len(_SUMS)))
-            groups[key] = max(last_seq, seq), [a + sign * b for a, b in zip(earlier, sums, strict=True)]
-    return ((*key, last_seq, *sums) for key, (last_seq, sums) in groups.items() if sums[0] > 0)
+    width = len(_SUMS) + 1
+    groups = {row[:-width]: (0, [-each for each in row[1 - width :]]) for row in others}
+    for row in rows:
+        if (key := row[:-width]) not in groups:
+            yield row
+            continue
+        (last_seq, earlier), (seq, *sums) = groups[key], row[-width:]
+        groups[key] = max(last_seq, seq), [a + b for a, b in zip(earlier, sums, strict=True)]
+    yield from ((*key, last_seq, *sums) for key, (last_seq, sums) in groups.items() if sums[0] > 0)
 
 
-def _covering_sums(sql: sqlite3.Connection, chosen: Filter, table: str, select: str, rest: str) -> Iterator[tuple]:
-    for span_ms, low_ms, high_ms in _cover(*chosen.span_ms, _SPANS_MS):
-        values = {**chosen.values, "span": span_ms, "low": low_ms, "high": high_ms}
+def _covering_sums(
+    sql: sqlite3.Connection, chosen: Filter, table: str, select: str, rest: str, by_lot: bool
+) -> Iterator[tuple]:
+    is_pooled = not by_lot and chosen.origin == "1"
+    for span_ms, low_ms, high_ms in _cover(*chosen.span_ms, _SPANS_MS[1:] if is_pooled else _SPANS_MS):
+        span = chosen.stored_span(span_ms) if is_pooled else span_ms
+        values = {**chosen.values, "span": span, "low": low_ms, "high": high_ms}
         if span_ms:
             where = "span_ms = :span AND start_ms >= :low AND start_ms < :high"
             yield from sql.execute(f"{select} {table} WHERE {where} AND {rest}", values).fetchall()
@@ -190,9 +205,9 @@ def seq_runs(
     before = before if chosen.last_seq is None else min(before, chosen.last_seq + 1)
     buckets = sql.execute(
         f"""SELECT min(first_seq), max(last_seq) FROM {chosen.table}
-        WHERE span_ms = :span AND start_ms > :low - :span AND start_ms < :high AND first_seq < :before
+        WHERE span_ms = :span AND start_ms > :low - abs(:span) AND start_ms < :high AND first_seq < :before
             AND {chosen.condition} GROUP BY start_ms""",
-        {**chosen.values, "span": span_ms, "low": low_ms, "high": high_ms, "before": before},
+        {**chosen.values, "span": chosen.stored_span(span_ms), "low": low_ms, "high": high_ms, "before": before},
     )
     runs: list[tuple[int, int]] = []
     for first, last in sorted(buckets):
@@ -203,13 +218,16 @@ def seq_runs(
     return [(first, min(last, before - 1)) for first, last in reversed(runs)]
 
 
-def add_up(rows: Iterable[Sequence[Any]]) -> Totals:
+def add_up(rows: Iterable[tuple]) -> Totals:
     """From rows of `sums_by` that end with verdict, grade and what follows them."""
     verdicts = {"pass": 0, "reject": 0, "uninspected": 0}
     grades: dict[str, int] = {}
-    sums = [0] * len(_SUMS)
+    alike = defaultdict(list)
     for row in rows:
-        verdict, grade, _, *more = row[-len(_SUMS) - 3 :]
+        alike[row[-len(_SUMS) - 3 : -len(_SUMS) - 1]].append(row)
+    sums = [0] * len(_SUMS)
+    for (verdict, grade), its_rows in alike.items():
+        more = [sum(column) for column in list(zip(*its_rows, strict=True))[-len(_SUMS) :]]
         verdicts[verdict] += more[0]
         if grade:
             grades[grade] = grades.get(grade, 0) + more[0]

@@ -82,7 +82,7 @@ class History:
             "grade_order": self._grade_order(),
             "timeline": store.timeline(chosen, form.zone),
             "pareto": store.pareto(chosen),
-            **{f"{name}s": list(store.yield_by(name, chosen).items())[:_MOST_GROUPS] for name in _GROUPS},
+            **{f"{name}s": list(found.items()) for name, found in store.yields(_GROUPS, chosen, _MOST_GROUPS).items()},
             "dirt": [(lot, count.summary()) for lot, count in list(store.dirt_by_lot(chosen).items())[:_MOST_GROUPS]],
             "most_groups": _MOST_GROUPS,
             "alarms": store.events("alarm", chosen, _MOST_ALARMS),

@@ -1,4 +1,3 @@
-import json
 from contextlib import closing
 
 import pytest
@@ -8,10 +7,12 @@ from hypothesis import strategies as st
 
 from flawline.cli import watch
 from flawline.cli.main import main
+from flawline.fleet.numbers import Numbers
+from flawline.fleet.watched import Fleet
 from flawline.mqtt.client import MqttClient
-from flawline.mqtt.fleet import Fleet, Numbers
 from flawline.mqtt.settings import MqttSettings
 from flawline.reporting.messages import StateMessage
+from tests.soak.pieces import made_up_record
 from tests.store.rig import START
 
 
@@ -29,7 +30,7 @@ def state(**fields):
 
 
 def hear(fleet, seq, series="a"):
-    fleet.hear("flawline/saw-1/piece", json.dumps({"seq": seq, "series": series, "verdict": "pass"}), False, 0)
+    fleet.hear("flawline/saw-1/piece", made_up_record(seq, series=series).payload(), False, 0)
 
 
 @given(st.lists(st.integers(1, 30), min_size=1))
@@ -46,7 +47,7 @@ def test_a_loss_at_the_end_shows_once_the_station_says_that_it_has_sent_all():
     hear(fleet, 7)
     for payload, retained, gaps in [
         (state(last_seq=9, backlog=2), False, []),
-        (state(last_seq=9), True, []),
+        (state(last_seq=9, series="older"), True, []),
         (state(last_seq=9), False, [(8, 9)]),
     ]:
         fleet.hear("flawline/saw-1/state", payload, retained, 0)
@@ -89,7 +90,7 @@ def test_a_blind_station_is_shown_as_blind():
 
 def test_a_watch_that_was_away_does_not_blame_the_station(mosquitto):
     def publish(seq):
-        mosquitto.listen().publish("flawline/saw-1/piece", json.dumps({"seq": seq, "verdict": "pass"}), retain=True)
+        mosquitto.listen().publish("flawline/saw-1/piece", made_up_record(seq).payload(), retain=True)
 
     fleet, restarted = Fleet(), False
     publish(1)

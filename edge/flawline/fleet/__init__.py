@@ -1,0 +1,1 @@
+"""Follows all stations on a broker, and keeps their records in one store."""
