@@ -32,7 +32,7 @@ class Watching:
         self.store = self.collection.store
         self.watcher = Watcher(MqttSettings(url=url, **mqtt), self.collection, tries_both)
         self.run_until(lambda: self.watcher.is_current)
-        self.watcher._client.poll(0)  # sends the subscriptions
+        self.watcher.step(0)  # sends the subscriptions
         time.sleep(0.1)
 
     def run_until(self, condition, timeout_s=20):

@@ -1,12 +1,13 @@
 """Reads what stations publish. Whatever could spoil the store or the page is refused here."""
 
+import math
 import re
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 
 from flawline.grading.dirt import DirtCount
-from flawline.reporting.messages import SCHEMAS, Message, PieceMessage, StateMessage
+from flawline.reporting.messages import SCHEMAS, Message, Part, PieceMessage, StateMessage
 
 MAX_PIECE_BYTES = 2_000_000
 MAX_OTHER_BYTES = 200_000
@@ -39,7 +40,6 @@ def read_message(station: str, kind: str, payload: bytes) -> Message:
         message = schema.model_validate_json(payload)
         assert isinstance(message, Message)
         _check(message)
-        schema.model_validate_json(message.payload())  # a number that is not finite would be stored as null
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         if problem["loc"] == ("schema",):
@@ -94,5 +94,17 @@ def _check(message: Message) -> None:
         raise UnreadableError(f"its time is in the year {message.time.year}")
     if max(map(len, names)) > _MAX_NAME_LENGTH:
         raise UnreadableError(f"a name in it is over {_MAX_NAME_LENGTH} letters")
+    if not math.isfinite(_float_sum(message)):  # it would be stored as null, and the record could not be read again
+        raise UnreadableError("a number in it is not finite")
     if not all(0 <= amount < _MAX_AMOUNT for amount in amounts):
         raise UnreadableError("a count or size in it is negative or impossibly large")
+
+
+def _float_sum(part: Part) -> float:
+    total = 0.0
+    for value in vars(part).values():
+        if type(value) is float:
+            total += value
+        elif type(value) is tuple:
+            total += sum(_float_sum(inner) for inner in value if isinstance(inner, Part))
+    return total
