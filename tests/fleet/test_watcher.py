@@ -144,7 +144,7 @@ def test_bad_messages_are_counted_and_spoil_nothing(mosquitto, watch):
     good = json.loads(made_up_record(1).payload())
     changes = [
         *({"seq": 2**70}, {"seq": -1}, {"length_mm": 1e308}, {"score": float("nan")}, {"verdict": "fine"}),
-        *({"time": "9999-12-31T23:59:59-23:00"}, {"time": "noon"}, {"schema": 2}, {"id": "a/b"}, {"lot": "x" * 999}),
+        *({"time": "9999-12-31T23:59:59-23:00"}, {"time": "noon"}, {"schema": 2}, {"id": ""}, {"lot": "x" * 999}),
         *({"class_counts": {str(number): 1 for number in range(500)}}, {"reason": "x" * 3_000_000}, {"lot": "\ud800"}),
     ]
     bad = [("piece", json.dumps(good | change)) for change in changes]

@@ -82,13 +82,14 @@ def test_an_owner_follows_three_stations(watch, visit):
     page.go_back()
     first.get_by_role("link", name="saw-3").click()
     expect(page.locator("button.piece")).to_have_count(3)
-    expect(page.locator("main")).to_contain_text(f"Raised{MARKUP}")
+    expect(page.locator("main")).to_contain_text(f"saw-3: {MARKUP}")
     rows = list(
         csv.DictReader(page.request.get(f"{watch.url}api/history/export.csv").body().decode("utf-8-sig").splitlines())
     )
     assert (len(rows), rows[-1]["station"], rows[-1]["seq"], rows[-1]["lot"]) == (15, "saw-3", "6", f"'{MARKUP}")
     report = page.request.get(f"{watch.url}api/history/report").text()
     assert "saw-2" in report
+    assert "saw-3: =1+1" in report
     assert "<img src=x" not in report
 
     page.goto(f"{watch.url}#stations")

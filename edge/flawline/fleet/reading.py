@@ -15,9 +15,8 @@ _MAX_NAME_LENGTH = 300
 _MAX_CLASSES = 200
 _MAX_AMOUNT = 1e12
 _YEARS = range(1970, 2200)
-_ID = re.compile(r"[\w-]{1,100}", re.ASCII)
-_PICTURE_TOPIC = re.compile(rf"image/({_ID.pattern})/(\d{{1,6}})", re.ASCII)
-_NAMES = ("lot", "supplier", "product", "grade", "series", "model", "firmware")
+_PICTURE_TOPIC = re.compile(r"image/(.{1,300})/(\d{1,6})", re.ASCII)
+_NAMES = ("id", "lot", "supplier", "product", "grade", "series", "model", "firmware")
 _DIRT = TypeAdapter(DirtCount)
 
 
@@ -88,8 +87,8 @@ def _check(message: Message) -> None:
         amounts += [defect.area_mm2 for defect in message.defects]
     elif isinstance(message, StateMessage):
         amounts += [message.last_seq, message.backlog, message.heartbeat_s]
-    if "id" not in message.model_fields_set or not _ID.fullmatch(message.id):
-        raise UnreadableError("its id is missing, or not made of letters and digits")
+    if "id" not in message.model_fields_set or not message.id:
+        raise UnreadableError("it has no id")
     if message.time.year not in _YEARS:
         raise UnreadableError(f"its time is in the year {message.time.year}")
     if max(map(len, names)) > _MAX_NAME_LENGTH:

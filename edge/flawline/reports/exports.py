@@ -71,6 +71,7 @@ def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation
         pareto=store.pareto(chosen),
         yields={name: store.yield_by(name, chosen) for name in _GROUPS},
         dirt=store.dirt_by_lot(chosen),
+        has_stations=len(store.choices().stations) > 1,
         gaps=store.events("gap", chosen, limit=None),
         gate_faults=store.events("gate", chosen, limit=None),
         alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],

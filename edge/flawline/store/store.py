@@ -189,9 +189,9 @@ class Store:
             by_lot[row[0]].append(row)
         found = {}
         for name in names:
-            groups, column = defaultdict(list), ORIGIN.index(name)
+            groups: dict[str, list[tuple]] = defaultdict(list)
             for lot_id, its_rows in by_lot.items():
-                groups[lots[lot_id][column] if lot_id in lots else ""] += its_rows
+                groups[lots[lot_id][ORIGIN.index(name)] if lot_id in lots else ""] += its_rows
             found[name] = {key: add_up(group) for key, group in islice(groups.items(), most)}
         return found
 

@@ -94,8 +94,8 @@ class ReceivedPieces:
 
     def routes(self) -> list[Route]:
         return [
-            get("/pieces/{piece_id}", self._describe),
-            get("/pieces/{piece_id}/defects/{index:int}.jpg", self._defect),
+            get("/pieces/{piece_id:path}/defects/{index:int}.jpg", self._defect),
+            get("/pieces/{piece_id:path}", self._describe),
         ]
 
     def _describe(self, piece_id: str) -> dict[str, Any]:

@@ -54,7 +54,7 @@ export function history(signal) {
       for (const name of Object.keys(MENUS)) showChoices(filters.elements[name], found.choices[`${name}s`]);
       filters.elements.station.parentNode.hidden = found.choices.stations.length < 2;
       fill(asOf, `As of ${when(Date.now())}. Times are in ${ZONE}.`);
-      fill(results, found.totals.pieces ? drawResults(found, asked) : h("section.card", empty("No piece matches.")), drawAlarms(found.alarms));
+      fill(results, found.totals.pieces ? drawResults(found, asked) : h("section.card", empty("No piece matches.")), drawAlarms(found));
     } catch (error) {
       if (asked !== query) return;
       hasFailed = error.status !== 400;
@@ -149,6 +149,7 @@ const drawPiece = (piece, hasStations) =>
     h("span.why", piece.reason && capital(inUnits(piece.reason))),
     h("span.faint.about", [hasStations && piece.station, counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
 
-const drawAlarms = (alarms) =>
+const drawAlarms = ({ alarms, choices }) =>
   alarms.length > 0 &&
-  card("Latest alarms", table(["When", "", "Alarm"], alarms.map((alarm) => [when(alarm.time), alarm.active ? "Raised" : "Cleared", inUnits(alarm.message)])));
+  card("Latest alarms", table(["When", "", "Alarm"], alarms.map((alarm) =>
+    [when(alarm.time), alarm.active ? "Raised" : "Cleared", [choices.stations.length > 1 && h("b", `${alarm.station}: `), inUnits(alarm.message)]])));

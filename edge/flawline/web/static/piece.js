@@ -123,7 +123,7 @@ const rectangle = ([left, start, right, end]) => ({ x: left, y: start, width: ri
 
 /** The stored pictures at full size, leading end at the top. Its units are millimetres. */
 function drawFace(piece, annotations, actions) {
-  if (!piece.sections.length) return empty("The pictures of this piece are not kept.");
+  if (!piece.sections.length) return empty(piece.annotations ? "The pictures of this piece are not kept." : "Whole pictures stay on the station.");
   const pictures = piece.sections.map((section, index) =>
     svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
   const outlines = piece.defects.map((defect, index) =>

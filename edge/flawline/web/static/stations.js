@@ -77,7 +77,7 @@ function notesOf({ condition, state, alarms, heard_ms, missing, gaps, unreadable
   return [
     isAbsent && state && ["reject", "Last heard", `${when(heard_ms)}.`],
     ...(condition === "offline" ? [] : alarms).map(([code, text]) => ["reject", capital(spoken(code)), inUnits(text)]),
-    missing > 0 && ["uninspected", `${counted(missing, "piece")} missing here`, `${numbers}. The station's own History has them.`, true],
+    missing > 0 && ["uninspected", `${counted(missing, "piece")} missing here`, `${numbers}. Look in the station's own History.`, true],
     unreadable > 0 && ["uninspected", counted(unreadable, "unreadable message"), `The last was ${last_unreadable}.`, true],
     !isAbsent && state.backlog >= BACKLOG_WORTH_TELLING && ["", "Catching up", `${counted(state.backlog, "record")} still on the station.`],
     differs.length > 0 && ["", "Set up differently", `${capital(differs.map((name) => DIFFERENCES[name]).join(", "))}.`],
