@@ -56,4 +56,4 @@ $(VENV)/.training: $(VENV)/.station
 	$(PIP) -e '.[train,dev]'
 	touch $@
 
--include tools/models.mk tools/arm.mk
+-include tools/models.mk tools/arm.mk tests/vm/vm.mk

@@ -1,12 +1,17 @@
 import os
+import pwd
+import re
 import shutil
 import socket
 import subprocess
+import sys
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 from flawline.cli.main import main
+from flawline.errors import SettingsError
 from flawline.station import service, watchdog
 
 STATION = "camera: {kind: usb}\ngate: {pin: 17, distance_mm: 900}\nproducts: {a: {profile: a, model: lumber}}\n"
@@ -33,6 +38,19 @@ def test_systemd_accepts_the_unit_without_a_remark(station_file, tmp_path):
 
     assert verify(text) == (0, [])
     assert verify(text.replace("WatchdogSec", "WatchdogSecs"))[1]
+
+
+def test_the_service_may_ask_the_clock_and_write_beside_its_file_but_not_a_whole_home(station_file, monkeypatch):
+    def allowed(key):
+        return re.search(f"^{key}=(.*)", service.unit_text(station_file, "anna"), re.MULTILINE)[1]
+
+    assert {"adjtimex", "clock_adjtime"} < set(allowed("SystemCallFilter").split())
+    assert allowed("ReadWritePaths").count("saw") == 2 and sys.prefix in allowed("ReadOnlyPaths")
+    monkeypatch.setattr(pwd, "getpwall", lambda: [SimpleNamespace(pw_name="anna", pw_dir=station_file.parent)])
+    assert allowed("ReadWritePaths").count("saw") == 1 and allowed("ReadWritePaths").endswith('/state"')
+    station_file.unlink()
+    with pytest.raises(SettingsError, match="a folder of its own"):
+        allowed("ReadWritePaths")
 
 
 def test_install_writes_enables_and_starts_and_uninstall_undoes_it(station_file, tmp_path, monkeypatch):

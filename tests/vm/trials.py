@@ -1,0 +1,146 @@
+"""The installed service on a real kernel and systemd, with the kernel's `vivid` as its webcam: `make test-vm`.
+
+The trials run in order, on one machine.
+"""
+
+import csv
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.vm.machine import Machine
+
+POWER_CUTS = int(os.environ.get("POWER_CUTS", 2))
+PYTHON = "/home/pi/flawline/.venv/bin/python"
+FLAWLINE = "/home/pi/flawline/.venv/bin/flawline"
+FOLDER = "/home/pi/station"
+STATION = """camera: {kind: usb, size_px: [320, 180], frames_per_s: 5, pixel_format: YUYV}
+threads: 1
+products: {plates: {profile: profile, model: lumber, pieces: {kind: triggered}}}
+"""
+PROFILE = "size_px: [320, 180]\nmm_per_px: 0.24\nscene: web\ncontrols: {gain: 37}\n"
+PAGE = "curl -sSf -H 'x-flawline: 1' http://127.0.0.1:8080/api"
+TRIGGER = f"{PAGE}/trigger -X POST -H 'content-type: application/json' -d '{{}}' -o /dev/null"
+JOURNAL = "journalctl -o cat -u flawline"
+RECORD_LINE = re.compile(r"^ *(\d+)  (?:pass|reject|uninspected)", re.IGNORECASE | re.MULTILINE)
+MARK_CLOCK_SYNCED = """import ctypes, struct
+ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(struct.pack('I', 0x4 | 0x10), 512))"""  # no error, no flags
+
+
+@pytest.fixture(scope="module")
+def machine():
+    machine = Machine(Path(os.environ["VM"]))
+    try:
+        machine.boot()
+        machine.wait_for("ls /dev/video0", "^/dev/video0")
+        yield machine
+    finally:
+        machine.cut_power()
+
+
+def as_user(command):
+    return f"runuser -u pi -- env NUMBA_CPU_NAME=generic {command}"
+
+
+def unit(machine, name):
+    return machine.run(f"systemctl show --value -p {name} flawline")
+
+
+def wait_until_inspecting(machine):
+    machine.wait_for("systemctl is-active flawline", "^active")
+    machine.wait_for(f"{PAGE}/status", '"state": ?"(running|idle)"')
+
+
+def inspect_a_piece(machine):
+    """Gives its record's number."""
+    number = max(map(int, RECORD_LINE.findall(machine.run(JOURNAL))), default=0) + 1
+    machine.run(TRIGGER)
+    machine.wait_for(JOURNAL, rf"(?m)^ *{number}  ")
+    return number
+
+
+def records(machine):
+    exported = machine.run(as_user(f"{FLAWLINE} export {FOLDER}/station.yaml")).lstrip("\ufeff")
+    return {int(row["seq"]): row for row in csv.DictReader(exported.splitlines())}
+
+
+def test_the_camera_is_listed_and_checked(machine):
+    machine.run(
+        f"mkdir -p {FOLDER}/profile && printf %s '{STATION}' > {FOLDER}/station.yaml"
+        f" && printf %s '{PROFILE}' > {FOLDER}/profile/profile.yaml && chown -R pi: {FOLDER}"
+    )
+    listing = "from flawline.hardware.discovery import find_cameras; print(find_cameras())"
+    assert "'kind': 'usb', 'device': '/dev/video0'" in machine.run(as_user(f"{PYTHON} -c '{listing}'"))
+    assert "frame rate: 5 a second" in machine.run(as_user(f"{FLAWLINE} check {FOLDER}/station.yaml"))
+
+
+def test_the_service_starts_and_tells_its_address(machine):
+    machine.run("v4l2-ctl -c gain_automatic=0,gain=200; v4l2-ctl -c gain_automatic=1; touch /run/installed")
+    machine.run(f"{FLAWLINE} service install {FOLDER}/station.yaml --user pi")
+    assert "http://127.0.0.1:8080/" in machine.run(f"{FLAWLINE} service address")
+    wait_until_inspecting(machine)
+
+
+def test_the_profiles_controls_are_set_in_the_kernel(machine):
+    assert machine.run("v4l2-ctl -C gain_automatic,gain").split() == ["gain_automatic:", "0", "gain:", "37"]
+
+
+def test_the_hardened_unit_inspects_with_nothing_left_to_compile(machine):
+    inspect_a_piece(machine)
+    assert machine.run("find /var/cache/flawline -name '*.nbc' -newer /run/installed") == ""
+    assert unit(machine, "NRestarts") == "0"
+    process = unit(machine, "MainPID")
+    status = machine.run(f"cat /proc/{process}/status")
+    assert re.search(r"Seccomp:\s+2", status) and re.search(r"CapBnd:\s+0+\n", status)
+    places = (f"{FOLDER}/state", FOLDER, "/var/cache/flawline", "/home/pi", "/home/pi/flawline/.venv")
+    writing = "; ".join(f"touch {place}/probe 2>/dev/null && rm {place}/probe && echo {place}" for place in places)
+    written = machine.run(f"nsenter -m -t {process} setpriv --reuid pi sh -c '{writing}; true'")
+    assert written.split() == list(places[:3])
+
+
+def test_records_tell_whether_the_clock_is_synced(machine):
+    before = inspect_a_piece(machine)
+    machine.run(f'python3 -c "{MARK_CLOCK_SYNCED}"')
+    after = inspect_a_piece(machine)
+    stored = records(machine)
+    assert [stored[number]["clock_synced"].lower() for number in (before, after)] == ["false", "true"]
+
+
+def test_a_camera_that_is_removed_raises_an_alarm_and_is_taken_up_again(machine):
+    process = unit(machine, "MainPID")
+    machine.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/unbind")
+    machine.wait_for(JOURNAL, r"Alarm: .*/dev/video0")
+    machine.run("echo vivid.0 > /sys/bus/platform/drivers/vivid/bind")
+    machine.wait_for(JOURNAL, r"Cleared: .*/dev/video0")
+    inspect_a_piece(machine)
+    assert machine.run("v4l2-ctl -C gain") == "gain: 37"
+    assert unit(machine, "MainPID") == process
+
+
+def test_the_watchdog_restarts_a_hung_station(machine):
+    machine.run(f"kill -STOP {unit(machine, 'MainPID')}")
+    machine.wait_for(JOURNAL, "Watchdog timeout")
+    machine.wait_for("systemctl show --value -p NRestarts flawline", "^1$")
+    wait_until_inspecting(machine)
+    inspect_a_piece(machine)
+
+
+@pytest.mark.parametrize("cut", range(POWER_CUTS))
+def test_every_record_that_was_announced_outlives_a_power_cut(machine, cut):
+    wait_until_inspecting(machine)
+    announced = []
+    for line in machine.follow(f"while sleep 0.4; do {TRIGGER}; done & {JOURNAL} --follow --lines 0"):
+        announced += map(int, RECORD_LINE.findall(line))
+        if len(announced) == 5 + 2 * cut:
+            break
+    machine.cut_power()
+    machine.boot()
+    wait_until_inspecting(machine)
+    stored = records(machine)
+    assert set(range(1, announced[-1] + 1)) <= set(stored)
+    for number in announced:
+        picture = f"{PAGE}/pieces/{stored[number]['id']}/sections/0.jpg"
+        assert machine.run(f"{picture} | tail -c 2 | od -An -tx1") == "ff d9"  # a JPEG's last bytes
+    assert "damaged" not in machine.run(f"ls {FOLDER}/state")
