@@ -1,6 +1,7 @@
 # Rebuilds and measures the bundled models. DATA holds the public data sets, which are not part of the project.
 DATA ?= ../shared/data
-TRAIN := $(BIN)/flawline-tools train
+# A trainer's sheet of labels shows the data, and all of models/ goes into the wheel.
+TRAIN := trap 'rm -f models/*-labels.html' EXIT && $(BIN)/flawline-tools train
 ACCURACY := $(BIN)/python -m flawline_tools.evaluation.accuracy
 FLOORS := tools/accuracy_floors.json
 LUMBER_CREDIT := Kodytek, Bodzas and Bilik (VSB), F1000Research 10:581; CC BY 4.0

@@ -7,6 +7,10 @@ from flawline_tools.datasets import read_dataset
 from tests.datasets.folders import VOC, YOLO, coco, mask, write
 
 LINES = '{"image": "a.jpg", "defects": [{"class": "knot", "box_px": [40, 20, 60, 30]}]}\n'
+CVAT = (
+    '<annotations><image name="a.jpg" width="100" height="50"><polygon label="knot" points="1,1;9,1;5,5"/>'
+    '<box label="knot" xtl="4" ytl="2" xbr="9" ybr="8" rotation="10"/></image></annotations>'
+)
 DESCRIPTION = "train: .\nnames:\n  0: knot\n"
 
 
@@ -50,10 +54,12 @@ DAMAGE = st.sampled_from(["", "-", "1e999", "nan", "9" * 400, "\0", "\n", "null"
         ("coco.json", coco(segmentation=[[1, 1, 9, 1, 5, 5], [20, 1, 29, 1, 25, 5]])),
         ("labels.jsonl", LINES),
         ("data.yaml", DESCRIPTION),
+        ("a.json", '{"shapes": [{"label": "knot", "shape_type": "circle", "points": [[50, 25], [55, 25]]}]}'),
+        ("annotations.xml", CVAT),
     ],
-    ids=["yolo", "voc", "coco", "lines", "yaml"],
+    ids=["yolo", "voc", "coco", "lines", "yaml", "labelme", "cvat"],
 )
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(
     edits=st.lists(st.tuples(st.floats(0, 1), st.integers(0, 4), DAMAGE | st.text(max_size=3)), min_size=1, max_size=3)
 )

@@ -36,7 +36,7 @@ def command(
     from flawline_tools.evaluation.report import report_paths, summary_lines, write_report
 
     page, figures = report_paths(output)
-    report: dict[str, Any] = measure(model_name, data, mm_per_px, threshold)
+    report: dict[str, Any] = measure(model_name, data, mm_per_px, threshold, sheet_beside=page)
     write_report(report, page, figures)
     click.echo(json.dumps(report) if as_json else "\n".join([*summary_lines(report), f"Wrote {page} and {figures}."]))
     for problem in report["unreadable"]:

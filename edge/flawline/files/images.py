@@ -90,16 +90,15 @@ def is_picture(path: Path) -> bool:
 
 def image_size(path: Path) -> tuple[int, int]:
     """Width and height as `read_image` would give them."""
-    with _opened(path, str(path)) as (picture, _):
-        # Pillow already gives a TIFF's size upright.
-        on_its_side = _orientation(picture) >= 5 and picture.format != "TIFF"
-        return (picture.height, picture.width) if on_its_side else picture.size
+    return read_header(path)[0]
 
 
-def is_turned(path: Path) -> bool:
-    """Whether an EXIF mark shows the picture otherwise than it is stored."""
+def read_header(path: Path) -> tuple[tuple[int, int], bool]:
+    """The upright size, and whether an EXIF mark shows the picture otherwise than it is stored."""
     with _opened(path, str(path)) as (picture, _):
-        return _orientation(picture) > 1
+        size, orientation = picture.size, _orientation(picture)
+        on_its_side = orientation >= 5 and picture.format != "TIFF"  # Pillow gives a TIFF's size upright
+        return (size[1], size[0]) if on_its_side else size, orientation > 1
 
 
 def encode_image(image: Image, suffix: str = ".jpg", quality: int = 90) -> bytes:

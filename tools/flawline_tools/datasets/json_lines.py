@@ -6,9 +6,8 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field
 
-from flawline.files.images import image_size
-from flawline_tools.datasets.coco import PictureFinder, validated
-from flawline_tools.datasets.label_files import MAX_COLLECTION_MB, numbered_lines, parse_json
+from flawline_tools.datasets.label_files import MAX_COLLECTION_MB, numbered_lines, parse_json, validated
+from flawline_tools.datasets.neighbours import PictureFinder
 from flawline_tools.datasets.samples import Label, checked_label
 
 FILE_NAMES = ("labels.jsonl", "truth.jsonl")
@@ -31,7 +30,7 @@ def read_json_lines(path: Path, finder: PictureFinder) -> dict[Path, list[Label]
         place = f"{path}, line {number}"
         line = validated(_Line, parse_json(text, path, number), place)
         if picture := finder.find(line.image, place):
-            size = image_size(picture)
+            size = finder.size(picture)
             labels[picture] = [
                 replace(checked_label(d.name, np.reshape(d.box_px, (2, 2)), size, place), area_mm2=d.area_mm2)
                 for d in line.defects

@@ -4,101 +4,135 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
 
 from flawline.errors import InputError
-from flawline.files.images import list_images
-from flawline_tools.datasets.coco import PictureFinder, is_coco, read_coco
-from flawline_tools.datasets.label_files import (
-    LABEL_FOLDERS,
-    MASK_FOLDERS,
-    PICTURE_FOLDERS,
-    Neighbours,
-    numbered_lines,
-)
-from flawline_tools.datasets.masks import MASK_ENDINGS
+from flawline.files.images import image_suffixes
+from flawline_tools.datasets.coco import is_coco, read_coco
+from flawline_tools.datasets.cvat import is_cvat, read_cvat
+from flawline_tools.datasets.label_files import numbered_lines
+from flawline_tools.datasets.names import PART_NAMES, PICTURE_FOLDERS, Part, part_of_folder, parts_named_in
+from flawline_tools.datasets.neighbours import Neighbours, PictureFinder, in_other_part
+from flawline_tools.datasets.pictures import by_folder, pictures_in
 from flawline_tools.datasets.yolo import descriptions_in, read_description
 
-Part = Literal["train", "val"]
-PART_NAMES = {"train": ("train", "training", "teach"), "val": ("val", "valid", "validation", "test", "testing")}
-_PART_ENDING = r"([-_ ]?(\d{4}|set|data|images))?"
-_NOT_PICTURE_FOLDERS = MASK_FOLDERS | LABEL_FOLDERS | {"segmentationobject"}
+Found = tuple[list[Path], str]  # a part's pictures, and its name
+
+
+def unwrapped(folder: Path, neighbours: Neighbours) -> Path:
+    """An unpacked archive often adds a folder round everything."""
+    entries = [path for name, path in neighbours.listing(folder).items() if not name.startswith(("__macosx", "readme"))]
+    if len(entries) != 1 or entries[0].is_symlink() or part_of_folder(entries[0].name):
+        return folder
+    holds_folders = any(path.is_dir() for path in neighbours.listing(entries[0]).values())
+    return unwrapped(entries[0], neighbours) if holds_folders else folder
 
 
 def find_pictures(path: Path, part: Part, neighbours: Neighbours) -> tuple[list[Path], str | None]:
     """The pictures, and the name of the part if `path`, a folder or a data.yaml, has parts."""
-    root = path if path.is_dir() else path.parent
-    described = descriptions_in(root, neighbours) if path.is_dir() else [path]
-
-    def first(wanted: Part) -> tuple[list[Path], str] | None:
-        return next((found for found in _parts(root, described, wanted, neighbours) if found[0]), None)
-
-    if found := first(part):
+    if found := _find_part(path, part, neighbours):
         return found
-    if other := first("val" if part == "train" else "train"):
+    if other := _find_part(path, "val" if part == "train" else "train", neighbours):
         raise InputError(
-            f"{path}: it has a {other[1]} part but no {part} part. To use the {other[1]} part, name its folder."
+            f"{path}: it has a {other[1]} part but no {part} part. To use the {other[1]} part, name its folder, "
+            f"such as {other[0][0].parent}."
         )
-    return pictures_in(root), None
+    return pictures_in(neighbours.root, neighbours), None
 
 
-def is_part_folder(name: str) -> bool:
-    return any(re.fullmatch(part + _PART_ENDING, name.casefold()) for names in PART_NAMES.values() for part in names)
+def in_train(path: Path, pictures: list[Path], neighbours: Neighbours) -> set[Path]:
+    """Which of the val part's pictures a list or data.yaml also gives to the train part."""
+    ways = (folder.parts[len(neighbours.root.parts) :] for folder in by_folder(pictures))
+    if all(any(part_of_folder(name) in PART_NAMES["val"] for name in way) for way in ways):
+        return set()
+    train = _find_part(path, "train", neighbours)
+    return set(train[0] if train else ()).intersection(pictures)
 
 
-def parts_named_in(name: str) -> set[str]:
-    """`instances_val2017` names `val`; `oval` names none."""
-    return set(re.findall(r"(?<![a-z])(train|val|test)", name.casefold()))
+def _find_part(path: Path, part: Part, neighbours: Neighbours) -> Found | None:
+    return next((found for found in _parts(path, part, neighbours) if found[0]), None)
 
 
-def pictures_in(folder: Path) -> list[Path]:
-    """Without the masks that lie among them."""
-    linked = [child for child in folder.iterdir() if child.is_symlink() and child.is_dir() and child.name[0] != "."]
-    pictures = [
-        path
-        for path in sorted({path for each in (folder, *linked) for path in list_images(each)})
-        if _NOT_PICTURE_FOLDERS.isdisjoint(name.casefold() for name in path.relative_to(folder).parts[:-1])
-    ]
-    masks = {(path.parent, path.stem.casefold() + ending) for path in pictures for ending in MASK_ENDINGS}
-    return [path for path in pictures if (path.parent, path.stem.casefold()) not in masks]
-
-
-def _parts(root: Path, described: list[Path], part: Part, neighbours: Neighbours) -> Iterator[tuple[list[Path], str]]:
+def _parts(path: Path, part: Part, neighbours: Neighbours) -> Iterator[Found]:
     """Every place where the part may be, the most explicit first."""
-    listing = neighbours.listing(root)
+    described = descriptions_in(path, neighbours) if path.is_dir() else [path]
     description = read_description(described[0]) if described else {}
     base = description["path"] if isinstance(description.get("path"), str) else ""
     for name in PART_NAMES[part]:
         entries = description.get(name, [])
         written = [entry for entry in (entries if isinstance(entries, list) else [entries]) if isinstance(entry, str)]
-        yield [picture for entry in written if entry for picture in _described(root, str(Path(base, entry)))], name
-        for parent in [root, *(listing[folder] for folder in sorted(PICTURE_FOLDERS & listing.keys()))]:
-            for folder_name, folder in neighbours.listing(parent).items():
-                is_part = re.fullmatch(name + _PART_ENDING, folder_name)
-                if is_part and folder.is_dir() and f"in{name}" not in listing:  # valid and invalid are classes
-                    yield pictures_in(folder), folder.name
-        if (voc_list := root / "ImageSets" / "Main" / f"{name}.txt").is_file():
-            stems = {line for _, line in numbered_lines(voc_list)}
-            yield [picture for picture in pictures_in(root) if picture.stem in stems], name
-    coco = {each: _coco_file_of(root, each, neighbours) for each in PART_NAMES}
-    if all(coco.values()) and (file := coco[part]):
-        yield sorted(read_coco(file, PictureFinder(pictures_in(root)))[1]), part
+        yield [each for entry in written if entry for each in _described(str(Path(base, entry)), neighbours)], name
+        yield from _in_folders(name, neighbours)
+        yield from _in_lists(name, neighbours)
+    yield from _in_collections(part, neighbours)
+    yield from _in_deeper_folders(part, neighbours)
 
 
-def _coco_file_of(root: Path, part: str, neighbours: Neighbours) -> Path | None:
-    files = (item for folder in (root, root / "annotations") for item in neighbours.listing(folder).items())
-    named = (file for name, file in files if part in parts_named_in(name) and name.endswith(".json"))
-    return next(filter(is_coco, named), None)
+def _in_folders(name: str, neighbours: Neighbours) -> Iterator[Found]:
+    listing = neighbours.listing(neighbours.root)
+    for parent in [neighbours.root, *(listing[folder] for folder in sorted(PICTURE_FOLDERS & listing.keys()))]:
+        for folder_name, folder in neighbours.listing(parent).items():
+            # Beside `invalid`, `valid` is a class.
+            if part_of_folder(folder_name) == name and folder.is_dir() and f"in{name}" not in listing:
+                yield pictures_in(folder, neighbours), folder.name
 
 
-def _described(root: Path, entry: str) -> list[Path]:
+def _in_lists(name: str, neighbours: Neighbours) -> Iterator[Found]:
+    """VOC's lists of names, and Darknet's of paths."""
+    root = neighbours.root
+    sets = neighbours.listing(root).get("imagesets", root)
+    folders = [folder for kind in ("main", "segmentation") if (folder := neighbours.listing(sets).get(kind))]
+    file = neighbours.find([*folders, sets, root], [f"{name}.txt"])
+    if not file or neighbours.find([file.parent], [name + suffix for suffix in image_suffixes()]):
+        return
+    finder = PictureFinder(pictures_in(root, neighbours), neighbours)
+    pictures = []
+    for number, line in numbered_lines(file):
+        place, without_class = f"{file}, line {number}", re.sub(r"\s+-?\d+$", "", line)
+        if not (picture := finder.find(line, place) or finder.find(without_class, place)):
+            raise InputError(f"{place}: there is no picture {line[:200]}. Mend or remove the line.")
+        pictures.append(picture)
+    yield sorted(set(pictures)), file.stem
+
+
+def _in_collections(part: Part, neighbours: Neighbours) -> Iterator[Found]:
+    """One COCO file for each part, or CVAT's one file with a subset for each picture."""
+    root = neighbours.root
+    folders = (root, neighbours.listing(root).get("annotations", root))
+    files = [file for folder in folders for file in neighbours.listing(folder).values()]
+    coco = {
+        named: file
+        for file in reversed(files)
+        if file.suffix.lower() == ".json" and parts_named_in(file.stem) and is_coco(file)
+        for named in parts_named_in(file.stem)
+    }
+    if "train" in coco and len(coco) > 1:
+        name = next(name for name in PART_NAMES[part] if name in coco)
+        own = [picture for picture in pictures_in(root, neighbours) if not in_other_part({name}, picture)]
+        yield sorted(read_coco(coco[name], PictureFinder(own, neighbours))[1]), name
+    if (file := neighbours.find(folders, ["annotations.xml"])) and is_cvat(file):
+        subsets = read_cvat(file, PictureFinder(pictures_in(root, neighbours), neighbours)).subsets
+        for name in PART_NAMES[part]:
+            yield sorted(picture for picture, subset in subsets.items() if part_of_folder(subset) == name), name
+
+
+def _in_deeper_folders(part: Part, neighbours: Neighbours) -> Iterator[Found]:
+    """As in `crack/train` and `crack/test`. Every picture must lie in some part."""
+    folders = by_folder(pictures_in(neighbours.root, neighbours))
+    ways = {folder: folder.relative_to(neighbours.root).parts for folder in folders}
+    named = {folder: next(filter(None, map(part_of_folder, way)), None) for folder, way in ways.items()}
+    if all(named.values()):
+        for name in PART_NAMES[part]:
+            yield [picture for folder, files in folders.items() if named[folder] == name for picture in files], name
+
+
+def _described(entry: str, neighbours: Neighbours) -> list[Path]:
     """The pictures of a data.yaml's entry: a folder, or a text file that lists them."""
-    found = _located(root, entry)
+    found = _located(neighbours.root, entry)
     if found is None or found.is_dir():
-        return pictures_in(found) if found else []
+        return pictures_in(found, neighbours) if found else []
     pictures = []
     for number, line in numbered_lines(found):
-        if not (picture := _located(found.parent, line)):
+        if not (picture := _located(found.parent, line) or _located(neighbours.root, line)):
             raise InputError(f"{found}, line {number}: there is no picture {line[:200]}. Mend or remove the line.")
         pictures.append(picture)
     return list(dict.fromkeys(pictures))

@@ -10,6 +10,8 @@ from flawline_tools.datasets.samples import Sample
 
 _COPY_ENDING = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp|heic))?\.rf\.[0-9a-z]+$|( - copy| copy)+$")
 _PIECE_THEN_VIEW = re.compile(r"(?P<piece>(?P<word>[^\W\d_]+)[-_ ]?\d+)([-_ ]+[^\W_]|$)")
+_UPLOAD_HASH = re.compile(r"^[0-9a-f]{8}[-_]+")  # Label Studio puts one before each name
+_DATE = re.compile(r"[^\W\d_]+[-_ ]?(20\d\d([-_.]?)[01]\d\2[0-3]\d|[0-3]\d[-_.][0-3]\d[-_.]20\d\d(?!\d))")
 # These number a camera, a day or a class, not a piece.
 _NOT_PIECES = frozenset(
     {"img", "image", "dsc", "pxl", "vid", "win", "photo", "pic", "frame", "cam", "camera", "screenshot", "class"}
@@ -18,8 +20,9 @@ _NOT_PIECES = frozenset(
 
 def piece_of(path: Path) -> str:
     """`board01-07.jpg` shows `board01`. A name with no such prefix is a piece of its own, with its copies."""
-    match = _PIECE_THEN_VIEW.match(_original_stem(path))
-    return match["piece"] if match and match["word"] not in _NOT_PIECES else own_piece(path)
+    stem = _UPLOAD_HASH.sub("", _original_stem(path))
+    match = _PIECE_THEN_VIEW.match(stem)
+    return match["piece"] if match and match["word"] not in _NOT_PIECES and not _DATE.match(stem) else own_piece(path)
 
 
 def own_piece(path: Path) -> str:

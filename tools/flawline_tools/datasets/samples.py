@@ -1,23 +1,20 @@
 """What a data set is made of, whatever format it came in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
-import PIL.Image
-import PIL.ImageOps
 
 from flawline.errors import InputError
 from flawline.files.images import image_size, read_image
 from flawline.types import Image, Mask
+from flawline_tools.datasets.mask_pictures import read_mask
+from flawline_tools.datasets.names import names_clear_surface
 
 LabelBox = tuple[float, float, float, float]
 Polygon = tuple[tuple[float, float], ...]
-
-_CLEAR_NAMES = frozenset(
-    {"good", "ok", "clear", "clean", "normal", "pass", "background", "nodefect", "defectfree", "free", "negative"}
-)
 
 
 @dataclass(frozen=True)
@@ -82,21 +79,12 @@ class Dataset:
         return "\n".join([f"Read {where} ({self.format}): {summary}.", *self.notes])
 
 
-def names_clear_surface(class_name: str) -> bool:
-    """Whether a class folder's name says that its pictures show no defect."""
-    return "".join(filter(str.isalpha, class_name.casefold())) in _CLEAR_NAMES
-
-
-def read_mask(path: Path) -> Mask:
-    # JPEG leaves a halo of small values round each shape.
-    floor = 127 if path.suffix.lower() in (".jpg", ".jpeg") else 0
-    blue, green, red = cv2.split(read_image(path))
-    with PIL.Image.open(path) as picture:
-        if picture.has_transparency_data:  # shapes painted on a clear layer, in any colour
-            painted = np.asarray(PIL.ImageOps.exif_transpose(picture).convert("RGBA"))[..., 3] > 0
-            if not painted.all():
-                return painted
-    return (blue | green | red) > floor
+def check_labelled_size(stated_px: Sequence[float | None], size_px: tuple[int, int], place: str) -> None:
+    if all(stated_px) and tuple(stated_px) != size_px:
+        raise InputError(
+            f"{place}: labelled at {stated_px[0]:g} x {stated_px[1]:g} pixels, but the picture has "
+            f"{size_px[0]} x {size_px[1]}. Use the picture that was labelled, not a resized or turned one."
+        )
 
 
 def checked_label(name: str, points: np.ndarray, size_px: tuple[int, int], place: str) -> Label:

@@ -11,8 +11,8 @@ from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.types import Scale
 from flawline_tools.datasets import Dataset, read_dataset
-from flawline_tools.datasets.parts import PART_NAMES
-from flawline_tools.datasets.samples import names_clear_surface
+from flawline_tools.datasets.names import PART_NAMES, names_clear_surface, part_of_folder
+from flawline_tools.datasets.sheet import write_sheet
 from flawline_tools.evaluation import mistakes, scoring
 from flawline_tools.evaluation.graded import score_graded
 from flawline_tools.evaluation.predictions import CURVE_THRESHOLDS, Prediction, in_models_words, predict
@@ -27,6 +27,7 @@ def measure(
     mm_per_px: float | Scale | None = None,
     threshold: float | None = None,
     curve: bool = True,
+    sheet_beside: Path | None = None,
 ) -> dict[str, Any]:
     if (Path(model_name) / "library.json").is_file():
         return _measure_library(Path(model_name), data)
@@ -35,6 +36,7 @@ def measure(
     model = model.with_threshold(threshold or model.threshold)
     scale = Scale.of(mm_per_px) if mm_per_px else None
     model.check_scale(scale)
+    sheet_notes = [write_sheet([dataset], sheet_beside)] if sheet_beside else []
     dataset = in_models_words(dataset, model.card.classes)
     with progress_bar() as progress:
         attempts = predict(model, dataset.samples, scale, CURVE_THRESHOLDS if curve else ())
@@ -53,7 +55,7 @@ def measure(
         "defects": sum(len(prediction.sample.labels) for prediction in predictions),
         "mm_per_px": scale and (scale.across if scale.across == scale.along else list(scale)),
     }
-    notes = [*dataset.describe().splitlines(), *_cautions(model, dataset, predictions, scale)]
+    notes = [*dataset.describe().splitlines(), *sheet_notes, *_cautions(model, dataset, predictions, scale)]
     return _report(about, counts, notes) | _scores(model, dataset, predictions, scale) | {"unreadable": unreadable}
 
 
@@ -106,7 +108,7 @@ def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction],
         [prediction for prediction in predictions if prediction.unseen],
     )
     cautions = []
-    if Path(dataset.source).resolve().name.casefold() in PART_NAMES["train"]:
+    if part_of_folder(Path(dataset.source).resolve().name) in PART_NAMES["train"]:
         cautions.append("If the model was trained on these pictures, the figures flatter it.")
     if unknown and len(model.card.classes) > 1:
         cautions.append(f"The model does not know these classes: {', '.join(unknown)}.")

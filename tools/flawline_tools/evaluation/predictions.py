@@ -16,7 +16,7 @@ from flawline.inspection.stills import inspect_picture
 from flawline.models.model import Model
 from flawline.types import Inspection, Scale
 from flawline_tools.datasets import Dataset, Sample
-from flawline_tools.datasets.samples import names_clear_surface
+from flawline_tools.datasets.names import names_clear_surface
 from flawline_tools.evaluation.matching import Outcome
 
 CURVE_THRESHOLDS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)

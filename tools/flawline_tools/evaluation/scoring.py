@@ -7,7 +7,8 @@ from statistics import fmean, median
 from typing import Any
 
 from flawline.types import Scale
-from flawline_tools.datasets.samples import LabelBox, names_clear_surface
+from flawline_tools.datasets.names import names_clear_surface
+from flawline_tools.datasets.samples import LabelBox
 from flawline_tools.evaluation.intervals import Interval, count_interval, ratio_interval, share_interval
 from flawline_tools.evaluation.matching import auroc, figures
 from flawline_tools.evaluation.predictions import Prediction

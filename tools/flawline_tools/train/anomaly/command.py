@@ -40,7 +40,7 @@ def command(
 
     source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
     aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed)
-    samples = [GoodPicture.in_file(each.path, each.piece) for each in _good_samples(data)]
+    samples = [GoodPicture.in_file(each.path, each.piece) for each in _good_samples(data, output)]
     with progress_bar() as progress:
         task = progress.add_task("Learning", total=1)
         taught = teach(samples, aims, lambda share: progress.advance(task, share))
@@ -48,11 +48,12 @@ def command(
     click.echo("\n".join([*summary(taught), f"Saved {click.format_filename(output)}."]))
 
 
-def _good_samples(data: Path) -> list["Sample"]:
+def _good_samples(data: Path, output: Path) -> list["Sample"]:
     """Of labelled data, those with no defect. Folders that are not named for good pieces are only batches."""
-    from flawline_tools.datasets import read_dataset
+    from flawline_tools.datasets import read_dataset, show_datasets
 
     dataset = read_dataset(data, allow_unlabelled=True)
+    show_datasets([dataset], output)
     clear = [sample for sample in dataset.samples if sample.is_clear]
     if not clear and not dataset.has_boxes:
         click.echo(f"Taking the pictures in all these folders as good: {', '.join(dataset.classes)}.")

@@ -17,11 +17,11 @@ def command(data: Path, output: Path, mm_per_px: float | None, seed: int, credit
     passes, and all others are rejected. Each picture is judged whole, so its scale is not used.
     """
     from flawline.models.card import DataCredit
-    from flawline_tools.datasets import read_dataset
+    from flawline_tools.datasets import read_dataset, show_datasets
     from flawline_tools.train.classifier.training import train_classifier
 
     dataset = read_dataset(data)
-    click.echo(dataset.describe())
+    show_datasets([dataset], output)
     model = train_classifier(dataset, DataCredit(source=data.resolve().name, credit=credit), steps, seed, output)
     scores = model.card.scores
     recall = ", ".join(f"{name} {share:.2f}" for name, share in scores["recall"].items())

@@ -27,7 +27,7 @@ from flawline.models.model import Model
 from flawline.models.payloads import open_network, pack_arrays
 from flawline.types import Image
 from flawline_tools.datasets import Dataset, Sample, split_by_piece
-from flawline_tools.datasets.samples import names_clear_surface
+from flawline_tools.datasets.names import names_clear_surface
 from flawline_tools.networks.architecture import ClassifierNetwork
 from flawline_tools.networks.export import check_agreement, export_classifier
 from flawline_tools.networks.fitting import Schedule, fit

@@ -27,7 +27,7 @@ def command(
     from flawline.errors import SettingsError
     from flawline.methods.filters.inspector import COARSEST_MM_PER_PX
     from flawline.models.card import DataCredit
-    from flawline_tools.datasets import read_dataset
+    from flawline_tools.datasets import read_dataset, show_datasets
     from flawline_tools.train.filters.training import train
     from flawline_tools.train.saving import save_trained
 
@@ -36,7 +36,7 @@ def command(
             f"--mm-per-px {mm_per_px:g} is too coarse to show specks. Use {COARSEST_MM_PER_PX} or finer."
         )
     dataset = read_dataset(data)
-    click.echo(dataset.describe())
+    show_datasets([dataset], output)
     if mm_per_px is None:
         click.echo("With no --mm-per-px the model knows sizes in pixels only: use it at the scale of these pictures.")
     origin = DataCredit(source=data.resolve().name, credit=credit, synthetic=synthetic)

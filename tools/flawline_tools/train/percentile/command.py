@@ -20,11 +20,11 @@ def command(data: Path, output: Path, mm_per_px: float | None, seed: int, credit
     from flawline.errors import InputError
     from flawline.models.card import DataCredit
     from flawline.models.folder import save_model
-    from flawline_tools.datasets import read_dataset
+    from flawline_tools.datasets import read_dataset, show_datasets
     from flawline_tools.train.percentile.training import train
 
     dataset = read_dataset(data)
-    click.echo(dataset.describe())
+    show_datasets([dataset], output)
     if not dataset.has_boxes:
         raise InputError(f"{data}: no defect is marked in it. Add boxes or masks, or use `train classifier`.")
     source = DataCredit(source="/".join(data.resolve().parts[-2:]), credit=credit)

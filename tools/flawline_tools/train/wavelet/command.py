@@ -27,11 +27,11 @@ def command(
     from flawline.cli.progress import progress_bar
     from flawline.methods.wavelet.inspector import WaveletParameters
     from flawline.models.card import DataCredit
-    from flawline_tools.datasets import read_dataset
+    from flawline_tools.datasets import read_dataset, show_datasets
     from flawline_tools.train.wavelet.training import train_wavelet
 
     dataset = read_dataset(data, part="train")
-    click.echo(dataset.describe())
+    show_datasets([dataset], output)
     source = DataCredit(source="/".join(data.resolve().parts[-2:]), credit=credit)
     parameters = WaveletParameters.model_validate({"neighbours": int(neighbours)})
     with progress_bar() as progress:

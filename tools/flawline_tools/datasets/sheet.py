@@ -1,0 +1,100 @@
+"""Shows a data set as it was read: a line of counts, and a page of pictures with their labels drawn in."""
+
+import base64
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+from pathlib import Path
+from typing import Any
+
+import click
+import cv2
+import numpy as np
+
+from flawline.errors import FlawlineError, SettingsError
+from flawline.files.durable import write_durably
+from flawline.files.images import encode_image
+from flawline_tools.datasets.samples import Dataset, Sample
+
+_KIND = "flawline labels"
+_MOST_DEFECTIVE, _MOST_CLEAR = 24, 6
+_SIDE_PX = 320
+_LEAST_VIEW_PX = 700  # a larger picture is cut down round a label, or specks would vanish
+
+
+def show_datasets(datasets: Sequence[Dataset], beside: Path) -> None:
+    """For a command to call before it starts its work. `beside` is the model or report that it will write."""
+    click.echo("\n".join([*(dataset.describe() for dataset in datasets), write_sheet(datasets, beside)]))
+
+
+def write_sheet(datasets: Sequence[Dataset], beside: Path) -> str:
+    """A sentence for the user. A sheet that cannot be written stops nothing."""
+    import jinja2
+
+    beside = beside.resolve()
+    page = beside.parent / f"{beside.name.removesuffix('.html')}-labels.html"
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("flawline_tools.datasets", "."), autoescape=True, trim_blocks=True
+    )
+    html = templates.get_template("sheet.html.jinja").render(kind=_KIND, datasets=list(map(_section, datasets)))
+    try:
+        if page.exists() and _KIND.encode() not in page.read_bytes()[:256]:
+            raise SettingsError(f"{page} is another file.")
+        write_durably(page, html.encode(errors="replace"))
+    except (FlawlineError, OSError) as error:
+        return f"No sheet of the labels was written: {click.format_filename(str(error))}"
+    return f"See the labels as they were read: {click.format_filename(page)}"
+
+
+def _section(dataset: Dataset) -> dict[str, Any]:
+    defective = _spread([sample for sample in dataset.samples if not sample.is_clear], _MOST_DEFECTIVE)
+    clear = _spread([sample for sample in dataset.samples if sample.is_clear], _MOST_CLEAR)
+    return {
+        "lines": dataset.describe().splitlines(),
+        "counts": Counter(name for sample in dataset.samples if not sample.is_clear for name in _names(sample)),
+        "groups": {"With defects": [_tile(*each) for each in defective], "Clear": [_tile(*each) for each in clear]},
+    }
+
+
+def _names(sample: Sample) -> list[str]:
+    return [label.name for label in sample.labels] or [sample.image_class or sample.path.parent.name]
+
+
+def _spread(samples: Sequence[Sample], count: int) -> list[tuple[Sample, str]]:
+    """From each class in turn, and evenly through each; with the class for which each was chosen."""
+    by_class = defaultdict(list)
+    for sample in samples:
+        for name in dict.fromkeys(_names(sample)):
+            by_class[name].append((sample, name))
+    spaced = (found[:: max(len(found) * len(by_class) // count, 1)] for found in by_class.values())
+    chosen = {each[0].path: each for each in chain.from_iterable(zip_longest(*spaced)) if each}
+    return list(chosen.values())[:count]
+
+
+def _tile(sample: Sample, name: str) -> dict[str, Any]:
+    """Boxes and outlines are in the pixels of the tile."""
+    caption = {"file": "/".join(sample.path.parts[-2:]), "image_class": sample.image_class}
+    try:
+        image, mask = sample.read(), sample.true_mask() if sample.labels else None
+    except FlawlineError as error:
+        return caption | {"problem": str(error)}
+    size = np.array(image.shape[1::-1])
+    start, end = np.reshape(next((each.box_px for each in sample.labels if each.name == name), (0, 0, *size)), (2, 2))
+    view = np.minimum(max(2 * (end - start).max(), _LEAST_VIEW_PX), size).astype(int)
+    corner = np.clip((start + end - view) / 2, 0, size - view).astype(int)
+    area, zoom = np.s_[corner[1] : corner[1] + view[1], corner[0] : corner[0] + view[0]], _SIDE_PX / view.max()
+    shown_size = np.maximum(view * zoom, 1).astype(int).tolist()
+    shown = cv2.resize(image[area], shown_size, interpolation=cv2.INTER_AREA)
+    rings = (
+        [] if mask is None else cv2.findContours(mask[area].astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    )
+    return caption | {
+        "size": shown_size,
+        "jpeg": base64.b64encode(encode_image(shown, quality=80)).decode(),
+        "boxes": [
+            (label.name, *((np.reshape(label.box_px, (2, 2)) - corner) * zoom).round(1).ravel().tolist())
+            for label in sample.labels
+        ],
+        "outlines": [" ".join(f"{value:.1f}" for value in (ring.ravel() + 0.5) * zoom) for ring in rings],
+        "is_cut": bool((view < size).any()),
+    }
