@@ -139,6 +139,19 @@ def test_with_a_full_disk_records_wait_on_the_broker(mosquitto, watch, monkeypat
     assert (watching.watcher.alarms.standing, watching.station().missing, watching.station().repeats) == ({}, 0, 0)
 
 
+def test_a_burst_that_outruns_the_brokers_queue_is_fetched_later(mosquitto, watch, monkeypatch):
+    monkeypatch.setattr(watcher_module, "ASK_AGAIN_AFTER_S", 0.2)
+    mosquitto.start("max_queued_messages 30")
+    watching, sender = watch(mosquitto.url), mosquitto.listen("nothing")
+    for seq in range(1, 101):  # more than the sockets' buffers hold
+        sender.publish("flawline/saw-1/piece", made_up_record(seq, 0).payload() + b" " * 100_000)
+    assert "being dropped" in (mosquitto.folder / "mosquitto.log").read_text()
+    watching.run_until(lambda: sender.publish("flawline/saw-1/state", state(last_seq=100)) or watching.station())
+    watching.run_until(lambda: sender.publish("flawline/saw-1/state", state(last_seq=100)) or watching.station().state)
+    watching.run_until_pieces(100)
+    assert not watching.station().missing
+
+
 def test_bad_messages_are_counted_and_spoil_nothing(mosquitto, watch):
     watching, sender = watch(mosquitto.url), mosquitto.listen("nothing")
     good = json.loads(made_up_record(1).payload())

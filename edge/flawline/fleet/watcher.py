@@ -18,7 +18,7 @@ from flawline.trouble import NOTICE_S, Alarms, Trouble
 
 MAX_STATIONS = 200
 RETRY_STORE_S = 5
-ASK_AGAIN_AFTER_S = 20
+ASK_AGAIN_AFTER_S = 5
 _PASSING = ("availability", "state", "image/#")  # at QoS 0, so that they take no room in the broker's queue
 _LARGEST_HEARD_BYTES = 16_000_000
 _COMMIT_WITHIN_S = 0.2
@@ -142,7 +142,7 @@ class Watcher:
     def _ask_again_for_gaps(self) -> None:
         """A busy mosquitto may skip messages that it still holds, and sends those again only on a new connection."""
         earlier, self._missing = self._missing, self._count_missing()
-        if self._missing > earlier:
+        if self._missing != earlier:  # it grew, or the last try helped
             self._missing_since_s = min(self._missing_since_s, time.monotonic())
         if not self._missing:
             self._missing_since_s = float("inf")
