@@ -45,6 +45,7 @@ def saved(picture, kind, **options):
         ({"a.jpg": None, "a.json": shapes("point", [5, 5])}, r"shapes\[0\]: a point does not say how large"),
         ({"a.jpg": None, "a.json": shapes("line", [5, 5], [9, 9], imageWidth=50, imageHeight=100)}, "labelled at 50"),
         ({"a.jpg": None, "annotations.xml": cvat('<box label="knot" xtl="left"/>')}, "line 1: <box> needs numbers"),
+        ({"a.jpg": None, "a.json": shapes("line", [5, 5], [9, 9]), "b.jpg": None, "b.json": ""}, "not valid JSON"),
         ({"a.jpg": None, "a.txt": "0 0.5 0.5 0.2 0.2 45"}, "neither a box nor a polygon"),
     ],
 )
@@ -85,6 +86,11 @@ def test_labels_on_a_turned_picture_are_questioned(tmp_path):
 def test_validation_on_training_pictures_is_questioned(tmp_path):
     files = {"images/a.jpg": None, "labels/a.txt": YOLO, "data.yaml": "train: images\nval: images\nnames: [knot]"}
     assert "Also in the train part" in read_dataset(write(tmp_path, files), "val").describe()
+    write(tmp_path, {"data.yaml": "train: first\nval: second\nnames: [knot]"})
+    assert "so every picture was read" in read_dataset(tmp_path).describe()
+    with pytest.raises(InputError, match="val part that it names is not here"):
+        read_dataset(tmp_path, "val")
+    assert read_dataset(tmp_path / "images", "val").classes == ("knot",)
 
 
 def test_a_class_may_be_called_label_or_mask(tmp_path):

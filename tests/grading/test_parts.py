@@ -32,6 +32,7 @@ def read(folder, text, unit=None):
         CLEAN,
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
+        "name,length,value,quantity,knots,dead_knot\n,(cm),$,-,,mm\nRail\0,120,4.5,2,any,12.5\n",
         CLEAN.replace("1200", "1.2E+03") + "Total,1200,4.5,2,,\n",
         "Order 7, oak;;\n;;\nPart;Length (mm);Price;Qty;Dead knot;Knots;\n\nRail;1.200;4,50 €;2;12,5;ANY;\n;;;;\n",
         'name, length mm, value, quantity, knots, dead_knot, notes\nRail, "1,200 mm", $4.50, 2.0, any, 12.5, glued\n',

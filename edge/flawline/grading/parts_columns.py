@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawline.files.lengths import unit_named
 from flawline.files.settings import suggestion
@@ -50,6 +50,14 @@ def read_headings(titles: Sequence[str], defects: Collection[str]) -> tuple[dict
             advice = suggestion(key, [*_READ, *_UNREAD, *defects])
             problems.append(f"column {title[:40]!r} is neither known nor a defect that the model finds. {advice}")
     return columns, problems
+
+
+def units_below(columns: dict[str, Column], cells: Sequence[str]) -> dict[str, Column] | None:
+    """The columns with their units, if this row below the headings gives them."""
+    units = {index: unit_named(cell.strip("()[] ")) for index, cell in enumerate(cells)}
+    if not units.get(columns["length"].index) or any(character.isdigit() for character in "".join(cells)):
+        return None
+    return {key: replace(column, unit=column.unit or units.get(column.index)) for key, column in columns.items()}
 
 
 def is_export(titles: Sequence[str]) -> bool:

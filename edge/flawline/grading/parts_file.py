@@ -11,7 +11,7 @@ from flawline.errors import SettingsError
 from flawline.files.lengths import MissingUnit, UnreadableNumber, format_length, parse_length, parse_number
 from flawline.files.sheets import Sheet, read_sheet
 from flawline.grading.cut_list import Part
-from flawline.grading.parts_columns import Column, is_export, is_length, key_of, read_headings
+from flawline.grading.parts_columns import Column, is_export, is_length, key_of, read_headings, units_below
 
 MAX_PARTS = 200
 LENGTHS_MM = (10, 30_000)
@@ -70,6 +70,8 @@ def read_parts(
     (heading_line, titles), *lines = sheet.rows[sheet.heading :]
     sets = {key_of(name): members for name, members in groups.items()} | {key_of(name): (name,) for name in classes}
     columns, unknown = read_headings(titles, sets)
+    if lines and (with_units := units_below(columns, lines[0][1])):
+        columns, lines = with_units, lines[1:]
     problems = dict.fromkeys(f"{heading_line}: {problem}" for problem in unknown)
     rows = [_Row(line, cells, columns, columns["length"].unit or unit, problems) for line, cells in lines]
     rows = [row for row in rows if _is_part(row)]
@@ -115,7 +117,8 @@ def _part(row: _Row, titles: Sequence[str], tolerances: Mapping[str, Sequence[st
             size_mm = math.inf if text in _NO_LIMIT else 0 if text == "none" else row.length_mm(key, 0, 1000)
             tolerated_mm |= dict.fromkeys(labels, size_mm)
     size = f"{length_mm:g} x {width_mm:g} mm" if width_mm else f"{length_mm:g} mm"
-    return Part(" ".join(row.text("name").split())[:80] or size, length_mm, value, quantity, tolerated_mm, width_mm)
+    name = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", row.text("name")).split())[:80]
+    return Part(name or size, length_mm, value, quantity, tolerated_mm, width_mm)
 
 
 def _told_apart(parts: list[Part]) -> list[Part]:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from contextvars import ContextVar
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, ModelWrapValidatorHandler, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic.functional_validators import ModelWrapValidatorHandler
 
 from flawline.errors import SettingsError
 from flawline.files.lengths import MM_PER_UNIT, UnreadableNumber, parse_length, parse_number, unit_named
@@ -115,7 +116,7 @@ class Rules(Settings):
     """Grades, best first. A piece gets the first whose rules it meets."""
 
     format: int = Field(1, ge=1, le=1)
-    unit: Literal["mm", "in", "inch", "inches"] = "mm"
+    unit: Annotated[Literal["mm", "in", "inch", "inches"], BeforeValidator(lambda unit: str(unit).lower())] = "mm"
     groups: dict[Name, Names] = Field(default_factory=dict)
     ignore: Names | None = None
     ignore_below: LengthByClass = Field(default_factory=dict)

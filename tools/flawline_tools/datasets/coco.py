@@ -1,5 +1,6 @@
 """COCO labels: one JSON file for many pictures."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +45,8 @@ class _Collection(BaseModel):
 
 def is_coco(path: Path) -> bool:
     content = read_bytes(path, MAX_COLLECTION_MB)
-    return b'"file_name"' in content or "coco" in path.name.casefold() or b'"category_id"' in content
+    is_named_so = re.search(r"coco(?![a-z])|^instances", path.name.casefold())  # it may be empty or cut short
+    return b'"file_name"' in content or b'"category_id"' in content or bool(is_named_so)
 
 
 def read_coco(path: Path, finder: PictureFinder) -> tuple[list[str], dict[Path, list[Label]], int]:

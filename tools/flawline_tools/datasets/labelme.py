@@ -27,9 +27,9 @@ class _File(BaseModel):
 
 
 def is_labelme(path: Path) -> bool:
-    """Cameras and photo libraries also keep a JSON file beside each picture."""
+    """Cameras and photo libraries also keep a JSON file beside each picture. An empty one may have been labels."""
     content = read_bytes(path, MAX_COLLECTION_MB).replace(b"\0", b"")
-    return b'"shapes"' in content or b'"imagePath"' in content
+    return b'"shapes"' in content or b'"imagePath"' in content or not content.strip()
 
 
 def read_labelme(path: Path, size_px: tuple[int, int]) -> tuple[list[Label], str | None]:

@@ -83,7 +83,8 @@ def _legend_near(mask: Path) -> Path | None:
 def _by_legend(picture: PIL.Image.Image, legend: Path, path: Path) -> dict[str | None, Mask]:
     entries = [_entry(line, f"{legend}, line {number}") for number, line in numbered_lines(legend)]
     entries = [entry for entry in entries if entry[0] != "__ignore__"]
-    if picture.mode in ("L", "I", "I;16") or (picture.mode == "P" and legend.name != "labelmap.txt"):
+    by_number = picture.mode in ("L", "I", "I;16") or (picture.mode == "P" and legend.name != "labelmap.txt")
+    if by_number:
         values, names = np.asarray(picture), {255: "background"} | dict(enumerate(name for name, _ in entries))
     else:
         values = np.asarray(picture.convert("RGB")).astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
@@ -94,7 +95,7 @@ def _by_legend(picture: PIL.Image.Image, legend: Path, path: Path) -> dict[str |
     layers: dict[str | None, Mask] = {None: np.zeros(values.shape, bool)}
     for value in np.unique(values).tolist():
         if value not in names:
-            shown = value if picture.mode != "RGB" else ",".join(map(str, value.to_bytes(3, "big")))
+            shown = value if by_number else ",".join(map(str, value.to_bytes(3, "big")))
             raise InputError(f"{path}: {legend} names no class for its value {shown}. Export the masks again.")
         if names[value].strip("_").casefold() != "background":
             layers[names[value]] = layers.get(names[value], False) | (values == value)

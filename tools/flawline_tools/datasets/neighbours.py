@@ -25,6 +25,7 @@ class Neighbours:
         self.turned: list[Path] = []  # pictures with an EXIF turn, of those whose size was asked for
         self._listings: dict[Path, dict[str, Path]] = {}
         self._mirrors: dict[tuple[Path, Callable[[str], bool]], list[Path]] = {}
+        self._named: dict[tuple[Path, Callable[[str], bool]], list[Path]] = {}
         self._sizes: dict[Path, tuple[int, int]] = {}
 
     def listing(self, folder: Path) -> dict[str, Path]:
@@ -48,9 +49,8 @@ class Neighbours:
             found = [
                 place
                 for above in [folder, *folder.parents][: _LEVELS_UP + 1]
-                for name, mirror in self.listing(above).items()
-                if is_named(name) and not folder.is_relative_to(mirror)
-                if is_plainly_named(name) or mirror.is_relative_to(self.root)
+                for mirror in self._named_in(above, is_named)
+                if not folder.is_relative_to(mirror)
                 for place in self._places(mirror, folder.relative_to(above).parts)
             ]
             self._mirrors[folder, is_named] = [path for path in dict.fromkeys(found) if path.is_dir()]
@@ -59,6 +59,17 @@ class Neighbours:
     def find(self, folders: Collection[Path], names: Collection[str]) -> Path | None:
         found = (self.listing(folder).get(name.casefold()) for folder in folders for name in names)
         return next(filter(None, found), None)
+
+    def has_picture_folder(self, folder: Path) -> bool:
+        return any(name in self.listing(folder) for name in PICTURE_FOLDERS)
+
+    def _named_in(self, folder: Path, is_named: Callable[[str], bool]) -> list[Path]:
+        if (folder, is_named) not in self._named:
+            inside = folder.is_relative_to(self.root)
+            entries = self.listing(folder).items()
+            found = [path for name, path in entries if is_named(name) and (inside or is_plainly_named(name))]
+            self._named[folder, is_named] = list(filter(Path.is_dir, found))
+        return self._named[folder, is_named]
 
     def _places(self, mirror: Path, below: Sequence[str]) -> Iterator[Path]:
         """A mirror repeats the way down to the pictures, stands in for its first step, or holds all its files flat."""
@@ -73,7 +84,7 @@ class Neighbours:
         # Parts and classes may number their pictures alike, so flat files speak for neither a part nor good pieces.
         if (
             mirror.is_relative_to(self.root)
-            and (in_picture_folder or PICTURE_FOLDERS.isdisjoint(self.listing(mirror.parent)))
+            and (in_picture_folder or not self.has_picture_folder(mirror.parent))
             and not any(map(names_clear_surface, below))
             and not (below and part_of_folder(below[-1]))
         ):

@@ -9,6 +9,7 @@ from flawline.errors import InputError
 from flawline.files.images import image_suffixes
 from flawline_tools.datasets.coco import is_coco, read_coco
 from flawline_tools.datasets.cvat import is_cvat, read_cvat
+from flawline_tools.datasets.doubts import counted
 from flawline_tools.datasets.label_files import numbered_lines
 from flawline_tools.datasets.names import PART_NAMES, PICTURE_FOLDERS, Part, part_of_folder, parts_named_in
 from flawline_tools.datasets.neighbours import Neighbours, PictureFinder, in_other_part
@@ -39,7 +40,29 @@ def find_pictures(path: Path, part: Part, neighbours: Neighbours) -> tuple[list[
     return pictures_in(neighbours.root, neighbours), None
 
 
-def in_train(path: Path, pictures: list[Path], neighbours: Neighbours) -> set[Path]:
+def part_doubts(
+    path: Path, part: Part, part_name: str | None, pictures: list[Path], neighbours: Neighbours
+) -> list[str]:
+    if part_name:
+        shared = _in_train(path, pictures, neighbours) if part == "val" else ()
+        return counted("Also in the train part, which flatters the figures", shared)
+    described = _descriptions(path, neighbours)
+    has_folders = any(picture.parent != neighbours.root for picture in pictures)
+    if described and has_folders and any(map(read_description(described[0]).get, PART_NAMES[part])):
+        if part == "val":  # the rest may be what the model was trained on
+            raise InputError(
+                f"{described[0]}: the val part that it names is not here. Mend the path, or name the folder of "
+                f"pictures to use, such as {pictures[0].parent}."
+            )
+        return [f"The train part that {described[0]} names is not here, so every picture was read."]
+    return []
+
+
+def _descriptions(path: Path, neighbours: Neighbours) -> list[Path]:
+    return descriptions_in(path, neighbours) if path.is_dir() else [path]
+
+
+def _in_train(path: Path, pictures: list[Path], neighbours: Neighbours) -> set[Path]:
     """Which of the val part's pictures a list or data.yaml also gives to the train part."""
     ways = (folder.parts[len(neighbours.root.parts) :] for folder in by_folder(pictures))
     if all(any(part_of_folder(name) in PART_NAMES["val"] for name in way) for way in ways):
@@ -54,7 +77,7 @@ def _find_part(path: Path, part: Part, neighbours: Neighbours) -> Found | None:
 
 def _parts(path: Path, part: Part, neighbours: Neighbours) -> Iterator[Found]:
     """Every place where the part may be, the most explicit first."""
-    described = descriptions_in(path, neighbours) if path.is_dir() else [path]
+    described = _descriptions(path, neighbours)
     description = read_description(described[0]) if described else {}
     base = description["path"] if isinstance(description.get("path"), str) else ""
     for name in PART_NAMES[part]:

@@ -40,7 +40,7 @@ def _is_set_aside(folder: Path, root: Path, example: Path, neighbours: Neighbour
         if is_preview_folder(name):
             return True
         if may_hold_masks(name):
-            if not PICTURE_FOLDERS.isdisjoint(neighbours.listing(root.joinpath(*names[:depth]))):
+            if neighbours.has_picture_folder(root.joinpath(*names[:depth])):
                 return True
             if PICTURE_FOLDERS.isdisjoint(below.casefold() for below in names[depth:]):
                 return not looks_like_a_photo(example)

@@ -12,7 +12,7 @@ from flawline_tools.datasets.mask_pictures import read_mask
 from flawline_tools.datasets.masks import find_masks
 from flawline_tools.datasets.names import PICTURE_FOLDERS, Part, is_label_folder, names_clear_surface, part_of_folder
 from flawline_tools.datasets.neighbours import Neighbours
-from flawline_tools.datasets.parts import find_pictures, in_train, unwrapped
+from flawline_tools.datasets.parts import find_pictures, part_doubts, unwrapped
 from flawline_tools.datasets.pictures import by_folder
 from flawline_tools.datasets.pieces import own_piece, piece_of
 from flawline_tools.datasets.samples import Dataset, Sample
@@ -23,7 +23,8 @@ _COLLECTIONS = (".json", ".xml")
 def read_dataset(path: Path, part: Part = "train", allow_unlabelled: bool = False) -> Dataset:
     """Read a folder, a data.yaml, or a COCO or CVAT file. Of one with training and validation parts, read `part`."""
     source, neighbours = _source(path)
-    labelling = named_by(source, neighbours) if source.is_file() and source.suffix.lower() in _COLLECTIONS else None
+    is_collection = source.is_file() and source.suffix.lower() in _COLLECTIONS
+    labelling = named_by(source, neighbours) if is_collection else None
     pictures, part_name = (sorted(labelling.labels), None) if labelling else find_pictures(source, part, neighbours)
     if not pictures:
         raise InputError(f"{path}: it holds no pictures. Name the folder that holds the pictures and their labels.")
@@ -42,8 +43,8 @@ def read_dataset(path: Path, part: Part = "train", allow_unlabelled: bool = Fals
                 "with the pictures' names, or sort the pictures into one folder for each class."
             )
         samples, notes = _classed(pictures, labelling.tags)
-    if part_name and part == "val":
-        notes += counted("Also in the train part, which flatters the figures", in_train(source, pictures, neighbours))
+    if not is_collection:
+        notes += part_doubts(source, part, part_name, pictures, neighbours)
     seen = {label.name for s in samples for label in s.labels} | {s.image_class for s in samples if s.image_class}
     classes = tuple(dict.fromkeys([*labelling.classes, *sorted(seen)]))
     name = labelling.format + (" with masks" if masks and labelling.format != MASKS else "")
