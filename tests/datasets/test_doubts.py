@@ -5,10 +5,12 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+from click.testing import CliRunner
 
 from flawline.errors import InputError
 from flawline_tools.datasets import read_dataset
 from flawline_tools.datasets.sheet import write_sheet
+from flawline_tools.main import main
 from tests.datasets.folders import BOX, VOC, YOLO, coco, mask, write
 
 PHOTO = cv2.resize(np.random.default_rng(0).integers(60, 220, (5, 10, 3), np.uint8), (100, 50))
@@ -59,6 +61,7 @@ def test_what_is_ambiguous_or_cannot_be_right_is_refused(tmp_path, files, messag
     [
         {"knot/a.jpg": None, "knot/b.jpg": None, "ground_truth/knot/a_mask.png": mask()},
         {"bad/a.jpg": None, "bad/b.jpg": None, "bad/a.txt": YOLO, "bad/b.txt": "", "good/a.jpg": None},
+        {"NG/a.jpg": None, "NG/b.jpg": None, "NG/a.txt": YOLO},
         {"images/a.jpg": None, "labels/a.txt": YOLO, "runs/b.jpg": None},
         {"set/a.jpg": None, "set/a.txt": YOLO, "checked/a.jpg": None},
         {"images/a.jpg": None, "images/b.jpg": None, "xml/a.xml": VOC, "masks/b.png": mask()},
@@ -101,6 +104,12 @@ def test_a_class_may_be_called_label_or_mask(tmp_path):
 def test_good_pictures_train_though_the_other_part_has_masks(tmp_path):
     files = {"train/1.jpg": None, "test/cut/1.jpg": None, "ground_truth/cut/1_mask.png": mask()}
     assert read_dataset(write(tmp_path, files), allow_unlabelled=True).samples[0].is_clear
+
+
+def test_good_only_does_not_learn_from_a_folder_of_defects(tmp_path):
+    write(tmp_path, {"set/monday/1.jpg": None, "set/rejects/1.jpg": None})
+    result = CliRunner().invoke(main, ["train", "good-only", str(tmp_path / "set"), "-o", str(tmp_path / "model")])
+    assert "its folder rejects holds defects" in result.output
 
 
 def test_a_label_for_the_other_parts_picture_is_not_borrowed(tmp_path):

@@ -18,7 +18,8 @@ _LABEL_WORDS = frozenset({"labels", "label", "annotations", "annotation", "ann",
 _MASK_FOLDER = re.compile(r"(?<![a-z])(masks?|gt|ground[-_ ]?truths?|segmentations?|segmentationclass(png)?)(?![a-z])")
 _PREVIEW_FOLDER = re.compile(r"visuali[sz]ation|segmentationobject|(?<![a-z])viz(?![a-z])")
 _FILLERS = PICTURE_FOLDERS | {"dir", "folder", "samples", "parts", "pieces"}
-_CLEAR = re.compile("good|ok|clear|clean|normal|pass|background|no(n)?defect(ive)?|defectfree|free|negative")
+_CLEAR = re.compile("(good|ok|clear|clean|normal|pass|background|non?defect(ive)?|defectfree|free|negative)s?")
+_DEFECTIVE = re.compile("bad|ng|n(ot)?ok|defect(s|ive)?|abnormal|anomal(y|ies|ous)|reject(s|ed)?|fail(ed)?|faulty")
 
 
 def part_of_folder(name: str) -> str | None:
@@ -62,8 +63,16 @@ def is_preview_folder(name: str) -> bool:
 @lru_cache(maxsize=1024)
 def names_clear_surface(class_name: str) -> bool:
     """Whether a class folder's name says that its pictures show no defect."""
-    name = "".join(word for word in _words(class_name) if word not in _FILLERS)
-    return bool(_CLEAR.fullmatch(name.removesuffix("s")) or _CLEAR.fullmatch(name))
+    return bool(_CLEAR.fullmatch(_without_fillers(class_name)))
+
+
+def names_defects(folder_name: str) -> bool:
+    """Whether a folder's name says that its pictures show some defect. Other names may be those of batches."""
+    return bool(_DEFECTIVE.fullmatch(_without_fillers(folder_name)))
+
+
+def _without_fillers(name: str) -> str:
+    return "".join(word for word in _words(name) if word not in _FILLERS)
 
 
 def _words(name: str) -> list[str]:

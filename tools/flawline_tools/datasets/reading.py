@@ -10,7 +10,14 @@ from flawline_tools.datasets.doubts import counted, label_doubts, mask_doubts, r
 from flawline_tools.datasets.formats import MASKS, Labelling, folders_near, named_by, recognise
 from flawline_tools.datasets.mask_pictures import read_mask
 from flawline_tools.datasets.masks import find_masks
-from flawline_tools.datasets.names import PICTURE_FOLDERS, Part, is_label_folder, names_clear_surface, part_of_folder
+from flawline_tools.datasets.names import (
+    PICTURE_FOLDERS,
+    Part,
+    is_label_folder,
+    names_clear_surface,
+    names_defects,
+    part_of_folder,
+)
 from flawline_tools.datasets.neighbours import Neighbours
 from flawline_tools.datasets.parts import find_pictures, part_doubts, unwrapped
 from flawline_tools.datasets.pictures import by_folder
@@ -86,7 +93,10 @@ def _labelled(
     labels, stray = labelling.labels, strays(pictures, labelling.labels, neighbours.root)
     if not any(map(names_clear_surface, set(folder_classes.values()))):  # they may be batches, unless they name masks
         by_masks = labelling.format == MASKS
-        folder_classes = {each: name for each, name in folder_classes.items() if by_masks and each not in labels}
+        named = set(filter(names_defects, set(folder_classes.values())))
+        folder_classes = {
+            each: name for each, name in folder_classes.items() if name in named or (by_masks and each not in labels)
+        }
     defective = {
         each for each, name in [*folder_classes.items(), *labelling.tags.items()] if not names_clear_surface(name)
     }

@@ -50,12 +50,16 @@ def command(
 
 def _good_samples(data: Path, output: Path) -> list["Sample"]:
     """Of labelled data, those with no defect. Folders that are not named for good pieces are only batches."""
+    from flawline.errors import InputError
     from flawline_tools.datasets import read_dataset, show_datasets
+    from flawline_tools.datasets.names import names_defects
 
     dataset = read_dataset(data, allow_unlabelled=True)
     show_datasets([dataset], output)
     clear = [sample for sample in dataset.samples if sample.is_clear]
     if not clear and not dataset.has_boxes:
+        if defective := next(filter(names_defects, dataset.classes), None):
+            raise InputError(f"{data}: its folder {defective} holds defects. Name the folder of good pieces alone.")
         click.echo(f"Taking the pictures in all these folders as good: {', '.join(dataset.classes)}.")
         return list(dataset.samples)
     if left_out := len(dataset.samples) - len(clear):
