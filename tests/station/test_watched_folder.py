@@ -30,10 +30,10 @@ def station(tmp_path, spot_model):
     (tmp_path / "drop").mkdir()
 
     @contextmanager
-    def running(state="state"):
+    def running(state="state", pieces="{kind: triggered}"):
         (tmp_path / "s.yaml").write_text(
             f"camera: {{kind: folder, path: drop}}\nweb: false\nstate: {state}\n"
-            f"products: {{p: {{profile: rig, model: {json.dumps(str(spot_model))}, pieces: {{kind: triggered}}}}}}"
+            f"products: {{p: {{profile: rig, model: {json.dumps(str(spot_model))}, pieces: {pieces}}}}}"
         )
         settings = read_settings(tmp_path / "s.yaml", StationSettings)
         with Station(settings, open_devices(settings), Clock()) as made:
@@ -81,3 +81,18 @@ def test_after_a_kill_each_picture_has_one_record(station, tmp_path, monkeypatch
         assert running.state().passed == 3
         shutil.copytree(tmp_path / "state", tmp_path / "killed")
     assert files_after_a_run(station, "killed") == files_after_a_run(station) == ["a.png", "b.png", "c.png"]
+
+
+def test_the_frames_of_a_web_are_done_only_behind_its_records(station, tmp_path):
+    web = surface(np.random.default_rng(0), 2600, 160)
+    for number in range(25):  # 50 mm apart
+        (tmp_path / f"drop/{number:02}.png").write_bytes(encode_image(web[100 * number :][:200], ".png"))
+        os.utime(tmp_path / f"drop/{number:02}.png", (1000, 1000))
+    with station(pieces="{kind: continuous, length_mm: 150}") as running:
+        store = running.reporter.store
+        for _ in range(25):
+            running.step()
+            with store.database.reading() as sql:
+                done = len(taken_files(sql))
+            assert not done or 50 * done + 50 <= 1000 * store.totals().length_m
+        assert done >= 6

@@ -22,7 +22,7 @@ from flawline.sim.materials import lumber
 from flawline.station.reporter import Reporter
 from flawline.store.settings import StoreSettings
 from flawline.store.store import Store
-from flawline.store.totals import DAY_MS, Filter, count_in
+from flawline.store.totals import DAY_MS, ORIGIN, Filter, count_in
 from flawline.trouble import Alarms
 from tests.soak.mosquitto import Mosquitto, mosquitto_program
 from tests.soak.pieces import made_up_piece, provenance
@@ -62,8 +62,8 @@ def fill_history(state: Path) -> None:
 def _copy_first_day(sql: sqlite3.Connection, day: int) -> None:
     lots, seqs = day * _LOTS_A_DAY, day * PIECES_A_DAY
     sql.execute(
-        f"""INSERT INTO lots SELECT id + {lots}, 'L-{day}-' || (id - 1), 'Mill ' || ((id + {day}) % 12), NULL
-        FROM lots WHERE id <= {_LOTS_A_DAY}"""
+        f"""INSERT INTO lots SELECT id + {lots}, 'L-{day}-' || (id - 1), 'Mill ' || ((id + {day}) % 12), NULL,
+        product, station FROM lots WHERE id <= {_LOTS_A_DAY}"""
     )
     shifted = {"seq": f"seq + {seqs}", "time_ms": f"time_ms + {day * DAY_MS}", "lot_id": f"lot_id + {lots}"}
     shifted["id"] = f"'{day:03}' || substr(id, 4)"
@@ -78,8 +78,7 @@ def _history(store: Store) -> Iterator[Comparison]:
         questions = store.pieces, store.totals, store.pareto, store.timeline, store.dirt_by_lot
         return lambda: [
             *(ask(chosen) for ask in questions),
-            store.yield_by("lot", chosen),
-            store.yield_by("supplier", chosen),
+            store.yields(ORIGIN, chosen, 50),
         ]
 
     def count_every_piece() -> object:

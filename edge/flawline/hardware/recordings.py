@@ -95,6 +95,10 @@ class WatchedFolder(_Recording):
     def is_watching(self) -> bool:
         return self._settings.watch
 
+    @property
+    def last_time_s(self) -> float:
+        return self._time_s
+
     def skip(self, done: Iterable[tuple[str, float]]) -> None:
         """So that a restart does not inspect again what is still in the folder. Names are as in `last_file`."""
         self._taken = {(self._settings.path / name, changed_s) for name, changed_s in done}

@@ -21,6 +21,7 @@ class Dispatch:
         """`may_wait` is for recordings, which lose nothing while the disk catches up."""
         self.counts: Counter[Verdict] = Counter()
         self.verdicts = Verdicts()
+        self.last_began_s = -float("inf")  # when the last reported piece came into view
         self.piece_limit: int | None = None
         self.last_piece: tuple[float, Verdict] | None = None
         self.unseen_in_a_row, self.last_reason = 0, ""
@@ -56,6 +57,7 @@ class Dispatch:
             self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
         self.verdicts.add(piece, judgement, time)
         self.counts[judgement.verdict] += 1
+        self.last_began_s = piece.seen_s
         self.last_reason = judgement.reason or ""
         self.unseen_in_a_row = self.unseen_in_a_row + 1 if judgement.verdict == "uninspected" else 0
         self.last_piece = self._clock.now_s(), judgement.verdict

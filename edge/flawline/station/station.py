@@ -200,7 +200,7 @@ class Station:
             self._journal.note_read()
         going = self._inspect(0)
         if self._journal:
-            self._journal.note_inspected(self._dispatch.counts.total(), self._loop.has_open_piece)
+            self._journal.note_inspected(self._loop.has_open_piece, self._dispatch.last_began_s)
         if self._gate:
             self._gate.step(0)
         self._health.step(0)
