@@ -7,6 +7,7 @@ from itertools import compress
 import cv2
 import numpy as np
 
+from flawline.imaging.compiled import kernel
 from flawline.imaging.presence import CONTRAST, NARROWEST_PX, piece_edges, piece_mask
 from flawline.inspection.measuring import measure
 from flawline.inspection.piece_image import PieceImage
@@ -47,6 +48,7 @@ def compile_kernels() -> None:
     """All that a still picture needs beside its model's own."""
     pixels = np.pad(np.full((32, 32, 3), 150, np.uint8), ((0, 0), (4, 4), (0, 0)))
     background = np.zeros((40, 3), np.uint8)
+    _background_colour(pixels)
     mask = piece_mask(pixels, background, piece_edges(pixels, background, NARROWEST_PX))
     as_the_model_sees(PieceImage(pixels, mask))
     measure(Finding("", 0, (0, 0, 40, 32), mask), Scale.of(1))
@@ -55,9 +57,9 @@ def compile_kernels() -> None:
 def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int, PieceImage]:
     """The piece's first row, and its image. In any doubt the whole picture is the piece, so nothing is left out."""
     whole = 0, PieceImage(pixels, None, scale)
-    if card.fills_picture or (colour := _background_colour(pixels)) is None:
+    if card.fills_picture or (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
-    pixels, background = np.ascontiguousarray(pixels), np.tile(colour, (pixels.shape[1], 1))
+    background = np.tile(colour, (pixels.shape[1], 1))
     edges = piece_edges(pixels, background, NARROWEST_PX)
     rows = np.flatnonzero(edges[:, 1])
     if not rows.size or not _is_board_shaped(rows, edges, pixels.shape):
@@ -87,31 +89,66 @@ def _without_background(face: InspectedFace, pixels: Image, colour: Image) -> In
 
 def _background_colour(pixels: Image) -> Image | None:
     """Of the plainest side of the picture that looks like a belt or a table."""
-    steps = np.arange(_SAMPLES) * 2 + 1
-    ys, xs = (steps * side // (2 * _SAMPLES) for side in pixels.shape[:2])
-    sides = np.array((pixels[ys, 0], pixels[ys, -1], pixels[0, xs], pixels[-1, xs]), np.int16)
-    colours = np.sort(sides, axis=1)[:, _SAMPLES // 2]
-    plain_shares = (np.abs(sides - colours[:, None]).max(axis=2) <= CONTRAST // 2).mean(axis=1).tolist()
-    grid = pixels[ys[::2, None], xs[::2]].reshape(-1, 3)
-    for share, colour in sorted(zip(plain_shares, colours.tolist(), strict=True), reverse=True):
-        if share >= _LEAST_PLAIN_SHARE and _is_background(colour, grid):
+    colours, plain_shares = _side_colours(pixels)
+    for share, colour in sorted(zip(plain_shares.tolist(), colours.tolist(), strict=True), reverse=True):
+        if share >= _LEAST_PLAIN_SHARE and _is_background(colour, pixels):
             return np.array(colour, np.uint8)
     return None
 
 
-def _is_background(colour: list[int], samples: Image) -> bool:
+@kernel
+def _side_colours(pixels: Image) -> tuple[np.ndarray, np.ndarray]:
+    """The median colour of the left, right, top and bottom side, and the share of each that is near it."""
+    height, width, _ = pixels.shape
+    samples, colours, shares = np.empty((3, _SAMPLES), np.int64), np.empty((4, 3), np.int64), np.zeros(4)
+    for side in range(4):
+        for step in range(_SAMPLES):
+            y = _sampled(step, height) if side < 2 else (height - 1) * (side % 2)
+            x = (width - 1) * (side % 2) if side < 2 else _sampled(step, width)
+            for band in range(3):
+                samples[band, step] = pixels[y, x, band]
+        for band in range(3):
+            colours[side, band] = np.sort(samples[band])[_SAMPLES // 2]
+        for step in range(_SAMPLES):
+            shares[side] += (_difference(samples[:, step], colours[side]) <= CONTRAST // 2) / _SAMPLES
+    return colours, shares
+
+
+def _is_background(colour: list[int], pixels: Image) -> bool:
     """Black, green or blue; or grey or white beside a coloured piece. Else pale wood round a stain would count."""
-    others = samples[np.abs(samples - np.array(colour)).max(axis=1) > 1.5 * CONTRAST]
-    if not len(others):
+    tints = _tints_unlike(pixels, np.array(colour))
+    if not len(tints):
         return False
     blue, green, red = colour
     if max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT:
         return True
-    return max(colour) - min(colour) < _TINT < np.median(np.ptp(others, axis=1)) / 2
+    return max(colour) - min(colour) < _TINT < np.median(tints) / 2
+
+
+@kernel
+def _tints_unlike(pixels: Image, colour: np.ndarray) -> np.ndarray:
+    """On a coarse grid, the range of the three bands of each pixel that is unlike `colour`."""
+    tints, count = np.empty(_SAMPLES**2 // 4, np.int64), 0
+    for row in range(0, _SAMPLES, 2):
+        for column in range(0, _SAMPLES, 2):
+            pixel = pixels[_sampled(row, pixels.shape[0]), _sampled(column, pixels.shape[1])]
+            if _difference(pixel, colour) > 1.5 * CONTRAST:
+                tints[count], count = pixel.max() - pixel.min(), count + 1
+    return tints[:count]
+
+
+@kernel
+def _sampled(step: int, length: int) -> int:
+    return (2 * step + 1) * length // (2 * _SAMPLES)
+
+
+@kernel
+def _difference(a: np.ndarray, b: np.ndarray) -> int:
+    return max(abs(a[0] - b[0]), abs(a[1] - b[1]), abs(a[2] - b[2]))
 
 
 def _is_board_shaped(rows: np.ndarray, edges: np.ndarray, shape: tuple[int, ...]) -> bool:
-    rows = rows[np.linspace(0, len(rows) - 1, 2 * _SAMPLES).astype(int)]
+    rows = rows[np.arange(2 * _SAMPLES) * (len(rows) - 1) // (2 * _SAMPLES - 1)]
     hull = cv2.convexHull(np.column_stack([edges[rows].ravel(), rows.repeat(2)]).astype(np.int32))
     sides = cv2.minAreaRect(hull)[1]
     is_large = max(sides) >= _LEAST_SPAN * min(shape[:2])

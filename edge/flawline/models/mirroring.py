@@ -30,26 +30,32 @@ def outline_of(edges: Edges, pixels: Image) -> Edges:
 
 def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
     """Each column without its peaks (MORPH_OPEN) or its dips (MORPH_CLOSE) that are shorter than `rows`."""
-    sign = np.float32(1 if operation == cv2.MORPH_OPEN else -1)
-    padded = sign * depths[np.clip(np.arange(1 - rows, len(depths) + rows - 1), 0, len(depths) - 1)].astype(np.float32)
-    return -sign * _running_minimum(-_running_minimum(padded, rows), rows)
+    return _opened(np.ascontiguousarray(depths, np.float32), rows, 1.0 if operation == cv2.MORPH_OPEN else -1.0)
+
+
+@kernel
+def _opened(depths: Floats, rows: int, sign: float) -> Floats:
+    """The opening of `sign` times each column, whose ends are repeated; times `sign` again."""
+    opened, padded = np.empty_like(depths), np.empty(len(depths) + 2 * rows - 2, np.float32)
+    for column in range(depths.shape[1]):
+        for y in range(len(padded)):
+            padded[y] = sign * depths[min(max(y + 1 - rows, 0), len(depths) - 1), column]
+        for y, value in enumerate(_running_minimum(-_running_minimum(padded, rows), rows)):
+            opened[y, column] = -sign * value
+    return opened
 
 
 @kernel
 def _running_minimum(values: Floats, rows: int) -> Floats:
-    """Of every `rows` consecutive rows (van Herk). OpenCV's time grows with `rows`."""
-    forward, backward = values.copy(), values.copy()
-    minima = np.empty((len(values) - rows + 1, values.shape[1]), np.float32)
-    for column in range(values.shape[1]):
-        for start in range(0, len(values), rows):
-            end = min(start + rows, len(values))
-            for y in range(start + 1, end):
-                forward[y, column] = min(forward[y, column], forward[y - 1, column])
-            for y in range(end - 2, start - 1, -1):
-                backward[y, column] = min(backward[y, column], backward[y + 1, column])
-        for y in range(len(minima)):
-            minima[y, column] = min(backward[y, column], forward[y + rows - 1, column])
-    return minima
+    """Of every `rows` consecutive values (van Herk). OpenCV's time grows with `rows`."""
+    forward, backward = np.empty_like(values), np.empty_like(values)
+    for start in range(0, len(values), rows):
+        end = min(start + rows, len(values))
+        ahead, behind = values[start], values[end - 1]
+        for step in range(end - start):
+            ahead, behind = min(ahead, values[start + step]), min(behind, values[end - 1 - step])
+            forward[start + step], backward[end - 1 - step] = ahead, behind
+    return np.minimum(backward[: len(values) - rows + 1], forward[rows - 1 :])
 
 
 def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
@@ -58,17 +64,31 @@ def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
     What lies outside the outline, and the rim inside it, is replaced by a mirror image of the piece.
     """
     left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
-    pixels, outline = pixels[:, left:right].copy(), outline - left
-    padded = np.pad(outline * _INWARD, ((RIM_PX, RIM_PX), (0, 0)), constant_values=pixels.shape[1])
-    innermost = cv2.dilate(padded.astype(np.float32), np.ones((2 * RIM_PX + 1, 1), np.uint8))[RIM_PX:-RIM_PX]
-    _mirror_outward(pixels, ((innermost + RIM_PX) * _INWARD).astype(np.int32))
+    pixels = pixels[:, left:right].copy()
+    _mirror_outward(pixels, _inside_rim(np.ascontiguousarray(outline - left, np.int32), right - left))
     return left, pixels
+
+
+@kernel
+def _inside_rim(outline: Edges, width_px: int) -> Edges:
+    """The outline moved in by the rim on all sides; the first and last rows are empty."""
+    inner = np.empty_like(outline)
+    for y in range(len(outline)):
+        left, right = width_px, -width_px
+        if RIM_PX <= y < len(outline) - RIM_PX:
+            left, right = outline[y, 0], outline[y, 1]
+            for row in range(y - RIM_PX, y + RIM_PX + 1):
+                left, right = max(left, outline[row, 0]), min(right, outline[row, 1])
+        inner[y, 0], inner[y, 1] = left + RIM_PX, right - RIM_PX
+    return inner
 
 
 def within_outline(finding: Finding, outline: Edges, pixels: Image) -> Finding | None:
     """The part that lies on the piece; None for a mirror image, or for a long line that is only the rounded edge."""
     left, top, right, bottom = finding.box_px
     edges, columns = outline[top:bottom], np.arange(left, right)
+    if edges[:, 0].max() + _ARRIS_PX <= left and right <= edges[:, 1].min() - _ARRIS_PX:
+        return finding
     mask = finding.mask & (columns >= edges[:, :1]) & (columns < edges[:, 1:])
     kept, whole = np.count_nonzero(mask), np.count_nonzero(finding.mask)
     inside = mask & (columns >= edges[:, :1] + _ARRIS_PX) & (columns < edges[:, 1:] - _ARRIS_PX)
@@ -95,8 +115,9 @@ def _is_crack(mask: Mask, box_px: Box, outline: Edges, pixels: Image) -> bool:
 def _without_debris(edges: Edges, pixels: Image) -> Edges:
     """What sticks out for a few rows is a lug if it joins the piece in its own colour, and otherwise debris."""
     body = (smoothed(edges * _INWARD, cv2.MORPH_CLOSE, _SHORT_ROWS) * _INWARD).astype(np.int32)
-    rows, sides = np.nonzero(np.abs(body - edges) > _ROUGHNESS_PX)
-    if rows.size:
+    sticks_out = np.abs(body - edges) > _ROUGHNESS_PX
+    if sticks_out.any():
+        rows, sides = np.nonzero(sticks_out)
         belt, between, piece = (
             pixels[rows, np.clip(at[rows, sides] + _INWARD[sides] * depth_px, 0, pixels.shape[1] - 1)]
             for at, depth_px in ((edges, -RIM_PX - 1), (body, -RIM_PX - 1), (body, _ARRIS_PX))
@@ -112,15 +133,26 @@ def _mirrored(place: int, first: int, end: int) -> int:
 
 
 @kernel
+def _first_rows(inner: Edges, rows: np.ndarray, width_px: int, none: int) -> np.ndarray:
+    """For each column, the first of `rows` that holds it. Of each row, only the new columns are looked at."""
+    firsts, last_left, last_right = np.full(width_px, none), 0, 0
+    for y in rows:
+        left, right = inner[y, 0], inner[y, 1]
+        for x in range(left, min(right, last_left)):
+            firsts[x] = y if firsts[x] == none else firsts[x]
+        for x in range(max(left, last_right), right):
+            firsts[x] = y if firsts[x] == none else firsts[x]
+        last_left, last_right = left, right
+    return firsts
+
+
+@kernel
 def _mirror_outward(pixels: Image, inner: Edges) -> None:
     height, width = pixels.shape[:2]
     rows: np.ndarray = np.flatnonzero(inner[:, 0] < inner[:, 1])
     if rows.size == 0:
         return
-    tops, bottoms = np.full(width, height, np.int32), np.zeros(width, np.int32)
-    for y in rows:
-        for x in range(inner[y, 0], inner[y, 1]):
-            tops[x], bottoms[x] = min(tops[x], y), y + 1
+    tops, bottoms = _first_rows(inner, rows, width, height), _first_rows(inner, rows[::-1].copy(), width, -1) + 1
     for y in rows:
         left, right = inner[y, 0], inner[y, 1]
         for start, end in ((np.int32(0), left), (right, np.int32(width))):
