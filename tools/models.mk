@@ -17,14 +17,15 @@ $(filter-out model-pulp,$(MODEL_TARGETS)) accuracy accuracy-floors: data-folder
 $(MODEL_TARGETS) accuracy accuracy-floors: install
 
 model-lumber-percentile:
-	$(TRAIN) percentile "$(DATA)/lumber/train" -o models/lumber-percentile --mm-per-px 0.24 --credit "$(LUMBER_CREDIT)"
+	$(TRAIN) percentile "$(DATA)/sawmill/train" --mm-per-px 0.27,0.69 --more "$(DATA)/lumber/train" 0.24 \
+		-o models/lumber-percentile --credit "$(LUMBER_CREDIT) (sawmill frames reduced by O. Amrollahi)"
 
 model-lumber:
 	$(TRAIN) detector "$(DATA)/lumber" -o models/lumber --mm-per-px 0.24 --crops "$(DATA)/lumber-crops" \
 		--drawn-boards --steps 30000 --credit "$(LUMBER_CREDIT)"
 
 model-steel-wavelet:
-	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --credit "$(STEEL_CREDIT)"
+	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --run 15 --credit "$(STEEL_CREDIT)"
 
 model-steel:
 	$(TRAIN) strip "$(DATA)/steel/train" -o models/steel --steps 20000 --run 15 --drawn-strip --credit "$(STEEL_CREDIT)"

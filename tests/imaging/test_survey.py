@@ -27,8 +27,7 @@ def test_lines_are_coherent_detail_across_them_and_no_noise(turns):
     seen = survey(coloured(np.rot90(lines, turns)))
     assert seen.coherence > 0.95
     assert seen.noise == 0
-    assert seen.detail[2] > 0.05
-    assert seen.detail[3] == 0
+    assert seen.detail[1] > 0.05
 
 
 def test_a_mosaic_is_told_from_a_weave_of_nearly_the_same_pitch():

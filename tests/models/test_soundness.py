@@ -58,7 +58,7 @@ def without_record(name, folder):
 
 SPOILT = {
     "too dark": lambda pixels: as_bytes(pixels * 0.13),
-    "too soft": lambda pixels: cv2.GaussianBlur(pixels, None, 12),
+    "too soft": lambda pixels: as_bytes(cv2.GaussianBlur(pixels, None, 14) + noise(pixels.shape, 0.5)),
     "blank": lambda pixels: as_bytes(128 + noise(pixels.shape, 3)),
     "too noisy": lambda pixels: as_bytes(pixels + noise(pixels.shape, 90)),
     "Bayer": mosaic,

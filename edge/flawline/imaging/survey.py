@@ -1,5 +1,6 @@
 """The brightness, noise and detail of a picture, estimated from sixteen small patches of its green band."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from flawline.imaging.compiled import kernel
 from flawline.types import Floats, Image
 
 PATCH_PX = 32
-_PATCHES = 16
+_PATCHES, _MIDDLE = 16, 8
 _PATCHES_APART_PX = 4 * PATCH_PX  # in a smaller picture they overlap, and their means say nothing
 _OCTAVES = 4  # blocks of 1, 2, 4 and 8 px
 _QUADS_PER_SIDE = 12
@@ -21,8 +22,8 @@ class Survey(NamedTuple):
     level: float
     """Of the brightest band, 0 to 255."""
     noise: float
-    detail: tuple[float, float, float, float]
-    """In blocks of 2 px across and along the grain, then in blocks of 4 px; the noise is taken off."""
+    detail: tuple[float, float]
+    """In blocks of 2 px and of 4 px, in the direction that has more; the noise is taken off."""
     structure: tuple[float, float]
     """The variation of 8 px blocks, then of the patches, over that of pixels. White noise gives 1/8 and 1/32."""
     coherence: float
@@ -30,11 +31,12 @@ class Survey(NamedTuple):
 
 
 def survey(image: Image) -> Survey:
-    """Level and detail are upper quartiles of the patches, so that a large flat defect does not lower them."""
-    level, noise, fine_across, fine_along, across, along, blocks, coherence, patches = _survey(image).tolist()
+    """Medians over the patches; the level is their upper quartile, so that a large black defect does not lower it."""
+    level, coherence, *variances = _survey(image)
+    noise, fine, coarse, blocks, patches = (math.sqrt(max(each, 0)) for each in variances)
     if min(image.shape[:2]) < _PATCHES_APART_PX:
         patches = 1
-    return Survey(level, noise, (fine_across, fine_along, across, along), (blocks, patches), coherence)
+    return Survey(level, noise, (fine, coarse), (blocks, patches), coherence)
 
 
 @kernel
@@ -58,30 +60,33 @@ def is_mosaic(image: Image) -> bool:
 
 
 @kernel
-def _survey(image: Image) -> Floats:
+def _survey(image: Image) -> tuple[float, ...]:
     patches, levels = _patches(image)
-    noise = _noise_variance(patches)
-    energies = np.empty((_OCTAVES, 2, _PATCHES), np.float32)
-    values = np.empty((8, _PATCHES), np.float32)
+    noises, energies = _noise_variance(patches), np.empty((_OCTAVES, 2, _PATCHES), np.float32)
     for octave in range(_OCTAVES):
         _curvature(patches, energies[octave])
         patches = _halved(patches)
         if octave == 0:
-            values[7] = _coherence(patches)
+            coherence = _ranked(_coherence(patches), _MIDDLE)
+    greens = patches[0]
+    noise, by_octave = _median_over_square(noises, greens), np.empty((_OCTAVES, 2))
+    for octave in range(_OCTAVES):
+        in_x, in_y = _median_over_square(energies[octave, 0], greens), _median_over_square(energies[octave, 1], greens)
+        by_octave[octave, 0], by_octave[octave, 1] = max(in_x, in_y), min(in_x, in_y)
+    # Compression removes the finest noise and leaves the rest, so the coarser octave takes its noise from the finer.
+    fine, coarse = by_octave[1, 0] - noise / 4, by_octave[2, 0] - max(noise / 4, by_octave[1, 1]) / 4
+    pixels = by_octave[0].mean() + 1e-12
+    spread = (_ranked(greens, _PATCHES - 3) - _ranked(greens, 2)) / 2 / (_ranked(greens, _MIDDLE) + 1)  # one deviation
+    variances = (noise, fine, coarse, by_octave[-1].mean() / pixels, spread**2 / pixels)
+    return (_ranked(levels, 3 * _PATCHES // 4), coherence) + variances  # noqa: RUF005  (numba cannot unpack here)
+
+
+@kernel
+def _median_over_square(variances: Floats, greens: Floats) -> float:
+    shares = np.empty_like(variances)
     for patch in range(_PATCHES):
-        green = patches[0, patch] + 1
-        values[0, patch], values[1, patch] = levels[patch], np.sqrt(noise[patch]) / green
-        for octave in (1, 2):
-            one, other = energies[octave, 0, patch], energies[octave, 1, patch]
-            for index, energy in enumerate((max(one, other), min(one, other))):
-                values[2 * octave + index, patch] = np.sqrt(max(energy - noise[patch] / 4**octave, 0)) / green
-        values[6, patch] = np.sqrt(energies[-1, :, patch].sum() / (energies[0, :, patch].sum() + 1e-6))
-    summary = np.empty(len(values) + 1, np.float32)
-    for index, quarter in enumerate((3, 2, 3, 3, 3, 3, 2, 2)):
-        summary[index] = _ranked(values[index], quarter * _PATCHES // 4)
-    spread = (_ranked(patches[0], _PATCHES - 3) - _ranked(patches[0], 2)) / 2  # about one standard deviation
-    summary[-1] = spread / np.sqrt(_ranked(energies[0, 0], _PATCHES // 2) + 1e-6)
-    return summary
+        shares[patch] = variances[patch] / (greens[patch] + 1) ** 2
+    return _ranked(shares, _MIDDLE)
 
 
 @kernel

@@ -4,9 +4,11 @@ from click.testing import CliRunner
 
 from flawline.methods.percentile.stages import BlockClassifier, Wood
 from flawline.models.folder import load_model
-from flawline_tools.datasets import Label
+from flawline.types import Scale
+from flawline_tools.datasets import Label, read_dataset
 from flawline_tools.evaluation.measure import measure
 from flawline_tools.main import main
+from flawline_tools.train.percentile.resampling import at_finest_scale
 from tests.methods.percentile.boards import board, write_data_set
 
 pytestmark = pytest.mark.training
@@ -42,7 +44,7 @@ def blocks():
 @pytest.mark.parametrize("variables", VARIABLES)
 @pytest.mark.parametrize("quadratic", [False, True])
 def test_integer_tables_agree_with_scikit_learn(blocks, variables, quadratic):
-    features = stepwise(blocks.codes.astype(float), blocks.classes)[::2]
+    features = stepwise(blocks.codes.astype(float), blocks.classes)[::3]  # scikit-learn needs a full rank
     fitted = fit_discriminant(blocks.codes, blocks.classes, features, variables, quadratic)
     values = blocks.codes[:, features].astype(float) if variables == "original" else fitted.variables(blocks.codes)
     expected = scikit_learns(quadratic).fit(values, blocks.classes).predict(values)
@@ -98,3 +100,12 @@ def test_too_little_data_gets_a_message(tmp_path, seeds, message):
     result = train(write_data_set(tmp_path / "few", seeds), "-o", tmp_path / "model")
     assert result.exit_code == 1
     assert message in result.output
+
+
+def test_data_sets_of_other_pixels_are_brought_to_the_finest_scale(tmp_path):
+    dataset = read_dataset(write_data_set(tmp_path / "data", [1]))
+    joined, mm_per_px = at_finest_scale([(dataset, Scale(0.3, 0.6)), (dataset, Scale(0.2, 0.2))])
+    stretched, same = joined.samples
+    assert mm_per_px == 0.2
+    assert stretched.read().shape[:2] == pytest.approx(np.multiply(same.read().shape[:2], (3, 1.5)), abs=1)
+    assert stretched.labels[0].box_px == pytest.approx(np.multiply(same.labels[0].box_px, (1.5, 3, 1.5, 3)))

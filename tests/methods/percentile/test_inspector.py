@@ -65,6 +65,17 @@ def test_black_defects_are_not_taken_for_belt(model, centre, radii):
     assert inspect_picture(model, on_belt(pixels)).verdict == "reject"
 
 
+@pytest.mark.parametrize(("width_px", "gain"), [(1, 0.45), (2, 0.3), (14, 0.15)])
+def test_a_crack_is_found_and_named_at_its_length(model, width_px, gain):
+    pixels = board(0).pixels
+    line = cv2.polylines(
+        np.zeros_like(pixels), [np.int32([(200, 60), (206, 230), (203, 400)])], False, (1, 1, 1), width_px
+    )
+    cracked = cv2.GaussianBlur(np.uint8(pixels * np.where(line, gain, 1)), None, 0.6)
+    (crack,) = inspect_picture(model, cracked, 0.24).defects
+    assert (crack.label, crack.length_mm) == ("crack", pytest.approx(340 * 0.24, rel=0.1))
+
+
 def test_a_grey_camera_serves(model):
     grey = [
         cv2.cvtColor(on_belt(pixels)[..., 1], cv2.COLOR_GRAY2BGR)

@@ -3,10 +3,11 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from flawline.models.folds import Tagged, balanced_folds, shuffled_pieces
-from flawline_tools.datasets.samples import Sample
+from flawline_tools.datasets.samples import Dataset, Sample
 
 _COPY_ENDING = re.compile(r"(_(jpe?g|png|bmp|tiff?|webp|heic))?\.rf\.[0-9a-z]+$|( - copy| copy)+$")
 _PIECE_THEN_VIEW = re.compile(r"(?P<piece>(?P<word>[^\W\d_]+)[-_ ]?\d+)([-_ ]+[^\W_]|$)")
@@ -27,6 +28,16 @@ def piece_of(path: Path) -> str:
 
 def own_piece(path: Path) -> str:
     return f"{path.parent.name}/{_original_stem(path)}"
+
+
+def in_runs(dataset: Dataset, length: int) -> Dataset:
+    """Pictures numbered 1 to `length` are one piece, whatever else their names say; and so on."""
+
+    def renamed(sample: Sample) -> Sample:
+        numbers = re.findall(r"\d+", sample.path.stem)
+        return replace(sample, piece=f"run {(int(numbers[-1]) - 1) // length}") if numbers else sample
+
+    return replace(dataset, samples=tuple(map(renamed, dataset.samples)))
 
 
 def split_by_piece(samples: Sequence[Sample], held_out_share: float, seed: int) -> tuple[list[Sample], list[Sample]]:

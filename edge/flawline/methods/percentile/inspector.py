@@ -15,6 +15,7 @@ from flawline.methods.percentile.stages import (
     MARGINS,
     ODDS,
     BlockClassifier,
+    Candidates,
     RegionClassifier,
     Wood,
     find_candidates,
@@ -55,7 +56,7 @@ class PercentileInspector(Inspector):
         wood = Wood.seen_in(image)
         if not wood.surface.any():
             return Inspection((), 0.0, unseen="no wood is in the picture; check the lamp and the camera's aim")
-        candidates = find_candidates(wood, self._blocks, self._parameters.block_px, self._parameters.suspect_odds)
+        candidates = self._candidates(wood, self._parameters.suspect_odds)
         outputs = self._regions.outputs(candidates.features)
         boxes = boxes_px(candidates.regions, outputs[:, MARGINS], image.shape[1], image.shape[0])
         findings: list[Finding] = []
@@ -82,6 +83,9 @@ class PercentileInspector(Inspector):
         wood, block_px = Wood.seen_in(image), self._parameters.block_px
         blocks = np.argwhere(np.ones([-(-side // block_px) for side in image.shape[:2]], bool)).copy()
         odds = self._blocks.odds(wood.block_codes(blocks, block_px))
-        outputs = self._regions.outputs(find_candidates(wood, self._blocks, block_px, -np.inf).features)
+        outputs = self._regions.outputs(self._candidates(wood, -np.inf).features)
         self.inspect(image, 0.0, None)  # compiles the last kernels on load, and not when the first defect comes
         return np.concatenate([np.clip(odds, -20, 20), outputs.max(axis=0, initial=-20)])
+
+    def _candidates(self, wood: Wood, suspect_odds: float) -> Candidates:
+        return find_candidates(wood, self._blocks, self._parameters.block_px, suspect_odds, self._regions.maps)

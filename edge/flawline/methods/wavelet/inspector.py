@@ -1,4 +1,7 @@
-"""Suspect regions from wavelet hidden Markov trees (Xu et al. 2013), in integers from pixels to labels."""
+"""Suspect regions from wavelet hidden Markov trees (Xu et al. 2013), in integers from pixels to labels.
+
+Boosted trees then take a second look at each region, in the place of the paper's later classifier.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -21,7 +24,9 @@ from flawline.methods.wavelet.markov_tree import (
     TreeTables,
     log_ratios,
 )
-from flawline.methods.wavelet.suspects import REGION_SCALE, Suspects
+from flawline.methods.wavelet.region_features import FEATURE_COUNT
+from flawline.methods.wavelet.suspects import Suspects
+from flawline.models.boosted_tables import BoostedTables
 from flawline.models.card import ModelCard
 from flawline.models.payloads import pack_arrays, unpack_arrays
 from flawline.models.registry import Inspector
@@ -29,7 +34,7 @@ from flawline.models.soundness.record import EVEN_SURFACE
 from flawline.types import Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
-_EVEN_EVIDENCE_NATS = 200  # a region with this much scores a half
+SECOND_LOOK_NAME = "regions.npz"
 
 
 class WaveletParameters(BaseModel):
@@ -81,24 +86,29 @@ class WaveletInspector(Inspector):
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
         self.parameters = WaveletParameters.model_validate(card.parameters)
         self.segmenter = Segmenter.unpack(payloads[TABLES_NAME])
+        arrays = unpack_arrays(payloads[SECOND_LOOK_NAME]) if SECOND_LOOK_NAME in payloads else {}
+        self._second_look = BoostedTables.unpack(arrays, FEATURE_COUNT)
         self._label = card.classes[0]
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        ratios, fused = self.segment(image)
-        height, width = image.shape[:2]
-        # Blocks that lie wholly in the mirrored margin belong to no region.
-        inside = np.s_[: -(-height // 2**REGION_SCALE), : -(-width // 2**REGION_SCALE)]
-        suspects = Suspects(fused[REGION_SCALE - 1][inside], ratios[REGION_SCALE - 1], fused[0])
-        scores = suspects.evidence_nats / (suspects.evidence_nats + _EVEN_EVIDENCE_NATS)
+        suspects = self.suspects(image)
+        odds = suspects.odds()
+        if self._second_look and len(odds):
+            odds += self._second_look.odds(suspects.features())
+        scores = (1 + np.tanh(odds / 2)) / 2
         findings = tuple(
-            Finding(self._label, float(scores[region]), *suspects.outline(region, height, width))
-            for region in (np.flatnonzero(scores[1:] >= threshold) + 1).tolist()
+            Finding(self._label, float(scores[index]), *suspects.outline(index))
+            for index in np.flatnonzero(scores >= threshold).tolist()
         )
-        return Inspection(findings, float(scores.max()))
+        return Inspection(findings, float(scores.max(initial=0)))
 
-    def segment(self, image: Image) -> tuple[tuple[Ratios, ...], list[Labels]]:
+    def suspects(self, image: Image) -> Suspects:
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        return Suspects(grey, *self.segment(grey))
+
+    def segment(self, grey: Image) -> tuple[tuple[Ratios, ...], list[Labels]]:
         """The log-likelihood ratios and the fused labels, each from fine to coarse."""
-        ratios = self.segmenter.ratios(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
+        ratios = self.segmenter.ratios(grey)
         return ratios, fusion.fuse(ratios, self.segmenter.needed, self.parameters.neighbours)
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:
@@ -106,7 +116,7 @@ class WaveletInspector(Inspector):
         return np.log1p(output[len(output) // 2 :].sum())
 
     def raw_output(self, image: Image) -> np.ndarray:
-        ratios, fused = self.segment(image)
+        ratios, fused = self.segment(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY))
         # Bounded, or one strong block would widen the self-test's tolerance for all.
         bounded = (np.tanh(scale / (8 * UNITS_PER_NAT)) for scale in ratios[1:])
         return np.concatenate([scale.ravel() for scale in (*bounded, *fused[1:])])

@@ -1,5 +1,7 @@
 """Gathers fused labels into suspect regions: found at scale 3, and outlined at scale 1."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -7,25 +9,41 @@ from numpy.typing import NDArray
 from flawline.imaging.compiled import kernel
 from flawline.imaging.outlines import cropped
 from flawline.methods.wavelet.fusion import Labels
+from flawline.methods.wavelet.haar import padded_to_roots
 from flawline.methods.wavelet.markov_tree import UNITS_PER_NAT, Ratios
-from flawline.types import Box, Mask
+from flawline.methods.wavelet.region_features import region_features
+from flawline.types import Box, Image, Mask
 
 REGION_SCALE = 3  # the paper's choice: the finest scale with few false blocks
 _REGION_PX = 2**REGION_SCALE
 _FINE_BLOCKS = _REGION_PX // 2
+_LEAST_NATS = 6
+_EVEN_NATS = 200  # a region with this much evidence is as likely a defect as not
 _STRONGEST_NATS = 12  # of one block, so that a region needs some extent as well as contrast
 
 
 class Suspects:
-    """Regions are numbered from 1; `evidence_nats[0]`, of the background, is 0."""
+    """The regions of a grey picture that have some evidence, from its ratios and fused labels, fine to coarse."""
 
-    def __init__(self, labels: Labels, ratios: Ratios, finest: Labels) -> None:
-        count, self._regions = cv2.connectedComponents(labels)
-        self.evidence_nats, self._boxes = _measure(self._regions, count, ratios)
-        self._finest = finest
+    def __init__(self, grey: Image, ratios: tuple[Ratios, ...], fused: Sequence[Labels]) -> None:
+        # Blocks that lie wholly in the mirrored margin belong to no region.
+        rows, columns = (-(-side // _REGION_PX) for side in grey.shape)
+        count, self._regions = cv2.connectedComponents(fused[REGION_SCALE - 1][:rows, :columns])
+        self._evidence_nats, self._boxes = _measure(self._regions, count, ratios[REGION_SCALE - 1])
+        self._chosen = np.flatnonzero(self._evidence_nats >= _LEAST_NATS)
+        self._grey, self._ratios, self._finest = grey, ratios, fused[0]
 
-    def outline(self, region: int, height_px: int, width_px: int) -> tuple[Box, Mask]:
+    def odds(self) -> NDArray[np.float64]:
+        """Each one's log-odds of being a defect, by the trees alone."""
+        return np.log(self._evidence_nats[self._chosen] / _EVEN_NATS)
+
+    def features(self) -> NDArray[np.float64]:
+        grey = padded_to_roots(self._grey)
+        return region_features(grey, self._ratios, self._regions, self._chosen, self._boxes, self._evidence_nats)
+
+    def outline(self, index: int) -> tuple[Box, Mask]:
         """Cut to the picture's own size. Where scale 1 keeps nothing of a region, its blocks are its outline."""
+        region, (height_px, width_px) = int(self._chosen[index]), self._grey.shape
         left, top = (self._boxes[region, :2] * _REGION_PX).tolist()
         for keep_all in (False, True):
             painted = _paint(self._regions, region, self._boxes[region], self._finest, keep_all)

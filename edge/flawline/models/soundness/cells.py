@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from flawline.imaging.colour_cells import cell_size_px, colour_cells
 from flawline.imaging.compiled import kernel
@@ -28,7 +29,7 @@ class Cells(NamedTuple):
     size_px: int
     colours: Floats  # 3 x rows x columns
     surface: Mask  # on the piece, and clear of its rim and the tile's
-    halos: list[tuple[slice, slice]]  # each finding's box, and a little more
+    halos: NDArray[np.int64]  # each finding's box in cells, and a little more
     unexplained: Mask  # the surface outside them
 
     @classmethod
@@ -36,14 +37,19 @@ class Cells(NamedTuple):
         size_px = cell_size_px(tile.mm_per_px)
         colours = colour_cells(tile.image, size_px)
         surface = _within(_WHOLE_WIDTH if tile.sides is None else tile.sides, *colours.shape[1:])
-        halos, unexplained = [], surface.copy()
-        for finding in findings:
-            left, top, right, bottom = (at / size_px for at in finding.box_px)
-            halo = min(1 + _HALO_SHARE * min(right - left, bottom - top), _MOST_HALO_CELLS)
-            rows = slice(max(int(top - halo), 0), math.ceil(bottom + halo))
-            halos.append((rows, slice(max(int(left - halo), 0), math.ceil(right + halo))))
-            unexplained[halos[-1]] = False
-        return cls(size_px, colours, surface, halos, unexplained)
+        boxes = np.array([finding.box_px for finding in findings], float).reshape(-1, 4) / size_px
+        return cls(size_px, colours, surface, *_halos(boxes, surface))
+
+
+@kernel
+def _halos(boxes: NDArray[np.float64], surface: Mask) -> tuple[NDArray[np.int64], Mask]:
+    halos, outside = np.empty((len(boxes), 4), np.int64), surface.copy()
+    for index, (left, top, right, bottom) in enumerate(boxes):
+        margin, halo = min(1 + _HALO_SHARE * min(right - left, bottom - top), _MOST_HALO_CELLS), halos[index]
+        halo[0], halo[1] = max(int(left - margin), 0), max(int(top - margin), 0)
+        halo[2], halo[3] = math.ceil(right + margin), math.ceil(bottom + margin)
+        outside[halo[1] : halo[3], halo[0] : halo[2]] = False
+    return halos, outside
 
 
 @kernel

@@ -20,7 +20,8 @@ _LEAST_SOUND_CELLS = 4 * _STRAY_CELLS
 _DIMMEST_SHARE = 0.45
 _NOISIEST_RATIO, _ALWAYS_QUIET = 2, 0.07
 _SOFTEST_SHARE, _ALWAYS_SHARP = 0.3, 0.0045
-_PLAINEST_SHARE = 0.7
+_USUAL_DETAIL = 0, 0.0027  # a little above what noise and compression leave in a blurred picture
+_LEAST_ROOM = 1.25
 
 
 class SurfaceRecorder:
@@ -64,12 +65,17 @@ def _judgeable(surveys: Sequence[Survey]) -> Judgeable:
     limits = {
         "least_level": min(_DIMMEST_SHARE * _span([each.level for each in surveys])[0], default.least_level),
         "most_noise": max(_NOISIEST_RATIO * _span([each.noise for each in surveys])[1], _ALWAYS_QUIET),
-        "least_detail": np.clip(
-            _SOFTEST_SHARE * detail, np.minimum(_PLAINEST_SHARE * detail, default.least_detail), _ALWAYS_SHARP
+        "least_detail": np.clip(_SOFTEST_SHARE * detail, _if_borne(_USUAL_DETAIL, detail), _ALWAYS_SHARP),
+        "least_structure": np.clip(
+            _SOFTEST_SHARE * structure, _if_borne(default.least_structure, structure), default.least_structure
         ),
-        "least_structure": np.minimum(_PLAINEST_SHARE * structure, default.least_structure),
     }
     return Judgeable.model_validate({name: _rounded(values) for name, values in limits.items()})
+
+
+def _if_borne(limits: Sequence[float], lowest: np.ndarray) -> np.ndarray:
+    """Each limit that sound surface stays well above, and 0 for the others."""
+    return np.where(lowest >= _LEAST_ROOM * np.array(limits), limits, 0)
 
 
 def _colours(sound: Sequence[Cells]) -> Colours:

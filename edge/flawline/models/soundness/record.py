@@ -27,7 +27,7 @@ class Judgeable(_Record):
 
     least_level: float = 45
     most_noise: float = 0.2
-    least_detail: tuple[float, float, float, float] = (0, 0, 0.003, 0)
+    least_detail: tuple[float, float] = (0, 0.0025)
     least_structure: tuple[float, float] = (0.2, 0.15)
 
 
@@ -74,5 +74,5 @@ EVEN_SURFACE = SoundSurface(
 """Of one colour, which is not known; wider than what was measured on wood, steel or pulp."""
 
 ANY_SURFACE = SoundSurface(
-    judgeable=Judgeable(least_level=0, most_noise=100, least_detail=(0, 0, 0, 0), least_structure=(0, 0))
+    judgeable=Judgeable(least_level=0, most_noise=100, least_detail=(0, 0), least_structure=(0, 0))
 )

@@ -58,7 +58,8 @@ class ColourMap:
         return regions
 
     def _is_explained(self, core: Mask) -> bool:
-        by_one = max((np.count_nonzero(core[halo]) for halo in self._cells.halos), default=0) / np.count_nonzero(core)
+        counts = (np.count_nonzero(core[top:bottom, left:right]) for left, top, right, bottom in self._cells.halos)
+        by_one = max(counts, default=0) / np.count_nonzero(core)
         return bool(by_one > _EXPLAINED_BY_ONE or 1 - self._cells.unexplained[core].mean() > _EXPLAINED_BY_ALL)
 
     def _grown(self, core: Mask) -> Mask:

@@ -32,8 +32,8 @@ def _paper(random: np.random.Generator) -> pulp.Paper:
     level = random.uniform(120, 225)
     return pulp.Paper(
         colour=(level, level, level),
-        cloudiness=random.uniform(0, 0.035),
-        grain=random.uniform(0, 0.025),
+        cloudiness=random.uniform(0.008, 0.035),
+        grain=random.uniform(0.009, 0.025),
         blur_px=random.uniform(0.3, 1.2),
         fibres_per_cm2=random.uniform(0, 3.5) ** 2,
         thick_fibre_share=random.random() ** 2,

@@ -5,32 +5,55 @@ from typing import TYPE_CHECKING
 
 import click
 
-from flawline_tools.train.options import trainer_options
+from flawline.cli.options import PixelSize
+from flawline_tools.train.options import line_scan_trainer_options
 
 if TYPE_CHECKING:
+    from flawline.types import Scale
     from flawline_tools.train.percentile.training import Trained
 
 
 @click.command("percentile")
-@trainer_options
+@line_scan_trainer_options
+@click.option(
+    "--more",
+    type=(click.Path(exists=True, path_type=Path), PixelSize()),
+    multiple=True,
+    metavar="DATA SCALE",
+    help="Another data set, and its mm per pixel. May be repeated.",
+)
 @click.option("--min-area-px", type=click.IntRange(1), default=40, help="Smaller defects are not reported.")
-def command(data: Path, output: Path, mm_per_px: float | None, seed: int, credit: str, min_area_px: int) -> None:
+def command(
+    data: Path,
+    output: Path,
+    mm_per_px: "Scale | None",
+    seed: int,
+    credit: str,
+    more: tuple[tuple[Path, "Scale"], ...],
+    min_area_px: int,
+) -> None:
     """Train the colour-percentile classifier on DATA: pictures of lumber, grain upright, with labelled defects."""
     from flawline.cli.progress import progress_bar
     from flawline.errors import InputError
     from flawline.models.card import DataCredit
-    from flawline.models.folder import save_model
     from flawline_tools.datasets import read_dataset, show_datasets
+    from flawline_tools.train.percentile.resampling import at_finest_scale
     from flawline_tools.train.percentile.training import train
+    from flawline_tools.train.saving import save_trained
 
-    dataset = read_dataset(data)
-    show_datasets([dataset], output)
+    if more and not mm_per_px:
+        raise click.UsageError("--more needs the scale of DATA too. Give --mm-per-px.")
+    dataset, others = read_dataset(data), [(read_dataset(path), scale) for path, scale in more]
+    show_datasets([dataset, *(other for other, _ in others)], output)
     if not dataset.has_boxes:
         raise InputError(f"{data}: no defect is marked in it. Add boxes or masks, or use `train classifier`.")
-    source = DataCredit(source="/".join(data.resolve().parts[-2:]), credit=credit)
+    dataset, finest = at_finest_scale([(dataset, mm_per_px), *others]) if mm_per_px else (dataset, None)
+    names = ("/".join(path.resolve().parts[-2:]) for path in (data, *(path for path, _ in more)))
     with progress_bar() as progress:
-        trained = train(dataset, source, mm_per_px, min_area_px, seed, progress)
-    save_model(output, trained.card, trained.payloads)
+        trained = train(
+            dataset, DataCredit(source=", ".join(names), credit=credit), finest, min_area_px, seed, progress
+        )
+    save_trained(output, trained.card, trained.payloads, dataset.samples)
     _print_tables(trained)
     result = trained.held_out
     click.echo(

@@ -1,4 +1,5 @@
-"""Fits the second look: for each feature of a region, curves that add up to its odds, margins and class."""
+"""Fits the second look: for each feature of a region, curves that add up to its odds, margins and class; then
+boosted trees, which learn what features mean together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -8,10 +9,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from flawline.methods.percentile.regions import MOST_MARGIN_PX, boxes_px
 from flawline.methods.percentile.score_tables import quantised
-from flawline.methods.percentile.stages import Candidates
+from flawline.methods.percentile.stages import HOPELESS_ODDS, MARGINS, ODDS, Candidates, RegionClassifier
 from flawline.methods.percentile.wood_shade import CELL_PX
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.matching import box_overlaps, overlaps_in_pairs
+from flawline_tools.train.boosting import Boosting, fit_boosted
 from flawline_tools.train.percentile.discriminants import fixed_point
 
 _PIECES_PER_CURVE = 5
@@ -19,6 +21,9 @@ _CODE_COUNT = 64  # small tables stay in the processor's cache
 _NEAR_IOU, _WRONG_IOU, _RIGHT_IOU = 0.15, 0.25, 0.4  # between wrong and right, a region teaches nothing
 _MARGIN_RIDGE, _LOGISTIC_C = 80, 0.04  # both keep the curves smooth; chosen across boards
 _ABSENT_CLASS_ODDS = -1000
+_MOST_FOR_CURVES = 60_000
+_BOOSTING = Boosting(most_trees=400, rows_per_tree=40, depth=6, rate=0.12, feature_share=0.4)
+_GOOD_VIEW_IOU = 0.2, 0.5  # a region counts for more from one to the other, so that the best view of a defect wins
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +47,44 @@ class Examples:
         sizes, folds = np.tile(size_px, (len(nearest), 1)), np.full(len(nearest), fold)
         return cls(found.regions, found.features, np.array(boxes)[nearest], indices[nearest], sizes, folds)
 
+    def where(self, chosen: np.ndarray) -> "Examples":
+        return Examples(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+    def overlaps(self, margins_px: np.ndarray) -> np.ndarray:
+        """Of each region's box, with these margins, and its label."""
+        boxes = boxes_px(self.regions, np.ascontiguousarray(margins_px, float), *self.sizes_px.max(axis=0).tolist())
+        return overlaps_in_pairs(self.true_boxes, np.minimum(boxes, np.tile(self.sizes_px, 2)))
+
     @classmethod
     def joined(cls, parts: Sequence["Examples"]) -> "Examples":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
 
-def fit_region_tables(examples: Examples, left_out_fold: int, class_count: int) -> dict[str, np.ndarray] | None:
+def fit_region_tables(
+    examples: Examples, left_out_fold: int, class_count: int, random: np.random.Generator
+) -> dict[str, np.ndarray] | None:
     """What `RegionClassifier` loads; None if no region fits a label."""
-    used = examples.folds != left_out_fold
-    regions, truth, features = examples.regions[used], examples.true_boxes[used], examples.features[used]
-    tight = regions[:, :4] * CELL_PX
+    used = examples.where(examples.folds != left_out_fold)
+    curves = _fit_curves(used.where(_some_for_curves(used, random)), class_count)
+    if curves is None:
+        return None
+    outputs = RegionClassifier(curves).outputs(used.features)
+    targets = np.interp(used.overlaps(outputs[:, MARGINS]), _GOOD_VIEW_IOU, (0, 1))
+    hopeful = outputs[:, ODDS] > HOPELESS_ODDS
+    values = np.column_stack([used.features, outputs[:, ODDS]])[hopeful]
+    trees = fit_boosted(values, targets[hopeful], random, _BOOSTING, values[:, -1])
+    return curves | trees.arrays()
+
+
+def _some_for_curves(examples: Examples, random: np.random.Generator) -> np.ndarray:
+    """Where there are too many, regions on a label get half of the places."""
+    near = overlaps_in_pairs(examples.true_boxes, examples.regions[:, :4] * CELL_PX) > _NEAR_IOU
+    halves = (random.permutation(np.flatnonzero(kind))[: _MOST_FOR_CURVES // 2] for kind in (near, ~near))
+    return np.concatenate(list(halves))
+
+
+def _fit_curves(examples: Examples, class_count: int) -> dict[str, np.ndarray] | None:
+    truth, features, tight = examples.true_boxes, examples.features, examples.regions[:, :4] * CELL_PX
     near = overlaps_in_pairs(truth, tight) > _NEAR_IOU
     if not near.any():
         return None
@@ -63,15 +96,13 @@ def fit_region_tables(examples: Examples, left_out_fold: int, class_count: int) 
 
     spare = np.clip((truth[:, 2:] - truth[:, :2] - tight[:, 2:] + tight[:, :2]) / 2, 0, MOST_MARGIN_PX)
     margins = Ridge(_MARGIN_RIDGE).fit(ramps[near], spare[near])
-    sizes = examples.sizes_px[used]
-    boxes = boxes_px(regions, margins.predict(ramps).astype(np.float64), *sizes.max(axis=0).tolist())
-    overlap = overlaps_in_pairs(truth, np.minimum(boxes, np.tile(sizes, 2)))
+    overlap = examples.overlaps(margins.predict(ramps))
     right, sure = overlap >= _RIGHT_IOU, (overlap >= _RIGHT_IOU) | (overlap < _WRONG_IOU)
     if not right.any():
         return None
     odds = _log_odds(ramps[sure], right[sure].astype(int), 2, None)
     rows = [odds[1:] - odds[:1], np.c_[margins.coef_, margins.intercept_]]
-    classes = examples.classes[used][right]
+    classes = examples.classes[right]
     rarity = np.bincount(classes)[classes] ** -0.5  # or rare classes would never be named
     weights = np.vstack([*rows, _log_odds(ramps[right], classes, class_count, 2 * rarity / rarity.mean())])
 

@@ -1,10 +1,9 @@
 """From labelled pictures to a percentile model, every choice made on pieces that the fit has not seen."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-import cv2
 import numpy as np
 from rich.progress import Progress
 
@@ -15,9 +14,9 @@ from flawline.methods.percentile.stages import BlockClassifier, Wood, find_candi
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import unsaved_model
 from flawline.models.payloads import pack_arrays
-from flawline.types import Image
-from flawline_tools.datasets import Dataset, Label, Sample, folds_by_piece
+from flawline_tools.datasets import Dataset, Sample, folds_by_piece
 from flawline_tools.evaluation.matching import Figures, Outcome, choose_threshold, figures
+from flawline_tools.train.percentile.augmenting import augmented
 from flawline_tools.train.percentile.blocks import Blocks, cut_blocks
 from flawline_tools.train.percentile.region_tables import Examples, fit_region_tables
 from flawline_tools.train.percentile.variants import (
@@ -30,7 +29,7 @@ from flawline_tools.train.percentile.variants import (
 )
 
 _FOLD_COUNT = 5
-_MOST_CLEAR_BLOCKS = 30_000
+_MOST_FOR_BLOCKS, _MOST_CLEAR_BLOCKS = 1500, 30_000  # pictures, and blocks of them all; a discriminant needs no more
 _MOST_VIEWS, _ENOUGH_VIEWS = 8, 1500  # of each picture, and of all together
 _LOWEST_THRESHOLD = 0.05
 
@@ -52,14 +51,15 @@ def train(
     classes = [name for name in dataset.classes if name in shown]
     folds = folds_by_piece(samples, _FOLD_COUNT, seed)
 
-    blocks = _cut_all(samples, folds, classes, random, progress)
+    step = -(-len(samples) // _MOST_FOR_BLOCKS)
+    blocks = _cut_all(samples[::step], folds[::step], classes, random, progress)
     trials = (variant for size, cut in blocks.items() for variant in try_variants(cut, size, classes, random))
     variants = list(progress.track(trials, VARIANT_COUNT, description="Trying discriminants"))
     chosen = best_variant(variants)
 
     examples = _find_examples(samples, folds, classes, chosen, random, progress)
     payloads = {
-        fold: _payloads(chosen.arrays[fold], fit_region_tables(examples, fold, len(classes)))
+        fold: _payloads(chosen.arrays[fold], fit_region_tables(examples, fold, len(classes), random))
         for fold in progress.track(chosen.arrays, description="Fitting region tables")
     }
     parameters = {"block_px": chosen.block_px, "suspect_odds": chosen.suspect_odds, "min_area_px": min_area_px}
@@ -104,20 +104,12 @@ def _find_examples(
     parts = []
     for sample, fold in zip(progress.track(samples, description="Finding regions"), folds, strict=True):
         image = sample.read()
-        for view, labels in [(image, sample.labels), *(_altered(image, sample, random) for _ in range(view_count - 1))]:
-            found = find_candidates(Wood.seen_in(view), classifiers[fold], variant.block_px, variant.teaching_odds)
+        for view_number in range(view_count):
+            as_taken = view_number == 0 and (view_count > 1 or random.random() < 0.5)
+            view, labels = (image, sample.labels) if as_taken else augmented(image, sample.labels, classes, random)
+            found = find_candidates(Wood.seen_in(view), classifiers[fold], variant.block_px, variant.suspect_odds)
             parts.append(Examples.of(found, labels, classes, (view.shape[1], view.shape[0]), fold))
     return Examples.joined(parts)
-
-
-def _altered(image: Image, sample: Sample, random: np.random.Generator) -> tuple[Image, tuple[Label, ...]]:
-    """The picture from a little nearer or further, which also moves the grid of blocks, and with another contrast."""
-    zoom = np.exp(random.uniform(-0.2, 0.25) + random.uniform(-0.08, 0.08, 2))
-    size = np.maximum(np.round(image.shape[1::-1] * zoom), 1).astype(int)
-    curve = 255 * np.linspace(0, 1, 256) ** np.exp(random.uniform(-0.2, 0.25))
-    view = cv2.LUT(cv2.resize(image, size.tolist()), curve.round().astype(np.uint8))
-    scale = np.tile(size / image.shape[1::-1], 2)
-    return view, tuple(replace(label, box_px=tuple((scale * label.box_px).tolist())) for label in sample.labels)
 
 
 def _payloads(block_arrays: dict[str, np.ndarray], region_arrays: dict[str, np.ndarray] | None) -> dict[str, bytes]:

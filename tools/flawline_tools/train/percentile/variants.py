@@ -17,9 +17,8 @@ BLOCK_SIZES_PX = (32, 64)
 FEATURE_SETS = {"paper": PAPER_FEATURE_COUNT, "relative": len(FEATURE_NAMES)}
 VARIANT_COUNT = len(BLOCK_SIZES_PX) * len(FEATURE_SETS) * len(VARIABLES) * 2
 ALL_FOLDS = -1
-# Clear blocks of 32 px let through for each defect. Each costs time, but the second look learns from many.
-_SUSPECT_PER_DEFECT, _TEACHING_PER_DEFECT = 2, 8
-_MERIT_PER_DEFECT = (0.125, 0.25, 0.5, 1, 2)
+_SUSPECT_PER_DEFECT = 12  # clear blocks of 32 px let through; each costs time, and fewer would lose faint cracks
+_MERIT_PER_DEFECT = (0.5, 1, 2, 4, 8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,6 @@ class Variant:
     confusion: np.ndarray  # leave-one-out; a row for each true group
     defects_found: float  # on boards left out, averaged over several amounts of clear wood flagged
     suspect_odds: float
-    teaching_odds: float
     arrays: dict[int, dict[str, np.ndarray]]  # by the fold left out, and for ALL_FOLDS
 
     @property
@@ -70,8 +68,8 @@ def try_variants(
                 others = dark.where(dark.folds != fold)
                 arrays[fold] = fit_discriminant(others.codes, merged[others.classes], features, *kind).integer_arrays()
             confusion = _confusion(study.codes, groups, selected[ALL_FOLDS], *kind)
-            found, *odds = _across_boards(dark, arrays, block_px, int((study.classes > 0).sum()))
-            yield Variant(block_px, feature_set, *kind, names, confusion, found, odds[0], odds[1], arrays)
+            found, suspect_odds = _across_boards(dark, arrays, block_px, int((study.classes > 0).sum()))
+            yield Variant(block_px, feature_set, *kind, names, confusion, found, suspect_odds, arrays)
 
 
 def best_variant(variants: Sequence[Variant]) -> Variant:
@@ -93,7 +91,7 @@ def _confusion(
 
 def _across_boards(
     dark: Blocks, arrays: dict[int, dict[str, np.ndarray]], block_px: int, defect_count: int
-) -> tuple[float, float, float]:
+) -> tuple[float, float]:
     """Clear wood is counted by area, so that blocks of both sizes compare."""
     odds = np.empty(len(dark.codes))
     for fold in np.unique(dark.folds):
@@ -101,8 +99,6 @@ def _across_boards(
     clear = np.flatnonzero(dark.classes == 0)
     clear = clear[np.argsort(-odds[clear])]
     flagged = np.cumsum(dark.weights[clear]) * (block_px / 32) ** 2 / defect_count
-    *limits, suspect, teaching = np.interp(
-        [*_MERIT_PER_DEFECT, _SUSPECT_PER_DEFECT, _TEACHING_PER_DEFECT], flagged, odds[clear]
-    )
+    *limits, suspect = np.interp([*_MERIT_PER_DEFECT, _SUSPECT_PER_DEFECT], flagged, odds[clear])
     found = [len(np.unique(dark.defects[(dark.classes > 0) & (odds > limit)])) for limit in limits]
-    return float(np.mean(found) / defect_count), float(min(suspect, 0)), float(min(teaching, 0))
+    return float(np.mean(found) / defect_count), float(min(suspect, 0))

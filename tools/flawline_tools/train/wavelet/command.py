@@ -16,8 +16,21 @@ from flawline_tools.train.options import trainer_options
     help="The most kinds of surface, by roughness, that get their own pair of trees; the paper has 1.",
 )
 @click.option("--neighbours", type=click.Choice(["4", "8"]), default="8", help="The size of a context in the fusion.")
+@click.option(
+    "--run",
+    "run_length",
+    type=click.IntRange(1),
+    help="So many consecutively numbered pictures show one piece, and are held out together.",
+)
 def command(
-    data: Path, output: Path, mm_per_px: float | None, seed: int, credit: str, surfaces: int, neighbours: str
+    data: Path,
+    output: Path,
+    mm_per_px: float | None,
+    seed: int,
+    credit: str,
+    surfaces: int,
+    neighbours: str,
+    run_length: int | None,
 ) -> None:
     """Fit wavelet hidden Markov trees for background and defects.
 
@@ -28,9 +41,11 @@ def command(
     from flawline.methods.wavelet.inspector import WaveletParameters
     from flawline.models.card import DataCredit
     from flawline_tools.datasets import read_dataset, show_datasets
+    from flawline_tools.datasets.pieces import in_runs
     from flawline_tools.train.wavelet.training import train_wavelet
 
     dataset = read_dataset(data, part="train")
+    dataset = in_runs(dataset, run_length) if run_length else dataset
     show_datasets([dataset], output)
     source = DataCredit(source="/".join(data.resolve().parts[-2:]), credit=credit)
     parameters = WaveletParameters.model_validate({"neighbours": int(neighbours)})

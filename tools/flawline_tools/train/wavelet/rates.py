@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import cv2
 import numpy as np
 
 from flawline.methods.wavelet.fusion import Labels, fuse, raw_labels
@@ -33,7 +32,7 @@ class Rates:
     def add(self, sample: Sample) -> None:
         picture = read_picture(sample)
         segmenter, neighbours = self._inspector.segmenter, self._inspector.parameters.neighbours
-        ratios, fused = self._inspector.segment(cv2.cvtColor(picture.grey, cv2.COLOR_GRAY2BGR))
+        ratios, fused = self._inspector.segment(picture.grey)
         nats = exact_ratios(picture.grey, surfaces(picture.grey, segmenter.roughness_limits), self._pairs)
         # Rounding up keeps every comparison with a whole number as it is.
         exact = [np.ceil(scale * UNITS_PER_NAT).clip(-(2**30), 2**30).astype(np.int32) for scale in nats]
