@@ -19,3 +19,10 @@ class SettingsError(FlawlineError):
     """The command or a settings file is wrong."""
 
     exit_status = 2
+
+
+class EditedMeanwhile(SettingsError):
+    """Saving would overwrite someone else's change."""
+
+    def __init__(self) -> None:
+        super().__init__("Someone else has changed this meanwhile, so nothing was saved. Load it again.")

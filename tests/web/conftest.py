@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.web.shop import Shop
+from tests.web.workshop import Workshop
 
 _CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -24,6 +25,12 @@ SCREENS = {
 def open_shop(tmp_path):
     with ExitStack() as stack:
         yield lambda drawings, **web: Shop(stack, tmp_path / "state", drawings, **web)
+
+
+@pytest.fixture
+def open_workshop(tmp_path):
+    with ExitStack() as stack:
+        yield lambda drawings, name="saw", **options: Workshop(stack, tmp_path / name, drawings, **options)
 
 
 @pytest.fixture(scope="session")
@@ -49,8 +56,8 @@ def visit(browser):
     faults = []
     with ExitStack() as stack:
 
-        def open_page(shop, part="live", screen="desktop"):
-            page = stack.enter_context(browser.new_context(locale="en-GB", **SCREENS[screen])).new_page()
+        def open_page(shop, part="live", screen="desktop", **options):
+            page = stack.enter_context(browser.new_context(locale="en-GB", **SCREENS[screen] | options)).new_page()
             page.on("pageerror", faults.append)
             page.on("request", lambda request: request.url.startswith((shop.url, "data:")) or faults.append(request))
             page.goto(f"{shop.url}#{part}")

@@ -8,12 +8,20 @@ from flawline.sim.feeds import Feed
 from flawline.sim.materials import lumber
 from flawline.sim.rig import HurriedClock, Rig
 from flawline.station.web_settings import WebSettings
-from flawline.web.server import serve_page
+from flawline.web.app import serve_page
 
 
 def boards(*defect_counts):
     random = np.random.default_rng(5)
     return [lumber.draw(random, 300, 100, count) for count in defect_counts]
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).first.click()
+
+
+def assert_fits_the_screen(page):
+    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 class Shop:

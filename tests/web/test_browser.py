@@ -11,20 +11,12 @@ from playwright.sync_api import expect
 
 from flawline.files.images import encode_image
 from flawline.sim.materials.species import WOODS, draw_end_grain
-from tests.web.shop import boards
+from tests.web.shop import assert_fits_the_screen, boards, press
 
 pytestmark = pytest.mark.browser
 
 BACKGROUND_JOB_MS = 300_000  # teaching and comparing give way to all other work on the machine
 MARKUP = '=1+1 <img src=x onerror="alert(1)">'
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
-
-
-def assert_fits_the_screen(page):
-    assert page.evaluate("document.documentElement.scrollWidth") <= page.viewport_size["width"]
 
 
 def test_live_follows_the_belt_and_says_when_it_cannot(open_shop, visit):
@@ -114,12 +106,20 @@ def test_set_up_leads_to_a_profile_that_the_station_uses(open_shop, visit):
     for number in range(1, 7):
         expect(page.locator("main h2")).to_contain_text(f"Step {number} of 6")
         assert_fits_the_screen(page)
+        if number == 2:
+            page.get_by_label("Length of the line").fill("15")
+            press(page, "Measure")
+            expect(page.locator(".note")).to_contain_text("10 times smaller than under the profile in use")
+            page.get_by_label("Length of the line").fill("15 cm")
         press(page, "Measure")
     page.get_by_label("Name of the profile").fill("../New lamp")
     press(page, "Save and use")
     expect(page.locator(".facts")).to_contain_text("new-lamp")
     record = shop.run(2)[-1]
     assert (record.profile, record.verdict, record.width_mm) == ("new-lamp", "pass", pytest.approx(100, abs=1))
+    press(page, "Use this one")
+    expect(page.locator(".facts")).to_contain_text("simulated")
+    assert shop.station.product.profile.name == "simulated"
 
 
 def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the_page(open_shop, visit):

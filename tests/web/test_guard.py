@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from flawline.errors import DeviceError, SettingsError
 from flawline.station.web_settings import WebSettings
 from flawline.web import identify
-from flawline.web.server import serve_page
+from flawline.web.app import serve_page
 from flawline.web.sign_in import TRIES_PER_MINUTE
 from tests.web.shop import Shop, boards
 

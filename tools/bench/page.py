@@ -22,7 +22,7 @@ from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
-from flawline.web.server import serve_page
+from flawline.web.app import serve_page
 
 _LOAD_TEST = LoadTest("lumber", "lumber", (1456, 1088), 0.24, 620, threads=1)
 _TURNS, _TURN_S = 5, 3.0

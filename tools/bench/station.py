@@ -25,7 +25,7 @@ from flawline.sim.feeds import drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
-from flawline.web.server import serve_page
+from flawline.web.app import serve_page
 
 _SIZE_PX = (1456, 1088)
 _BOARD_PX, _WIDE_BOARD_PX = 620, 1240

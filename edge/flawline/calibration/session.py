@@ -77,6 +77,11 @@ class Calibration:
         """None when all are done."""
         return self.steps[self.index] if self.index < len(self.steps) else None
 
+    @property
+    def mm_per_px(self) -> float:
+        """Once the step `scale` is done."""
+        return self._found["mm_per_px"]
+
     def preview(self) -> Preview | None:
         """What the camera sees now; a recording has no now."""
         if self._shots.is_recording:

@@ -11,6 +11,7 @@ import click
 
 from flawline.cli.broker_options import broker_options
 from flawline.cli.options import SCALE
+from flawline.cli.page_access import PageAccess, page_options
 from flawline.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ _PHOTO_MM_PER_PX = 0.24
 @click.option("-m", "--model", help="Use this model, with no grades, in place of the material's.")
 @click.option("--pieces", type=click.IntRange(1), help="Stop after this many.")
 @click.option("--fast", is_flag=True, help="Run the belt as fast as inspection allows.")
+@page_options
 @click.option("--no-web", is_flag=True, help="Do not serve the page.")
 @click.option("--open", "open_page", is_flag=True, help="Open the page in a browser.")
 def command(
@@ -47,18 +49,21 @@ def command(
     model: str | None,
     pieces: int | None,
     fast: bool,
+    host: str | None,
+    port: int | None,
     no_web: bool,
     open_page: bool,
 ) -> None:
     """Run the real station on a simulated belt. With no --broker it starts one of its own, on loopback."""
     from flawline.cli.demo_folder import claim_for_demo
-    from flawline.cli.operate import operate
-    from flawline.cli.simulated import MATERIALS, simulated_station
+    from flawline.cli.operate import Operation
+    from flawline.cli.simulated import MATERIALS, demo_file
     from flawline.clock import Clock
     from flawline.mqtt.settings import MqttSettings, station_from_option
     from flawline.reporting.messages import CommandName
     from flawline.sim.rig import HurriedClock, Rig
-    from flawline.station.web_settings import WebSettings
+    from flawline.station.settings import SimulatedSettings
+    from flawline.station.station import Station
 
     station = station_from_option(station)
     if state:
@@ -70,24 +75,35 @@ def command(
 
             run_species_demo(state, station, mqtt)
             return
-        product = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
-        feed, product = _feed(material, product, images, mm_per_px, pieces)
-        speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
-        rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
+        model = str(Path(model).absolute()) if model and Path(model).is_dir() else model
+        usual = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
+        file = demo_file(state, station, material, _feed(material, usual, images, mm_per_px, pieces)[1])
+        is_named = mqtt is not None
         if mqtt is None:
             from flawline.mqtt.embedded_broker import embedded_broker
 
             broker = stack.enter_context(embedded_broker())
             mqtt = MqttSettings(url=broker, protocol="3.1.1")
             click.echo(f"Publishing under flawline/{station}/ to a broker of its own at {broker}")
-        if commands:
-            mqtt = mqtt.model_copy(update={"commands": get_args(CommandName)})
-        running = simulated_station(rig, state, {material: product}, station=station, mqtt=mqtt)
-        running.stop_after(pieces)
-        operate(running, WebSettings(enabled=not no_web), click.launch if open_page else lambda url: None)
-        click.echo(
-            f"Published {running.reporter.delivered} pieces; {running.reporter.backlog} records wait for the broker."
-        )
+
+        def build(settings: Any) -> Station:
+            broker = mqtt if is_named else settings.mqtt or mqtt
+            if commands:
+                broker = broker.model_copy(update={"commands": get_args(CommandName)})
+            feed, _ = _feed(material, usual, images, mm_per_px, pieces)
+            speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
+            rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
+            settings = settings.model_copy(update={"mqtt": broker})
+            running = Station(settings, rig.devices, rig.clock, settings.gate, find_profile=rig.find_profile)
+            running.stop_after(pieces)
+            rig.start_belt()
+            return running
+
+        access = PageAccess(host, port, no_web, click.launch if open_page else None)
+        operation = Operation(file, SimulatedSettings, build, access)
+        operation.run_in_foreground()
+        if reporter := operation.station and operation.station.reporter:
+            click.echo(f"Published {reporter.delivered} pieces; {reporter.backlog} records wait for the broker.")
 
 
 def _feed(

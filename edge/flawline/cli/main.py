@@ -20,6 +20,8 @@ main = click.version_option(package_name="flawline")(
             "bench": "Tell the fastest belt speed for this device.",
             "watch": "Show all stations on a broker, live.",
             "export": "Write stored pieces as CSV or a shift report.",
+            "backup": "Save a whole station as one file.",
+            "restore": "Bring a backup back, here or on another computer.",
             "service": "Install the station as a systemd service.",
         },
         "Find and measure surface defects, identify wood, and report over MQTT.",

@@ -1,40 +1,199 @@
-"""Runs a station in the foreground: its page, a line for each piece, and a clean end on a signal."""
+"""Runs a station in the foreground. Its page outlives it: before the first start, and while it starts again."""
 
 import signal
-from collections.abc import Callable
-from contextlib import ExitStack
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
+from flawline.cli.page_access import PageAccess
 from flawline.cli.wording import verdict_word
+from flawline.errors import FlawlineError
+from flawline.files.settings import read_settings
 from flawline.reporting.messages import PieceMessage
+from flawline.reports.presentation import Presentation
 from flawline.station import watchdog
+from flawline.station.editing.editor import Editor
+from flawline.station.restore import Restore
+from flawline.station.settings import RunSettings
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
 
+if TYPE_CHECKING:
+    from flawline.web.site import Site
 
-def operate(station: Station, web: WebSettings, on_page: Callable[[str], object] = lambda url: None) -> None:
-    with station, ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: station.stop()))
-        station.reporter.on_stored = _print_piece
-        station.on_alarm = _print_alarm
-        if web.enabled:
-            from flawline.web.server import serve_page
-
-            url = stack.enter_context(serve_page(station, web))
-            click.echo(f"The page is at {url}")
-            on_page(url)
-        click.echo(f"Station {station.name} inspects {station.product.name}. Ctrl-C stops it.")
-        station.run()
-        watchdog.notify_stopping()
+_LOOK_EVERY_S = 0.5
 
 
-def _print_piece(piece: PieceMessage) -> None:
+class Operation:
+    def __init__(
+        self, file: Path, schema: type[RunSettings], build: Callable[[RunSettings], Station], access: PageAccess
+    ) -> None:
+        self.editor = Editor(file, schema, self.restart)
+        self.station: Station | None = None  # the latest
+        self._build, self._access = build, access
+        self._is_stopping = self._wants_restart = self._is_inspecting = False
+        self._serving = ExitStack()
+        self._served: tuple[WebSettings, Path, Site] | None = None
+        self._restore = Restore(file.parent / "state")
+
+    def restart(self) -> None:
+        if served := self._served:
+            served[2].show_pause("The station is stopping." if self._is_stopping else "The station is starting.")
+        self._wants_restart = True
+        if self.station:
+            self.station.stop()
+
+    def stop(self) -> None:
+        self._is_stopping = True
+        self.restart()
+
+    def run_in_foreground(self) -> None:
+        with ExitStack() as stack:
+            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: self.stop()))
+            self.run()
+
+    def run(self) -> None:
+        """Until `stop`, or until a recording ends that nobody watches."""
+        with self._serving, self._watching():
+            while not self._is_stopping:
+                self._wants_restart = False
+                self._restore.finish()
+                if self.editor.file.exists():
+                    self._run_station()
+                else:
+                    self._guide()
+                if not self._wants_restart:
+                    break
+            watchdog.notify_stopping()
+
+    def _run_station(self) -> None:
+        settings = read_settings(self.editor.file, self.editor.schema)
+        self._restore = Restore(settings.state)
+        if self._restore.is_waiting and self._restore.finish():
+            settings = read_settings(self.editor.file, self.editor.schema)
+        with ExitStack() as stack:
+            try:
+                self.station = station = stack.enter_context(self._build(settings))
+                site = self._serve(self._access.web(settings.web), settings.state)
+            except FlawlineError as error:
+                stack.close()
+                self._deal_with(error, settings)
+                return
+            self.editor.attach(station, settings)
+            stack.callback(self.editor.detach)
+            is_watched = stack.enter_context(self._showing(station, site)) if site else lambda: False
+            station.reporter.on_stored = lambda piece: _print_piece(piece, self._shown(station))
+            station.on_alarm = lambda message, active: _print_alarm(self._shown(station).sentence(message), active)
+            click.echo(f"Station {station.name} inspects {station.product.name}. Ctrl-C stops it.")
+            if station.jobs.choices.is_paused:
+                click.echo("It was paused when it stopped, and still is. Resume it on the page or by command.")
+            self._is_inspecting = True
+            stack.callback(setattr, self, "_is_inspecting", False)
+            if not self._wants_restart:
+                station.run(lambda: site is not None and self._stays(settings, is_watched()))
+
+    def _stays(self, settings: RunSettings, is_watched: bool) -> bool:
+        """A script that plays a recording, and knows nothing of the page, still gets its exit."""
+        stays = is_watched or sys.stdout.isatty() or self._access.is_asked_for(settings)
+        if stays:
+            click.echo("The recording has ended. The page stays up; Ctrl-C stops it.")
+        return stays
+
+    @contextmanager
+    def _showing(self, station: Station, site: "Site") -> Iterator[Callable[[], bool]]:
+        from flawline.web.app import Page
+
+        with closing(Page(station, self.editor)) as page:
+            site.show(page.routes)
+            self._access.announce()
+            yield lambda: page.status.was_asked
+
+    def _deal_with(self, error: FlawlineError, settings: RunSettings) -> None:
+        """With someone at the page, a failed start is theirs to mend there."""
+        if self.editor.take_back(error):
+            click.echo(f"Error: {self.editor.notice}", err=True)
+            self._wants_restart = True
+            return
+        if self._served is None:
+            raise error
+        from flawline.web.app import stopped_routes
+
+        click.echo(f"Error: {error}", err=True)
+        self._served[2].show(stopped_routes(self.editor, settings, str(error)))
+        self._wait()
+
+    def _guide(self) -> None:
+        from flawline.web.first_start import FirstStart
+
+        file, values = self.editor.file, self._access.for_first_start()
+        site = self._serve(WebSettings.model_validate(values), file.absolute().parent / "state")
+        assert site
+        guide = FirstStart(file, values, self.restart)
+        site.show(guide.routes())
+        click.echo(f"There is no {file} yet. Set the station up on its page.")
+        self._access.announce()
+        try:
+            self._wait()
+        finally:
+            guide.finish()
+
+    def _wait(self) -> None:
+        watchdog.notify_ready()
+        while not self._wants_restart:
+            time.sleep(0.1)
+
+    def _serve(self, web: WebSettings, state: Path) -> "Site | None":
+        """The same server goes on while its settings are the same, so open pages keep their port."""
+        if self._served and self._served[:2] == (web, state):
+            return self._served[2]
+        self._serving.close()
+        self._served = None
+        if not web.enabled:
+            return None
+        from flawline.web.server import serve_site
+
+        site = self._serving.enter_context(serve_site(web, state))
+        self._served = web, state, site
+        self._access.note(web, site.url)
+        return site
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        """For a restore by command. While no station does, it also feeds systemd's watchdog."""
+        done = threading.Event()
+
+        def watch() -> None:
+            while not done.wait(_LOOK_EVERY_S):
+                if self._restore.is_waiting:
+                    self.restart()
+                if not self._is_inspecting:
+                    watchdog.notify_alive()
+
+        threading.Thread(target=watch, name="operation", daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
+
+    @staticmethod
+    def _shown(station: Station) -> Presentation:
+        return Presentation(units=station.jobs.settings.units)
+
+
+def _print_piece(piece: PieceMessage, shown: Presentation) -> None:
     size = f"{piece.length_mm:7.1f} x {piece.width_mm:5.1f} mm"
+    if shown.units != "mm":
+        size = f"{shown.sentence(' '.join(size.split())):>22}"
     grade = f"grade {piece.grade}  " if piece.grade else ""
     defects = f"{piece.defect_count:>3} defect{' ' if piece.defect_count == 1 else 's'}"
-    reason = piece.reason or ""
+    reason = shown.sentence(piece.reason or "")
     file = f"{piece.file}  " if piece.file and piece.file not in reason else ""
     click.echo(f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {defects}  {file}{grade}{reason}")
 

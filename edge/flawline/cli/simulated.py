@@ -1,9 +1,13 @@
 """Builds the real station around a simulated rig, for `demo`, `bench` and tests."""
 
+import hashlib
+import json
 from pathlib import Path
 from typing import Any
 
 from flawline.files.bundled import bundled
+from flawline.files.durable import write_durably
+from flawline.files.yaml_text import as_typed, new_text
 from flawline.hardware.settings import GateSettings
 from flawline.sim.rig import PROFILE_NAME, Rig
 from flawline.station.settings import RunSettings
@@ -20,6 +24,17 @@ MATERIALS: dict[str, dict[str, Any]] = {
     },
 }
 """The demo's product for each drawn material."""
+
+
+def demo_file(state: Path, station: str, material: str, product: dict[str, Any]) -> Path:
+    """A station file for the page to edit. Edits last for as long as the demo is started with the same options."""
+    products = {material: {"profile": PROFILE_NAME, **product}}
+    values = {"station": station, "state": ".", "belt": {"travel": "encoder"}, "products": products}
+    options = hashlib.sha256(json.dumps(as_typed(values)).replace(str(bundled("examples")), "").encode()).hexdigest()
+    comment, file = f"The demo's station, for options {options[:8]}.", state / f"demo-{material}.yaml"
+    if not (file.exists() and comment.encode() in file.read_bytes()):
+        write_durably(file, new_text(values, comment))
+    return file
 
 
 def simulated_station(

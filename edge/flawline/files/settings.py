@@ -163,7 +163,10 @@ def _explain(problem: Any, path: Path, lines: dict[Place, int], schema: type[Bas
     else:
         text = f"{name + ': ' if name else ''}{problem['msg'].removeprefix('Value error, ').rstrip('.')}."
         if problem["type"] in ("float_parsing", "int_parsing"):
-            text += " Write digits and a decimal point, with no unit."
+            is_length = name.endswith("_mm")
+            text += (
+                f" Write digits and a decimal point{', or a length like 3/8 in' if is_length else ', with no unit'}."
+            )
     return f"{path}:{lines.get(place, 1)}: {text}"
 
 

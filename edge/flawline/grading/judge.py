@@ -20,14 +20,14 @@ from flawline.grading.tally import Tally
 from flawline.inspection.piece import Piece
 
 
-def _examples() -> dict[str, Path]:
+def example_rules() -> dict[str, Path]:
     return {path.stem: path for path in sorted((bundled("examples") / "rules").glob("*.yaml"))}
 
 
 def _example_or_file(value: Any) -> Any:
     if not isinstance(value, str) or Path(value).suffix or "/" in value:
         return value
-    examples = _examples()
+    examples = example_rules()
     if value not in examples:
         raise ValueError(f"name a .yaml file or an example. {suggestion(value, list(examples))}")
     return examples[value]
@@ -71,12 +71,17 @@ class Judge:
             self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)
             best_cuts(1, (), self.parts, self._saw)  # compiles now, not while the first board waits
 
+    def is_as_in_files(self) -> bool:
+        """False once its rules or parts have been edited."""
+        hashes = [(self.settings.rules, self.rules_hash), (self.parts_file, self.parts_hash)]
+        return all(path.is_file() and _hash(path) == digest for path, digest in hashes if path)
+
     def check_spelling(self) -> None:
         """Refuses rules that name a class of neither this model nor the others."""
         if self.rules:
             # An example is spelt right, and may name more classes than a smaller model of its material has.
             named = self.rules.named_classes
-            fits_example = self.settings.rules in _examples().values() and not named.isdisjoint(self._classes)
+            fits_example = self.settings.rules in example_rules().values() and not named.isdisjoint(self._classes)
             others = named if fits_example else self._other_classes
             self.rules.check_spelling(self._classes, others, str(self.settings.rules))
 

@@ -21,7 +21,7 @@ MAX_GRADES = 20
 MAX_RULES_PER_GRADE = 100
 
 # Each limit, and the keys that may qualify it beside `defects` and `over`.
-_QUALIFIERS = {
+QUALIFIERS = {
     "largest": {"plus_width_percent", "plus_length_percent"},
     "count": {"in_any"},
     "sum": {"in_any", "plus_width_percent", "plus_length_percent"},
@@ -90,16 +90,16 @@ class Rule(Settings):
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> "Rule":
-        limits = [key for key in _QUALIFIERS if getattr(self, key) is not None]
+        limits = [key for key in QUALIFIERS if getattr(self, key) is not None]
         if len(limits) != 1:
-            raise ValueError(f"give each rule exactly one of {', '.join(_QUALIFIERS)}; start a new rule with a dash")
-        if stray := self.model_fields_set - {"defects", "over", *limits, *_QUALIFIERS[limits[0]]}:
+            raise ValueError(f"give each rule exactly one of {', '.join(QUALIFIERS)}; start a new rule with a dash")
+        if stray := self.model_fields_set - {"defects", "over", *limits, *QUALIFIERS[limits[0]]}:
             raise ValueError(f"{min(stray)} does not go with {limits[0]}. Remove it")
         return self
 
     @property
     def kind(self) -> str:
-        return next(key for key in _QUALIFIERS if getattr(self, key) is not None)
+        return next(key for key in QUALIFIERS if getattr(self, key) is not None)
 
     @property
     def limit(self) -> float:

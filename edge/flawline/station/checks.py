@@ -27,7 +27,7 @@ from flawline.mqtt.client import MqttClient
 from flawline.station.choices import Changes, Choices
 from flawline.station.jobs import other_classes
 from flawline.station.product import Product, load_product
-from flawline.station.settings import ProductSettings, StationSettings
+from flawline.station.settings import ProductSettings, RunSettings, StationSettings
 from flawline.tracking.conveyor import REACH
 
 _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
@@ -65,8 +65,8 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
         if product.pieces.kind != "triggered":
             yield attempt(f"belt speed for {product.name}", partial(_speed, settings, product, demands, frames_per_s))
         if settings.gate:
-            yield attempt(f"gate for {product.name}", partial(_gate, settings, product, demands))
-    yield attempt("broker", partial(_broker, settings))
+            yield attempt(f"gate for {product.name}", partial(check_gate, settings, product, demands))
+    yield attempt("broker", partial(check_broker, settings))
     if settings.web.enabled:
         yield attempt("page", partial(_page, settings))
 
@@ -166,9 +166,9 @@ def _speed(settings: StationSettings, product: Product, demands: Demands, frames
     return f"The camera allows {limit_mm_s:.0f} mm/s; `flawline bench` tells what the processor does."
 
 
-def _gate(settings: StationSettings, product: Product, demands: Demands) -> str:
+def check_gate(settings: RunSettings, product: Product, demands: Demands) -> str:
     """A piece is judged once its end has been seen, and its start must not have reached the gate by then."""
-    gate, pieces = settings.gate, product.pieces
+    gate, pieces = getattr(settings, "gate", None), product.pieces
     assert gate
     speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
     lead_mm = gate.margin_mm + pieces.least_spacing_mm + speed_mm_s * (_VERDICT_S + gate.delay_ms / 1000)
@@ -186,7 +186,7 @@ def _gate(settings: StationSettings, product: Product, demands: Demands) -> str:
     return f"Pieces of up to {gate.distance_mm - lead_mm:.0f} mm get their verdict in time at {speed_mm_s:.0f} mm/s."
 
 
-def _broker(settings: StationSettings) -> str:
+def check_broker(settings: RunSettings) -> str:
     if settings.mqtt is None:
         raise Skipped("None is named; records stay on this station.")
     deadline_s = time.monotonic() + _BROKER_S

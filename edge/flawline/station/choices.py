@@ -7,6 +7,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 
 from flawline.errors import InputError
 from flawline.files.durable import write_durably
+from flawline.station.named_paths import normal
 from flawline.station.settings import ProductSettings, RunSettings
 
 CHOICES_NAME = "choices.json"
@@ -81,7 +82,7 @@ class Places(BaseModel, frozen=True):
         parts = {
             name: product.cutting.parts.resolve() for name, product in settings.products.items() if product.cutting
         }
-        return cls(state=settings.state.absolute(), station_file=settings.file, parts=parts)
+        return cls(state=normal(settings.state), station_file=settings.file and normal(settings.file), parts=parts)
 
 
 class Choices(BaseModel, frozen=True):
@@ -139,7 +140,7 @@ def _is_namesake(one: Any, other: Any) -> bool:
 def _found_again(value: Any, state: Path, folders: dict[Path, Path]) -> Any:
     if not _is_path(value):
         return value
-    path = Path(value)
+    path = normal(Path(value))
     guesses = [new / path.relative_to(old) for old, new in folders.items() if path.is_relative_to(old)]
     if path.parent.name in _MADE_ON_THE_PAGE:  # version 0.1.0 noted no places
         guesses.append(state / path.parent.name / path.name)

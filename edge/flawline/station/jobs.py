@@ -53,7 +53,7 @@ class JobManager:
 
     def __init__(self, settings: RunSettings, find_profile: Callable[[str], Profile]) -> None:
         self.settings, self.find_profile = settings, find_profile
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
         self._tally = Tally(settings.state)
         self._stored = Choices.read(settings.state)
         self.choices = choices = self._stored.settled(settings)
@@ -75,13 +75,13 @@ class JobManager:
                 self.choices.write(self.settings.state)
 
     def note_pause(self, is_paused: bool) -> None:
-        with self._lock, suppress(DeviceError):  # nor from pausing
+        with self.lock, suppress(DeviceError):  # nor from pausing
             self.choices = self.choices.model_copy(update={"is_paused": is_paused})
             self.choices.write(self.settings.state)
 
     def reconfigure(self, settings: RunSettings, choices: Choices) -> None:
         """Takes up edited products, and reads their rules and parts again. A refusal changes nothing."""
-        with self._lock:
+        with self.lock:
             before = self.settings, self.choices
             was, now = Places.of(self.settings), Places.of(settings)
             name = (
@@ -111,13 +111,13 @@ class JobManager:
             raise SettingsError(
                 "A lot needs a name. It and the supplier are one line of up to 100 characters."
             ) from None
-        with self._lock:
+        with self.lock:
             self._commit(self.job.product, is_new_lot=True, lot=lot, supplier=supplier)
 
     def switch_product(self, name: str) -> None:
         if name not in self.settings.products:
             raise SettingsError(f"There is no product {name}. {suggestion(name, list(self.settings.products))}")
-        with self._lock:
+        with self.lock:
             self._commit(self._load(name, self._changes(name), self.job.product))
 
     def set_sensitivity(self, sensitivity: float) -> None:
@@ -130,7 +130,7 @@ class JobManager:
         self._change({"profile": profile}, reload_profile=True)
 
     def use_model(self, name: str | Path) -> None:
-        with self._lock:
+        with self.lock:
             changes = self._changes(self.job.product.name)
             earlier = {key: value for key, value in changes.values.items() if key in GOES_WITH_A_MODEL}
             history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
@@ -142,7 +142,7 @@ class JobManager:
         return in_file.model_copy(update={"profile": self.job.product.settings.profile} | self._values_for_model(name))
 
     def roll_back_model(self) -> None:
-        with self._lock:
+        with self.lock:
             if not self.can_roll_back:
                 raise SettingsError("There is no earlier model to go back to.")
             changes = self._changes(self.job.product.name)
@@ -162,7 +162,7 @@ class JobManager:
                 self._tally.carry(was.parts[name], now.parts[name])
 
     def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
-        with self._lock:
+        with self.lock:
             name = self.job.product.name
             changes = (changes or self._changes(name)).adding(values, self.settings.products[name])
             product = self._load(name, changes, None if reload_profile else self.job.product)

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_v
 
 from flawline.files.settings import RelativePath, Settings
 from flawline.grading.judge import JudgingSettings
-from flawline.hardware.settings import HardwareSettings
+from flawline.hardware.settings import GateSettings, HardwareSettings
 from flawline.mqtt.settings import MqttSettings, StationId
 from flawline.reporting.identity import default_station_id
 from flawline.station.web_settings import WebSettings
@@ -67,6 +67,12 @@ class RunSettings(Settings):
     def file(self) -> Path | None:
         """The station file that these were read from."""
         return self._file
+
+
+class SimulatedSettings(RunSettings):
+    """The demo's file."""
+
+    gate: GateSettings | None = None
 
 
 class StationSettings(RunSettings, HardwareSettings):

@@ -170,7 +170,7 @@ class Station:
             while not self._stopping.is_set():
                 if self.has_ended:
                     self._health.step(0)
-                    self._stopping.wait(WAIT_S)
+                    time.sleep(WAIT_S)
                 elif not (self._inspect(WAIT_S) if live else self._step_line(WAIT_S)):
                     if self._dispatch.is_done or not stays():
                         break

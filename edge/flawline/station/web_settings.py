@@ -1,6 +1,7 @@
 """Where the station's page listens, and who may use it."""
 
 import ipaddress
+import secrets
 from typing import Any
 
 from pydantic import Field, SecretStr, model_validator
@@ -34,6 +35,11 @@ class WebSettings(Settings):
         if (self.certificate is None) != (self.key is None):
             raise ValueError("give both certificate and key, or neither")
         return self
+
+
+def new_code() -> str:
+    """A password to read off a screen and type on a phone: 59 bits, and no letters that look alike."""
+    return "-".join("".join(secrets.choice("abcdefghjkmnpqrstuvwxyz23456789") for _ in range(4)) for _ in range(3))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,10 +1,10 @@
 """The marked pieces as a data set in YOLO's layout, zipped while it is sent."""
 
-import io
 import json
 import zipfile
 from collections.abc import Iterator, Sequence
 
+from flawline.files.archives import Pipe
 from flawline.files.images import encode_image
 from flawline.inspection.sections import Span, spans
 from flawline.store.store import Store, StoredPiece
@@ -19,22 +19,9 @@ Train on it with: flawline-tools train detector THIS_FOLDER -o MODEL
 BoxMm = tuple[float, float, float, float]
 
 
-class _Pipe(io.RawIOBase):
-    def __init__(self) -> None:
-        self.written = bytearray()
-
-    def write(self, content: bytes) -> int:  # type: ignore[override]
-        self.written += content
-        return len(content)
-
-    def drain(self) -> bytes:
-        content, self.written = bytes(self.written), bytearray()
-        return content
-
-
 def zipped_data_set(store: Store, known_classes: Sequence[str]) -> Iterator[bytes]:
     """The model's classes keep their numbers, so that the labels can join the data that it was trained on."""
-    classes, scales, pipe = {name: index for index, name in enumerate(known_classes)}, set(), _Pipe()
+    classes, scales, pipe = {name: index for index, name in enumerate(known_classes)}, set(), Pipe()
     with zipfile.ZipFile(pipe, "w") as archive:
         for stored in filter(
             None, map(store.piece, dict.fromkeys(annotation.piece_id for annotation in store.annotations.all()))

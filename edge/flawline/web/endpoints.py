@@ -2,9 +2,14 @@
 
 import html
 import inspect
+import math
+import shutil
+import tempfile
 import typing
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Any, ClassVar, TypeVar
 from urllib.parse import urlencode
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -28,6 +33,7 @@ Schema = TypeVar("Schema", bound=BaseModel)
 
 class Form(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    most_kilobytes: ClassVar[int] = MAX_FORM_KILOBYTES
 
 
 def get(path: str, answer: Callable[..., Any]) -> Route:
@@ -50,10 +56,12 @@ def _route(method: str, path: str, answer: Callable[..., Any]) -> Route:
     return Route(f"/api{path}", endpoint, methods=[method])
 
 
-async def read_form(request: Request, schema: type[Schema]) -> Schema:
+async def read_form(request: Request, schema: type[Schema], is_in_query: bool = False) -> Schema:
     try:
-        if request.method == "POST":
-            return schema.model_validate_json(await read_body(request, MAX_FORM_KILOBYTES * 1000))
+        if request.method == "POST" and not is_in_query:
+            return schema.model_validate_json(
+                await read_body(request, getattr(schema, "most_kilobytes", MAX_FORM_KILOBYTES) * 1000)
+            )
         return schema.model_validate({key: value for key, value in request.query_params.items() if value})
     except ValidationError as error:
         problem = error.errors()[0]
@@ -72,6 +80,34 @@ async def read_body(request: Request, limit_bytes: int) -> bytes:
         if len(body) > limit_bytes:
             raise too_large
     return bytes(body)
+
+
+@asynccontextmanager
+async def uploaded(request: Request, folder: Path, limit_bytes: float = math.inf) -> AsyncIterator[Path]:
+    """The body as a file in a scratch folder. It may take half of the free space, since it is then unpacked."""
+    limit_bytes = min(limit_bytes, shutil.disk_usage(folder).free / 2)
+    too_large = HTTPException(413, f"That is over the {limit_bytes / 1e6:.0f} MB that the station can take.")
+    if int(request.headers.get("content-length", 0)) > limit_bytes:
+        raise too_large
+    with tempfile.TemporaryDirectory(prefix=".upload-", dir=folder) as scratch:
+        with (path := Path(scratch, "upload")).open("wb") as file:
+            async for chunk in request.stream():
+                await run_in_threadpool(file.write, chunk)
+                if file.tell() > limit_bytes:
+                    raise too_large
+        yield path
+
+
+def upload(path: str, answer: Callable[..., Any], folder: Callable[[], Path], limit_bytes: float = math.inf) -> Route:
+    """`answer` takes the body as a file, and the query as `form`."""
+    schema = typing.get_type_hints(answer)["form"]
+
+    async def endpoint(request: Request) -> Response:
+        form = await read_form(request, schema, is_in_query=True)
+        async with uploaded(request, folder(), limit_bytes) as file:
+            return json_response(to_json(await run_in_threadpool(answer, file, form)))
+
+    return Route(f"/api{path}", endpoint, methods=["POST"])
 
 
 def refusal(request: Request, status: int, text: str) -> Response:

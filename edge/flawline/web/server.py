@@ -1,23 +1,23 @@
-"""Serves the station's page on a thread of its own."""
+"""Serves a page on a thread of its own."""
 
 import asyncio
+import fcntl
 import socket
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import uvicorn
 from starlette.routing import BaseRoute
 
 from flawline.errors import DeviceError, SettingsError
-from flawline.station.station import Station
-from flawline.station.web_settings import WebSettings
-from flawline.web.app import Page
+from flawline.station.web_settings import WebSettings, is_loopback
 from flawline.web.site import Site
 
 USUAL_PORT = 8080
 MAX_CONNECTIONS = 200
+_SIOCGIFADDR = 0x8915  # from linux/sockios.h
 
 
 class _SleepingServer(uvicorn.Server):
@@ -34,18 +34,12 @@ class _SleepingServer(uvicorn.Server):
 
 
 @contextmanager
-def serve_page(station: Station, settings: WebSettings) -> Iterator[str]:
-    """The screens of one station, for as long as it runs. Yields the URL."""
-    with closing(Page(station)) as page, serve_site(settings, station.state_folder, page.routes) as site:
-        yield site.url
-
-
-@contextmanager
 def serve_site(settings: WebSettings, state: Path, routes: Sequence[BaseRoute] = ()) -> Iterator[Site]:
     """`state` keeps the secret that signs cookies."""
     with _listen(settings) as listener:
         site = Site(settings, state, _url(listener, settings))
-        site.show(routes)
+        if routes:
+            site.show(routes)
         server = _SleepingServer(_config(site, settings))
         thread = threading.Thread(target=server.run, args=([listener],), name="page", daemon=True)
         thread.start()
@@ -101,6 +95,16 @@ def _without_delay(listener: socket.socket) -> socket.socket:
     """Connections inherit this; without it each small answer waits 40 ms for the browser's acknowledgement."""
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
+
+
+def network_addresses() -> list[str]:
+    """This computer's IPv4 addresses, but for loopback."""
+    found = []
+    with socket.socket() as probe:
+        for _, name in socket.if_nameindex():
+            with suppress(OSError):
+                found.append(socket.inet_ntoa(fcntl.ioctl(probe, _SIOCGIFADDR, name.encode().ljust(40, b"\0"))[20:24]))
+    return [address for address in found if not is_loopback(address)]
 
 
 def _url(listener: socket.socket, settings: WebSettings) -> str:

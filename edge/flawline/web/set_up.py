@@ -1,162 +1,82 @@
-"""Set-up: one calibration at a time, which every open page sees."""
+"""Set-up: a running station's calibration, and the profiles that it can go back to."""
 
-import math
-import threading
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+from contextlib import AbstractContextManager, suppress
+from datetime import datetime, timezone
+from pathlib import Path
 from typing import Any
 
-from pydantic import Field
-from starlette.responses import Response
 from starlette.routing import Route
 
-from flawline.calibration.record import Scene
-from flawline.calibration.session import Calibration
-from flawline.calibration.steps import Outcome, Plan
-from flawline.calibration.target import target_pdf
+from flawline.calibration.profile import RECORD_NAME, Profile
+from flawline.calibration.record import ProfileRecord
 from flawline.errors import FlawlineError, SettingsError
-from flawline.reporting.messages import Name
+from flawline.hardware.devices import Devices
+from flawline.models.model import Model
+from flawline.station import inventory
+from flawline.station.editing.draft import revision
 from flawline.station.station import Station
-from flawline.web.endpoints import Form, attachment, get, post
-from flawline.web.folders import unused_folder
-from flawline.web.live import FRESH_S, Camera, inline_picture
-
-ABANDONED_AFTER_S = 15 * 60
-
-
-class _Start(Form):
-    scene: Scene
-    belt_m_min: float | None = Field(None, gt=0, le=3000)
+from flawline.types import Units
+from flawline.web.calibrating import Calibrating
+from flawline.web.endpoints import Form, get, post
+from flawline.web.live import Camera
 
 
-class _Answer(Form):
-    answer: float | None = None
+class _Choice(Form):
+    id: str
 
 
-class _Save(Form):
-    name: Name
-
-
-class SetUp:
+class SetUp(Calibrating):
     def __init__(self, station: Station, camera: Camera) -> None:
+        super().__init__(station.state_folder)
         self._station, self._camera = station, camera
-        self._lock = threading.RLock()
-        self._borrowed = ExitStack()
-        self._calibration: Calibration | None = None
-        self._outcome: Outcome | None = None
-        self._preview: dict[str, Any] | None = None
-        self._previewed_s = -math.inf
-        self._timer: threading.Timer | None = None
 
     def routes(self) -> list[Route]:
-        return [
-            get("/set-up", self._look),
-            get("/set-up/target.pdf", _target),
-            post("/set-up/start", self._start),
-            post("/set-up/measure", self._measure),
-            post("/set-up/skip", self._skip),
-            post("/set-up/back", self._back),
-            post("/set-up/cancel", self._cancel),
-            post("/set-up/save", self._save),
-        ]
+        return [*super().routes(), get("/set-up/profiles", self._profiles), post("/set-up/use", self._go_back)]
 
-    def is_calibrating(self) -> bool:
-        return self._calibration is not None
+    def _borrow_devices(self) -> AbstractContextManager[Devices]:
+        return self._station.borrow_devices()
 
-    def close(self) -> None:
-        """Gives the camera back to the station."""
-        with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            self._calibration = self._preview = self._outcome = None
-            self._borrowed.close()
+    def _like(self) -> ProfileRecord:
+        return self._station.product.profile.record
 
-    def _look(self) -> dict[str, Any]:
-        if self._calibration is None:
-            return {"session": self._session(), "preview": self._camera.picture()}
-        if time.monotonic() - self._previewed_s >= FRESH_S and self._lock.acquire(blocking=False):
-            try:
-                self._take_preview()
-            finally:
-                self._lock.release()
-        return {"session": self._session(), "preview": self._preview}
+    def _model(self) -> Model:
+        return self._station.product.model
 
-    def _take_preview(self) -> None:
-        try:
-            if (calibration := self._calibration) and calibration.step and (preview := calibration.preview()):
-                sharpness = round(preview.sharpness, 2) if calibration.index == 0 else None
-                self._preview = {"source": inline_picture(preview.pixels), "sharpness": sharpness}
-        except FlawlineError as error:
-            self._outcome = Outcome(False, str(error))
-        self._previewed_s = time.monotonic()
+    def _units(self) -> Units:
+        return self._station.jobs.settings.units
 
-    def _session(self) -> dict[str, Any]:
-        if calibration := self._calibration:
-            progress = {"steps": calibration.steps, "index": calibration.index, "outcome": self._outcome}
-            return progress | {"known_answer": calibration.known_answer}
-        profile = self._station.product.profile
-        facts = {name: getattr(profile, name) for name in ("name", "mm_per_px", "size_px", "max_speed_mm_s")}
-        return {"profile": facts | {"scene": profile.record.scene}, "outcome": self._outcome}
+    def _use(self, folder: Path) -> None:
+        self._station.jobs.use_profile(folder)
 
-    def _start(self, form: _Start) -> dict[str, Any]:
-        belt_mm_s = form.belt_m_min and form.belt_m_min / 0.06
-        plan = replace(Plan.like(self._station.product.profile.record, belt_mm_s), scene=form.scene)
-        with self._lock, ExitStack() as borrowed:
-            devices = borrowed.enter_context(self._station.borrow_devices())
-            self._calibration, self._outcome = borrowed.enter_context(Calibration(devices, plan)), None
-            self._borrowed = borrowed.pop_all()
-            self._restart_timer()
-        return self._session()
+    def _picture(self) -> dict[str, Any] | None:
+        is_live = self._station.picture_age_s < 3 and self._station.state().state != "camera_fault"
+        return self._camera.picture() if is_live else None
 
-    def _measure(self, form: _Answer) -> dict[str, Any]:
-        with self._running() as calibration:
-            self._outcome = calibration.measure(form.answer)
-        return self._session()
+    def _at_rest(self) -> dict[str, Any]:
+        return {"profile": _facts(self._station.product.profile)}
 
-    def _skip(self) -> dict[str, Any]:
-        with self._running() as calibration:
-            calibration.skip()
-        return self._session()
+    def _known(self) -> dict[str, str]:
+        """By an id, since the page never gives a path."""
+        jobs = self._station.jobs
+        return {revision(name): name for name in inventory.known(jobs.settings, jobs.choices, "profile")}
 
-    def _back(self) -> dict[str, Any]:
-        with self._running() as calibration:
-            calibration.back()
-        return self._session()
+    def _profiles(self) -> list[dict[str, Any]]:
+        """The newest first."""
+        found, present = [], self._station.product.profile
+        for key, name in self._known().items():
+            with suppress(FlawlineError):  # one that cannot be read cannot be gone back to
+                profile, record = self._station.jobs.find_profile(name), Path(name, RECORD_NAME)
+                made = datetime.fromtimestamp(record.stat().st_mtime, timezone.utc) if record.is_file() else None
+                is_in_use = (profile.name, profile.digest) == (present.name, present.digest)
+                found.append(_facts(profile) | {"id": key, "made": made, "is_in_use": is_in_use})
+        return sorted(found, key=lambda facts: str(facts["made"] or ""), reverse=True)
 
-    def _cancel(self) -> dict[str, Any]:
-        self.close()
-        return self._session()
-
-    def _save(self, form: _Save) -> dict[str, Any]:
-        with self._running() as calibration:
-            folder = unused_folder(self._station.state_folder / "profiles", form.name)
-            calibration.save(folder)
-            self._station.jobs.use_profile(folder)  # before the camera goes back, so a refusal loses no step
-            self.close()
-        return self._session()
-
-    @contextmanager
-    def _running(self) -> Iterator[Calibration]:
-        with self._lock:
-            if self._calibration is None:
-                raise SettingsError("No calibration is running. Start one.")
-            self._restart_timer()
-            self._outcome = None
-            yield self._calibration
-
-    def _restart_timer(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer = threading.Timer(ABANDONED_AFTER_S, self._abandon)
-        self._timer.daemon = True
-        self._timer.start()
-
-    def _abandon(self) -> None:
-        self.close()
-        self._outcome = Outcome(False, "The calibration was left waiting, so the station went back to inspecting.")
+    def _go_back(self, form: _Choice) -> None:
+        if (name := self._known().get(form.id)) is None:
+            raise SettingsError("The station no longer has that profile.")
+        self._station.jobs.use_profile(name)
 
 
-def _target() -> Response:
-    return Response(target_pdf(), media_type="application/pdf", headers=attachment("flawline-target.pdf"))
+def _facts(profile: Profile) -> dict[str, Any]:
+    facts = {name: getattr(profile, name) for name in ("name", "mm_per_px", "size_px", "max_speed_mm_s")}
+    return facts | {"scene": profile.record.scene}

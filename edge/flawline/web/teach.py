@@ -11,6 +11,7 @@ from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
 from flawline.errors import InputError, SettingsError
+from flawline.files.folders import unused_folder
 from flawline.models.card import CARD_NAME
 from flawline.models.folder import bundled_models, find_model, read_model_files
 from flawline.reporting.messages import Name
@@ -20,7 +21,6 @@ from flawline.store.store import MAX_PAGE, PieceRow
 from flawline.web.background_job import BackgroundJob
 from flawline.web.data_set import zipped_data_set
 from flawline.web.endpoints import Form, attachment, get, post
-from flawline.web.folders import unused_folder
 from flawline.web.replay import Replay, Side
 from flawline.web.training_job import TRAINING_NAME, TrainingJob
 

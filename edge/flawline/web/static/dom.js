@@ -108,4 +108,5 @@ export function ask(title, action, work, ...children) {
     if (text) toast(text);
   };
   const element = dialog(title, form(finish, children, submit(action)));
+  return element;
 }

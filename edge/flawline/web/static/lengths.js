@@ -25,6 +25,25 @@ export const bareLength = (mm, digits = 0) =>
 export const length = (mm, digits = 0) => bareLength(mm, digits) + (isInch() ? "" : " mm");
 export const size = (item, digits = 0) => `${bareLength(item.length_mm, digits)} × ${length(item.width_mm, digits)}`;
 
+const isPlainNumber = (text) => /^\s*\d*\.?\d+\s*$/.test(text);
+export const unitName = () => (isInch() ? "in" : "mm");
+
+/** A file's value, whose bare numbers count in `mmPerUnit`, for an input in the page's units. */
+export function forTyping(value, mmPerUnit = 1) {
+  const text = String(value ?? "");
+  if (!text.trim() || /\p{L}|['"′″]/u.test(text) || mmPerUnit === (isInch() ? MM_PER_INCH : 1)) return text;
+  if (!isPlainNumber(text)) return `${text} ${{ 1: "mm", 10: "cm", 1000: "m", [MM_PER_INCH]: "in", [MM_PER_FOOT]: "ft" }[mmPerUnit]}`;
+  const amount = (Number(text) * mmPerUnit) / (isInch() ? MM_PER_INCH : 1);
+  const isOnTheTape = isInch() && Math.abs(amount * 64 - Math.round(amount * 64)) < 0.02;
+  return isOnTheTape ? fraction(Math.round(amount * 64) / 64, 64) : String(Number(amount.toFixed(isInch() ? 3 : 2)));
+}
+
+/** The way back: what was typed, with the page's unit after it wherever the file would take it for another. */
+export function fromTyping(text, mmPerUnit = 1) {
+  const isUnderstood = !text || /\p{L}|['"′″]/u.test(text) || (mmPerUnit === (isInch() ? MM_PER_INCH : 1) && (isInch() || isPlainNumber(text)));
+  return isUnderstood ? text : `${text} ${unitName()}`;
+}
+
 export const speedUnit = () => (isInch() ? { name: "ft/min", mmPerS: MM_PER_FOOT / 60 } : { name: "m/min", mmPerS: 1000 / 60 });
 export const speed = (mmPerS) => `${number(mmPerS / speedUnit().mmPerS, 1)} ${speedUnit().name}`;
 

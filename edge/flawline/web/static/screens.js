@@ -10,4 +10,6 @@ export const SCREENS = {
   teach: screen("Teach", "./teach.js", "teach", "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5"),
   identify: screen("Identify", "./identify.js", "identify", "M4 10.5a6.5 6.5 0 1 0 13 0 6.5 6.5 0 1 0-13 0M15.5 15.5L21 21"),
   "set-up": screen("Set-up", "./set_up.js", "setUp", "M5 12a7 7 0 1 0 14 0 7 7 0 1 0-14 0M12 2v6M12 16v6M2 12h6M16 12h6"),
+  settings: screen("Settings", "./settings/settings.js", "settings", "M4 7h9M19 7h1M4 17h2M12 17h8M13 7a3 3 0 1 0 6 0 3 3 0 1 0-6 0M6 17a3 3 0 1 0 6 0 3 3 0 1 0-6 0"),
+  "first-start": screen("First start", "./first_start.js", "firstStart", ""),
 };

@@ -1,0 +1,102 @@
+// Plain words for settings. A key that is missing here still gets a field, under its own name.
+
+import { capital, spoken } from "../words.js";
+
+/** By `section.key` or by key alone: a label and perhaps a hint. */
+const LABELS = {
+  mqtt: ["Send records to a broker", "For dashboards. Records wait on the station while the broker is away."],
+  "mqtt.url": ["Broker's address", "Such as mqtt://192.168.1.20:1883, or mqtts:// for TLS."],
+  username: ["User name"],
+  commands: ["Commands that the broker may give"],
+  home_assistant: ["Announce the station to Home Assistant"],
+  gate: ["Reject gate", "Diverts every piece that does not pass."],
+  "gate.distance_mm": ["Distance from the camera to the gate"],
+  "gate.delay_ms": ["Time that the gate takes to move"],
+  "gate.margin_mm": ["Keep it on before and after a piece"],
+  longest_on_s: ["Longest time on"],
+  pin: ["Pin", "The GPIO number on a Pi."],
+  active_low: ["On when the pin is low"],
+  "camera.kind": ["Kind of camera"],
+  "camera.url": ["Camera's address", "Such as rtsp://user:password@192.168.1.30/stream."],
+  belt_moves: ["In the camera's picture, the belt moves"],
+  size_px: ["Picture width and height"],
+  frames_per_s: ["Pictures a second"],
+  watch: ["Wait for new pictures"],
+  travel: ["The belt's travel is told by"],
+  speed_mm_s: ["Set speed"],
+  encoder: ["Measuring wheel", "Also set the belt's travel to be told by it."],
+  trigger: ["Button or photo-eye"],
+  station: ["Station's name", "Letters, digits, - and _. Dashboards know it by this name."],
+  units: ["Lengths are shown and typed in"],
+  threads: ["Processor cores to use"],
+  web: ["This page"],
+  host: ["Reached from", "127.0.0.1 is this computer only; 0.0.0.0 lets phones in, and needs a password."],
+  store: ["What is kept"],
+  records_days: ["Keep records for"],
+  records_mb: ["Room for records"],
+  pictures: ["Keep the pictures of"],
+  pictures_days: ["Keep pictures for"],
+  pictures_mb: ["Room for pictures"],
+  rules: ["Grades"],
+  profile: ["Camera profile"],
+  sensitivity: ["Sensitivity", "From -1, fewer alarms, to 1, fewer misses."],
+  cutting: ["Plan cuts"],
+  kerf_mm: ["Saw kerf"],
+  end_trim_mm: ["Trim from each end"],
+  clearance_mm: ["Keep clear of a defect by"],
+  "cutting.unit": ["Unit of a list that states none"],
+  dirt: ["Count dirt"],
+  grammage_g_m2: ["Grammage, g/m²"],
+  "pieces.kind": ["The material comes as"],
+  "pieces.length_mm": ["Length of a piece of strip"],
+  outline: ["Shape"],
+  least_spacing_mm: ["Least gap between pieces"],
+  shortest_mm: ["Shortest piece"],
+  longest_mm: ["Longest piece"],
+  groups: ["Groups of defects", "One name for several defects, to use in rules and parts."],
+  ignore: ["Defects that never count"],
+  ignore_below: ["Defects do not count below", "By defect or group; “all” is every other."],
+  ignore_below_mm2: ["Defects do not count below an area"],
+  over: ["Count only those larger than"],
+  largest: ["Largest allowed"],
+  count: ["How many are allowed"],
+  sum: ["Their sizes together, at most"],
+  from_edge: ["Least distance from an edge"],
+  from_end: ["Least distance from an end"],
+  clear_percent: ["Clear share of the length"],
+  largest_mm2: ["Largest area"],
+  mm2_per_m2: ["mm² in each m², at most"],
+  count_per_m2: ["In each m², at most"],
+  plus_width_percent: ["Plus this share of the piece's width"],
+  plus_length_percent: ["Plus this share of the piece's length"],
+  in_any: ["Within any stretch of"],
+  shortest_clear: ["Shortest clear run that counts"],
+};
+
+const VALUES = {
+  mm: "Millimetres", inch: "Inches", in: "Inches", cm: "Centimetres",
+  picamera: "Raspberry Pi camera", usb: "USB camera", jetson: "Jetson camera", rtsp: "Network camera (RTSP)", http: "Network camera (MJPEG)",
+  video: "Video file", folder: "Folder of pictures", pwm: "Dimmed", switch: "Switched",
+  pictures: "The pictures", encoder: "A measuring wheel", speed: "A set speed",
+  separate: "Separate pieces", continuous: "Endless strip", triggered: "One piece at each press",
+  not_passed: "Pieces that did not pass",
+};
+
+const SELDOM = new Set([
+  "chip", "channel", "pull", "protocol", "password_file", "ca_file", "certificate_file", "key_file", "keepalive_s", "max_message_kb",
+  "pictures_per_piece", "names", "certificate", "key", "longest_on_s", "pixel_format", "external_trigger", "latency_ms", "debounce_ms",
+  "passed_pictures_mb_a_day", "keep_free_mb", "size_classes", "least_spacing_mm", "shortest_mm", "unit", "raw",
+]);
+const UNITS = { mm_s: "mm/s", mm2: "mm²", ms: "ms", us: "µs", hz: "Hz", px: "pixels", mb: "MB", kb: "kB", days: "days", percent: "%", s: "s", mm: null };
+
+export const isSeldom = (key) => SELDOM.has(key);
+export const valueLabel = (value) => VALUES[value] ?? capital(String(value).replaceAll("_", " "));
+
+/** The label, the hint, and the unit that the key ends in. */
+export function wordsFor(place, schema = {}) {
+  const key = String(place.at(-1));
+  const ending = key.endsWith("_per_s") ? null : Object.keys(UNITS).find((unit) => key.endsWith(`_${unit}`));
+  const ownName = capital(spoken(ending ? key.slice(0, -ending.length - 1) : key));
+  const [label, hint] = LABELS[`${place.at(-2)}.${key}`] ?? (Object.hasOwn(LABELS, key) ? LABELS[key] : [ownName, schema.properties ? null : schema.description]);
+  return { label, hint, unit: UNITS[ending] };
+}
