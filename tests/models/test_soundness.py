@@ -96,6 +96,14 @@ def test_a_stain_over_most_of_a_long_board_is_one_defect_and_the_wood_is_none():
     assert stain.box_px == pytest.approx((40, 300, 400, len(pixels) - 300), abs=10)
 
 
+@pytest.mark.parametrize("radius_px", [50, 110, 220])
+def test_a_soft_blot_is_unknown_at_any_size(radius_px):
+    sheet = pulp.draw(np.random.default_rng(0), 60, 60, 0).pixels
+    blot = cv2.circle(np.zeros(sheet.shape, np.float32), (450, 450), radius_px, (0.6,) * 3, -1)
+    findings = inspect("pulp", as_bytes(sheet * (1 - cv2.blur(blot, (radius_px, radius_px))))).findings
+    assert [len(each.mask) for each in findings] == [pytest.approx(2 * radius_px, rel=0.25)]
+
+
 def test_sensitivity_moves_the_smallest_unknown_spot():
     pixels = clear("pulp")
     cv2.circle(pixels, (300, 300), 18, (250, 205, 180), -1)

@@ -17,6 +17,7 @@ LABEL = "unknown"
 _MOST_PER_CELL = 3.0
 _EXPLAINED_BY_ONE, _EXPLAINED_BY_ALL = 0.7, 0.9  # shares of a region; fragments along its rim do not give its size
 _LEAST_EDGE, _EDGE_CELLS = 1.0, 3  # a step in colour, as a norm, and the bands on each side that it is taken between
+_ISLAND_CELLS, _ISLAND_SHARE, _ISLAND_NORM = 40, 0.9, 1.5  # the share is of the band round it that is surface
 _PLAIN_NORM = 2.5
 _MOST_REGIONS = 32
 _SQUARE = np.ones((3, 3), np.uint8)
@@ -74,9 +75,14 @@ class ColourMap:
         return (np.bincount(labels[core], minlength=count) > 0)[labels]
 
     def _stands_out(self, core: Mask, region: Mask) -> bool:
-        """Foreign matter has an edge, or is plainly wrong; uneven light and soft shadows are neither."""
-        around = _dilated(region, _EDGE_CELLS) & ~region & self._cells.surface
+        """Foreign matter has an edge, is a large island, or is plainly wrong. Uneven light is none of these."""
+        ring = _dilated(region, _EDGE_CELLS) & ~region
+        around = ring & self._cells.surface
         if not around.any() or (self._norms[core] > _PLAIN_NORM).mean() > 0.25:
+            return True
+        is_island = np.count_nonzero(core) >= _ISLAND_CELLS and around[ring].mean() > _ISLAND_SHARE
+        is_dark = self._cells.colours[0, core].mean() < self.dominant[0]  # a soft, bright island is gloss
+        if is_island and is_dark and (self._norms[core] > _ISLAND_NORM).mean() > 0.25:
             return True
         rim, colours = region & _dilated(around, _EDGE_CELLS), self._cells.colours
         step = colours[:, rim].mean(axis=1) - colours[:, around].mean(axis=1)
