@@ -94,6 +94,6 @@ def test_findings_come_back_in_the_pixels_of_the_picture_given(spot_model, tmp_p
 @pytest.mark.parametrize("angle", [0, 30, 45, 90])
 def test_sizes_come_from_the_outline_at_any_angle(angle):
     mask = cv2.ellipse(np.zeros((201, 201), np.uint8), (100, 100), (50, 20), angle, 0, 360, 1, -1) > 0
-    defect = measure(Finding("knot", 1, (10, 300, 211, 501), mask), Scale.of(0.1), left_px=10)
+    defect = measure(Finding("knot", 1, (0, 300, 201, 501), mask), Scale.of(0.1))
     assert (defect.length_mm, defect.width_mm) == pytest.approx((10.1, 4.1), abs=0.2)
     assert (defect.across_mm, defect.along_mm) == pytest.approx((10.05, 40.05), abs=0.1)

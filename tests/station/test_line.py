@@ -162,7 +162,7 @@ def test_lost_encoder_pulses_spoil_the_piece(spot_model, tmp_path):
     rig = rig_for([piece(RANDOM, 1500)])
     with station_on(rig, tmp_path, spot_model) as station:
         run_for(station, rig.clock, 0.6)
-        rig.belt.lost_edges = 3
+        rig.encoder.lost_edges = 3
         run_for(station, rig.clock, 5)
     assert [record.reason for record in station.records] == ["encoder pulses were lost"]
 

@@ -165,13 +165,13 @@ def test_missing_material_is_a_defect_unless_any_outline_will_do(spot_model, tmp
     assert shaped.verdict == "pass"
 
 
-def test_a_piece_too_like_the_belt_is_diverted_with_an_alarm(spot_model, tmp_path):
+def test_a_piece_too_like_the_belt_is_still_found_and_diverted(spot_model, tmp_path):
     dark = piece(RANDOM, 600)
     dark.pixels[:] //= 4
     rig = rig_for([piece(RANDOM, 300), dark, piece(RANDOM, 300)])
     station, _ = run_gate(rig, tmp_path, spot_model)
     assert [gate_along(rig, start + 20, end - 20, 900) for start, end in rig.belt.laid_mm] == [{False}, {True}, {False}]
-    assert "too like the belt" in alarm_texts(station)
+    assert [round(record.length_mm) for record in station.records] == [150, 300, 150]
 
 
 def test_a_belt_too_fast_to_follow_in_pictures_gives_uninspected_pieces(spot_model, tmp_path):

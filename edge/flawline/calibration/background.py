@@ -1,26 +1,48 @@
-"""Reads the empty belt: its colour, the lane between the rails, and a fixed patch by which to watch the light."""
+"""Reads the empty belt: its colours, the lane between the rails, and a fixed patch by which to watch the light."""
 
 import cv2
 import numpy as np
 
 from flawline.calibration.shots import Unfit
-from flawline.types import Box, Image
+from flawline.types import Box, Floats, Image
 
 _BELT_TOLERANCE = 25
 _RIM_PX = 4
 _PATCH_LEVELS = (60, 235)
 _LEAST_PATCH_PX = 12
+_LEAST_ROW_STEP = 1.25  # a roller's rim; dust changes more gently
+_ROW_STEP_PX = 8
+_LARGEST_THING_SHARE = 0.01
+
+
+def row_gains(empty: Image) -> Floats:
+    """How much brighter than the usual row each is, height x 1. All 1 but for rollers or a gap between two belts."""
+    width = empty.shape[1]
+    levels = np.maximum(np.median(empty[:, width // 3 : -width // 3].mean(axis=2), axis=1), 1)
+    levels = cv2.blur(levels.astype(np.float32)[:, None], (1, 3))
+    steps = (levels[_ROW_STEP_PX:] + _BELT_TOLERANCE) / (levels[:-_ROW_STEP_PX] + _BELT_TOLERANCE)
+    if max(steps.max(), 1 / steps.min()) < _LEAST_ROW_STEP:
+        return np.ones_like(levels)
+    return levels / np.median(levels)
+
+
+def without_rows(empty: Image, gains: Floats) -> Image:
+    """The belt as it would look with no rollers."""
+    return cv2.convertScaleAbs(empty / gains[..., None])
 
 
 def belt_colours(empty: Image) -> Image:
     return np.median(empty, axis=0).round().astype(np.uint8)
 
 
-def find_lane(empty: Image, stray_share: float = 0.03) -> tuple[int, int]:
+def find_lane(empty: Image, stray_share: float = 0.2) -> tuple[int, int]:
     """From the first to the last column that looks like the middle of the view, but for a share of its rows."""
     width = empty.shape[1]
-    belt = np.median(empty[::4, width // 3 : -width // 3 : 4], axis=(0, 1))
-    unlike = np.abs(cv2.blur(empty, (3, 9))[::2] - belt).max(axis=2) > _BELT_TOLERANCE + 0.15 * belt.max()
+    smooth = cv2.blur(empty, (3, 9))[::2]
+    middle = smooth[::2, width // 3 : -width // 3 : 4]
+    belt = np.median(middle, axis=(0, 1))
+    dust = np.median(np.abs(middle - belt).max(axis=2))
+    unlike = np.abs(smooth - belt).max(axis=2) > _BELT_TOLERANCE + max(0.15 * belt.max(), 2 * dust)
     is_belt = (unlike.mean(axis=0) < stray_share).astype(np.uint8)
     columns = np.flatnonzero(cv2.morphologyEx(is_belt[None], cv2.MORPH_OPEN, np.ones((1, width // 16 * 2 + 1))))
     if len(columns) < width / 4:
@@ -30,8 +52,10 @@ def find_lane(empty: Image, stray_share: float = 0.03) -> tuple[int, int]:
 
 
 def check_empty(empty: Image, lane_px: tuple[int, int]) -> None:
-    lane = empty[:, slice(*lane_px)]
-    if (np.abs(lane.astype(np.int16) - belt_colours(lane)).max(axis=2) > 2 * _BELT_TOLERANCE).mean() > 0.01:
+    """Dust and a few chips may stay; the station learns them."""
+    lane = cv2.blur(empty[:, slice(*lane_px)], (5, 5))[::2, ::2]
+    apart = np.abs(lane.astype(np.int16) - belt_colours(lane)).max(axis=2)
+    if (apart > 2 * _BELT_TOLERANCE + 2 * np.median(apart)).mean() > _LARGEST_THING_SHARE:
         raise Unfit("Something lies on the belt. Clear it, and brush off dust.")
 
 

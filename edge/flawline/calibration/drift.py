@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from flawline.calibration.belt_light import DARK_BELT_LEVEL, BeltLight
 from flawline.calibration.focus import FocusWatch, spread_rows
 from flawline.calibration.profile import Profile
 from flawline.imaging.presence import CONTRAST
@@ -26,10 +27,19 @@ _LEAST_JUMP, _JUMP_SPREAD, _JUMP_AGREEMENT, _JUMP_WITHIN_S = 0.06, 0.05, 0.7, 0.
 _JUMP_BYSTANDERS = 0.15
 _CELLS = (8, 8)  # across and along
 _SAMPLED_ROWS = 32
-_DARK_BELT_LEVEL, _CLIPPED_LEVEL = 70, 250
+_CLIPPED_LEVEL = 250
+_RECENT_FRAMES, _SUDDEN_STEP, _MID_GREY = 60, 0.22, 118
 _GREY = np.full(3, 1 / 3, np.float32)
 
 _NO_LIGHT = Trouble("drift", "no light reaches the camera; check the lamp, its supply and the lens", "no_light")
+_AUTOMATIC_EXPOSURE = Trouble(
+    "drift", "the camera changes its exposure by itself; switch automatic exposure off in it", "automatic_exposure"
+)
+_PALE_BELT = Trouble(
+    "drift",
+    "the belt has slowly become much brighter than at calibration; brush off dust, or shut out daylight",
+    "dirt",
+)
 
 
 @dataclass(frozen=True)
@@ -50,10 +60,10 @@ class _Look:
 class DriftWatch:
     def __init__(self, profile: Profile) -> None:
         self._record, view = profile.record, profile.view()
-        self._overview, belt = view.overview
+        self._overview = view.overview[0]
         self._rows = spread_rows(0, view.height_px, _SAMPLED_ROWS)
-        self._belt_levels = np.maximum(belt @ _GREY, 1)
-        self._belt_level = float(np.median(self._belt_levels))
+        self._belt = BeltLight(view, self._rows)
+        self._belt_level = self._belt.level
         self._belt_is_known = "belt" in profile.fields or self._record.belt_rgb is not None
         self._reference = self._choose_reference()
         self._reference_level = self._record.reference_level
@@ -63,18 +73,23 @@ class DriftWatch:
         self._focus = FocusWatch(profile)
         self._light = 1.0
         self._before: deque[_Look] = deque(maxlen=2)
+        self._recent_levels: deque[np.ndarray] = deque(maxlen=_RECENT_FRAMES)  # of the darker and the paler cells
+        self._recent_lights: deque[float] = deque(maxlen=_RECENT_FRAMES)
         self._trouble: Trouble | None = None
         self._troubled_s = -math.inf
         self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
 
     def observe(self, frame: Frame) -> Light:
-        grey = self._overview.apply(frame.pixels, self._rows).astype(np.float32) @ _GREY
+        overview = self._overview.apply(frame.pixels, self._rows)
+        grey = overview.astype(np.float32) @ _GREY
         cells = cv2.resize(grey, _CELLS, interpolation=cv2.INTER_AREA).ravel()
         if self._is_unlit(cells, frame):
             self._before.clear()
             self._trouble, self._troubled_s = self._trouble or _NO_LIGHT, frame.time_s
             return Light(1.0, self._trouble)
-        self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(grey, frame.pixels))
+        self._recent_levels.append(np.sort(cells)[[len(cells) // 8, -len(cells) // 8]])
+        self._recent_lights.append(self._light)
+        self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(overview, grey, frame))
         self._judge(frame.time_s)
         drift_gain = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
         return Light(drift_gain, self._trouble or self._focus.observe(frame.pixels))
@@ -96,27 +111,21 @@ class DriftWatch:
             self._belt_is_black, self._troubled_s = True, -math.inf
         return not self._belt_is_black and cells.max() < LEAST_BELT_LEVEL
 
-    def _measure(self, grey: np.ndarray, raw: Image) -> float | None:
+    def _measure(self, overview: Image, grey: np.ndarray, frame: Frame) -> float | None:
         """The light as a share of the calibrated one, if the reference is in view."""
         if self._reference == "none":
             return 1.0
         if self._reference == "belt":
-            return self._light_on_empty_rows(grey)
-        level = self._patch_level(raw) if self._reference == "patch" else material_level(grey, self._record.scene)
+            return self._belt.measure(
+                overview, self._light, frame.time_s - self._before[-1].time_s if self._before else 0
+            )
+        level = (
+            self._patch_level(frame.pixels) if self._reference == "patch" else material_level(grey, self._record.scene)
+        )
         if level is None:
             return None
         self._reference_level = self._reference_level or level
         return level / self._reference_level
-
-    def _light_on_empty_rows(self, grey: np.ndarray) -> float | None:
-        """The belt beside a piece does not count: it lies in the piece's shadow or its glare."""
-        shares = grey / self._belt_levels
-        rows = shares.mean(axis=1)
-        stray = np.abs(shares - rows[:, None]) > 0.3 * rows[:, None] + 8 / self._belt_level
-        lowest = 0 if self._belt_level < _DARK_BELT_LEVEL else 0.85 * min(self._light, 1)
-        highest = (2 if self._belt_level < _DARK_BELT_LEVEL else 1.15) * max(self._light, 1)
-        empty = rows[(stray.mean(axis=1) < 0.05) & (rows > lowest) & (rows < highest)]
-        return float(np.sort(empty)[len(empty) // 2]) if len(empty) >= 3 else None
 
     def _patch_level(self, raw: Image) -> float:
         assert self._record.patch_px
@@ -153,12 +162,12 @@ class DriftWatch:
     def _is_piece_coming_or_going(self, before: np.ndarray, after: np.ndarray) -> bool:
         """On a fast belt a piece can fill the view, or leave it, as suddenly as the light changes."""
         belt = self._belt_level * self._light
-        lowest, highest = (0.6 * belt, 1.5 * belt) if self._reference == "belt" else (0, _DARK_BELT_LEVEL)
-        if belt >= _DARK_BELT_LEVEL:
+        lowest, highest = (0.6 * belt, 1.5 * belt) if self._reference == "belt" else (0, DARK_BELT_LEVEL)
+        if belt >= DARK_BELT_LEVEL:
             lowest, highest = 0.85 * belt, 1.15 * belt
 
         def is_mostly_belt(cells: np.ndarray) -> bool:
-            is_lit = belt >= _DARK_BELT_LEVEL or cells.min() >= lowest  # else a piece under a failing lamp
+            is_lit = belt >= DARK_BELT_LEVEL or cells.min() >= lowest  # else a piece under a failing lamp
             return bool(is_lit and ((cells >= lowest) & (cells <= highest)).mean() >= _JUMP_AGREEMENT)
 
         differs_like_a_piece = abs(np.median(after) - np.median(before)) > CONTRAST + self._belt_level / 8
@@ -168,14 +177,27 @@ class DriftWatch:
         lowest, highest = _RECOVERED_LIMITS if self._trouble else LIGHT_LIMITS
         if not lowest <= self._light <= highest:
             self._troubled_s = time_s
-            self._trouble = self._trouble or Trouble(
-                "drift",
-                f"the picture is much {'darker' if self._light < 1 else 'brighter'} than at calibration; "
-                "check the lamp, stray light and dust on the lens, or calibrate again",
-                "brightness",
-            )
+            self._trouble = self._trouble or self._cause()
         elif time_s - self._troubled_s >= _RECOVERY_S:
             self._trouble = None
+
+    def _cause(self) -> Trouble:
+        """A lamp fails at once or fades over minutes. Automatic exposure takes a second, and aims at mid grey."""
+        levels = np.array(self._recent_levels)
+        steps = np.diff(np.log(np.maximum(levels, 1)), axis=0) * math.copysign(1, self._light - 1)
+        is_sudden = steps.min(axis=1).max(initial=0) > _SUDDEN_STEP  # a piece that comes moves only one of the two
+        is_quick = abs(math.log(self._light / self._recent_lights[0])) > _SUDDEN_STEP
+        aims_at_grey = levels[-1, 0] < _MID_GREY if self._light > 1 else levels[-1, 1] > _MID_GREY
+        if self._record.controls.exposure_us is None and is_quick and not is_sudden and aims_at_grey:
+            return _AUTOMATIC_EXPOSURE
+        if self._reference == "belt" and self._light > 1 and not is_quick:
+            return _PALE_BELT
+        return Trouble(
+            "drift",
+            f"the picture is much {'darker' if self._light < 1 else 'brighter'} than at calibration; "
+            "check the lamp, stray light and dust on the lens, or calibrate again",
+            "brightness",
+        )
 
 
 def material_level(grey: np.ndarray, scene: str) -> float | None:

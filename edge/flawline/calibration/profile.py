@@ -30,7 +30,7 @@ _USUAL_BELT_RGB = {"belt": (20, 22, 20), "web": (0, 0, 0), "backlit": (255, 255,
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    """`fields` may hold `dark` and `gain`, coarse pictures of the raw frame, `belt`, a colour for each column, and
+    """`fields` may hold `dark` and `gain`, coarse pictures of the raw frame, `View`'s `belt` and `belt_rows`, and
     `table`, which recodes the camera's levels to the record's gamma.
     """
 
@@ -72,7 +72,7 @@ class Profile:
 
     @cached_property
     def _view(self) -> View:
-        record, (width, _) = self.record, self.size_px
+        record, (width, height) = self.record, self.size_px
         source_xy = None if record.lens is None else source_map(record.lens, self.size_px)
         correction = Correction.build(
             self.size_px, self.fields.get("dark"), self.fields.get("gain"), source_xy, self.fields.get("table")
@@ -81,7 +81,8 @@ class Profile:
             belt = self.fields["belt"]
         else:
             belt = np.tile(np.rint(record.belt_rgb or _USUAL_BELT_RGB[record.scene])[::-1], (width, 1))
-        return View(correction, self.mm_per_px, belt.astype(np.uint8), record.lane_px or (0, width))
+        rows = self.fields.get("belt_rows", np.ones((height, 1), np.float32))
+        return View(correction, self.mm_per_px, belt.astype(np.uint8), record.lane_px or (0, width), rows)
 
 
 def example_names() -> list[str]:

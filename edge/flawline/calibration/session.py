@@ -244,8 +244,10 @@ class Calibration:
         )
 
     def _empty_belt(self, seen: Image) -> str:
-        left, right = lane_px = self._plan.lane_px or background.find_lane(seen)
-        background.check_empty(seen, lane_px)
+        gains = background.row_gains(seen)
+        belt = background.without_rows(seen, gains)
+        left, right = lane_px = self._plan.lane_px or background.find_lane(belt)
+        background.check_empty(belt, lane_px)
         patch_px = self._plan.patch_px or background.find_patch(seen, lane_px)
         level = float(np.median(seen[::4, left:right]))
         if level < LEAST_BELT_LEVEL + 2 and not patch_px:
@@ -253,9 +255,13 @@ class Calibration:
                 "The belt is so dark that a dead lamp would look the same. "
                 "Fix a strip of grey card at one side of the view, where no piece passes."
             )
-        self._fields["belt"] = background.belt_colours(seen)
+        self._fields["belt"] = background.belt_colours(belt)
+        self._fields.pop("belt_rows", None)
+        if gains.min() < gains.max():
+            self._fields["belt_rows"] = gains
         self._found |= {"lane_px": lane_px, "patch_px": patch_px}
-        return f"The belt reads {level:.0f} of 255."
+        rollers = " Rollers or a gap cross the view." if "belt_rows" in self._fields else ""
+        return f"The belt reads {level:.0f} of 255.{rollers}"
 
     def _material(self, seen: Image) -> str:
         plan = self._plan

@@ -110,6 +110,7 @@ def _feed(
     material: str, product: dict[str, Any], images: Path | None, mm_per_px: float | None, pieces: int | None
 ) -> tuple["Feed", dict[str, Any]]:
     from flawline.sim.feeds import drawn_feed, picture_feed
+    from flawline.sim.wear import USED
 
     if images:
         feed = picture_feed(images, mm_per_px or _PHOTO_MM_PER_PX, repeat=pieces is not None)
@@ -119,5 +120,5 @@ def _feed(
     elif product.get("pieces"):
         return drawn_feed(material, is_web=True), product
     else:
-        feed = drawn_feed(material, length_mm=_BOARD_MM)
+        feed = replace(drawn_feed(material, length_mm=_BOARD_MM), wear=USED)
     return replace(feed, drawings=itertools.islice(feed.drawings, pieces)), product

@@ -80,3 +80,16 @@ def mask_edges(mask: NDArray[np.bool_], before: NDArray[np.int32]) -> NDArray[np
                 right -= 1
         edges[y, 0], edges[y, 1] = left, right
     return edges
+
+
+@kernel
+def column_spans(mask: NDArray[np.bool_], top_px: int, step: int, spans: NDArray[np.int32]) -> None:
+    """Widens `spans`: for one in every `step` columns, its first true row and the one after its last, or -1."""
+    for index in range(len(spans)):
+        x, last = index * step + step // 2, len(mask)
+        while last and not mask[last - 1, x]:
+            last -= 1
+        if last:
+            spans[index, 1] = top_px + last
+            if spans[index, 0] < 0:
+                spans[index, 0] = top_px + mask[:, x].argmax()

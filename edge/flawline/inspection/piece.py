@@ -54,4 +54,5 @@ class Piece:
     label: str | None = None
     sections: tuple[Section, ...] = ()
     booked_mm: float | None = None  # the belt that goes with it at the gate, where that is more than its length
+    bow_mm: float | None = None  # sideways, of a rectangle: how far its middle lies from the line between its ends
     file: str | None = None  # the picture's name, where a folder is the camera

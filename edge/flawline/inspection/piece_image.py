@@ -26,6 +26,7 @@ class PieceImage:
     scale: Scale | None = None
     face: Face = "front"
     unseen: tuple[Unseen, ...] = ()  # in order
+    slid_px: float = 0.0  # how far to the right the piece had slid on the belt when this band was taken
 
     @classmethod
     def missing(cls, row_count: int, width_px: int, scale: Scale, reason: str) -> "PieceImage":

@@ -1,25 +1,23 @@
 """The one way from a piece's image to its measured defects, for the belt, files, replays and evaluation alike."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
-from flawline.imaging.masks import covered_share
 from flawline.inspection.measuring import measure
+from flawline.inspection.missing_material import with_missing_material
 from flawline.inspection.piece import Defect, Piece, Section
+from flawline.inspection.piece_frame import PieceFrame
 from flawline.inspection.piece_image import PieceImage
-from flawline.inspection.piece_shape import PieceShape, Sides
+from flawline.inspection.piece_shape import PieceShape
 from flawline.inspection.sections import pack_mask
 from flawline.models.card import Outline
 from flawline.models.mirroring import outline_of, without_background
 from flawline.models.model import Model
-from flawline.models.soundness.unknown import LABEL as UNKNOWN
 from flawline.models.tile_merge import Tile
 from flawline.models.tiling import Rows
 from flawline.types import Face, Finding, Image, Inspection, Scale
-
-_MOSTLY_MISSING = 0.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +30,10 @@ class Inspecting:
     encode: Callable[[Image], bytes] | None = None  # given, the pictures are kept as sections
     show: Callable[[Image, Inspection], None] | None = None  # gets each tile, for whoever watches
 
+    @property
+    def is_rectangle(self) -> bool:
+        return (self.outline or self.model.card.outline) == "rectangle"
+
 
 @dataclass(frozen=True)
 class InspectedFace(Inspection):
@@ -39,6 +41,7 @@ class InspectedFace(Inspection):
 
     length_mm: float = 0.0
     width_mm: float = 0.0
+    bow_mm: float | None = None
     inspected_m2: float = 0.0
     defects: tuple[Defect, ...] = ()
     carried_defects: tuple[Defect, ...] = ()
@@ -75,7 +78,7 @@ class PieceInspection:
 
     def __init__(self, inspecting: Inspecting, scale: Scale | None, face: Face = "front") -> None:
         self._scale, self._face = scale, face
-        self._is_rectangle = (inspecting.outline or inspecting.model.card.outline) == "rectangle"
+        self._is_rectangle = inspecting.is_rectangle
         self._shape, self._width_px = PieceShape(), 0
         self._tiles: list[_KeptTile] = []
         # Not a method: that cycle would leave each board's pixels to the garbage collector, which seldom comes.
@@ -90,11 +93,15 @@ class PieceInspection:
         """Rows above this have gone to the model; others wait for more."""
         return self._tiler.cut_px
 
+    @property
+    def longest_wait_px(self) -> int:
+        return self._tiler.longest_wait_px
+
     def feed(self, band: PieceImage) -> None:
         self._width_px = band.pixels.shape[1]
         for span, unseen in band.spans():
             mask = None if band.mask is None else band.mask[span]
-            edges = None if mask is None else self._shape.add(self.fed_px, mask)
+            edges = None if mask is None else self._shape.add(self.fed_px, mask, band.slid_px)
             if unseen:
                 self._tiler.skip(span.stop - span.start, unseen)
             else:
@@ -113,33 +120,44 @@ class PieceInspection:
         """Some inspected rows as a piece, as of a web; all above is forgotten. A defect belongs where it begins."""
         result = self._tiler.result(top_px, bottom_px)
         findings, unseen = list(result.findings), unseen or result.unseen
-        if self._is_rectangle and not unseen:
-            findings = _with_missing_material(self._shape, result.findings)
+        scale = self._scale or Scale.of(1)
+        is_whole = self._is_rectangle and self._shape.row_count == bottom_px - top_px > 0
+        frame = self._shape.rectangle_frame(scale) if is_whole else None
+        if frame and not unseen:
+            findings = with_missing_material(self._shape.cells, frame, result.findings)
             findings.sort(key=lambda finding: finding.box_px[1::-1])
         score = float(max([result.score, *(finding.score for finding in findings)]))
         seen = Inspection(tuple(findings), score, result.label, unseen)
-        face = self._measured(seen, top_px, bottom_px, self._scale) if self._scale else InspectedFace(**vars(seen))
+        face = InspectedFace(**vars(seen))
+        if self._scale:
+            face = self._measured(seen, top_px, bottom_px, frame or self._upright_frame(scale, top_px, bottom_px))
         self._tiler.forget_above(bottom_px)
         self._tiles[:] = [kept for kept in self._tiles if kept.tile.core[3] > bottom_px]
         return face
 
-    def _measured(self, seen: Inspection, top_px: int, bottom_px: int, scale: Scale) -> InspectedFace:
-        sides = self._shape.sides() or Sides.of_width(self._width_px)
+    def _upright_frame(self, scale: Scale, top_px: int, bottom_px: int) -> PieceFrame:
+        if self._shape.row_count:
+            return self._shape.upright_frame(scale, top_px, bottom_px)
+        return PieceFrame.of_rows(scale, top_px, bottom_px, self._width_px)
+
+    def _measured(self, seen: Inspection, top_px: int, bottom_px: int, frame: PieceFrame) -> InspectedFace:
+        scale = frame.axes.scale
         tiles = [kept for kept in self._tiles if kept.tile.core[1] < bottom_px]
         bands = {kept.tile.core[1::2] for kept in tiles}
         inspected_rows = sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
 
         def measured(finding: Finding) -> Defect:
-            return measure(finding, scale, sides.left_px(finding.box_px[1]), top_px, self._face)
+            return measure(finding, scale, frame, self._face)
 
         return InspectedFace(
             **vars(seen),
-            length_mm=(bottom_px - top_px) * scale.along,
-            width_mm=sides.width_px * scale.across,
-            inspected_m2=inspected_rows * sides.width_px * scale.mm2_per_px / 1e6,
+            length_mm=frame.length_mm,
+            width_mm=frame.width_mm,
+            bow_mm=frame.bow_mm,
+            inspected_m2=inspected_rows / (bottom_px - top_px) * frame.length_mm * frame.width_mm / 1e6,
             defects=tuple(measured(finding) for finding in seen.findings if finding.box_px[1] >= top_px),
             carried_defects=tuple(measured(finding) for finding in seen.findings if finding.box_px[1] < top_px),
-            sections=tuple(kept.section(top_px, sides, scale.across) for kept in tiles if kept.picture),
+            sections=tuple(kept.section(frame) for kept in tiles if kept.picture),
         )
 
 
@@ -149,19 +167,11 @@ class _KeptTile:
     picture: bytes = b""
     mask: bytes = b""
 
-    def section(self, top_px: int, sides: Sides, mm_per_px: float) -> Section:
-        left, top, right, bottom = self.tile.core
-        start_mm, left_mm = (top - top_px) * mm_per_px, (left - sides.left_px((top + bottom) / 2)) * mm_per_px
+    def section(self, frame: PieceFrame) -> Section:
+        (left, top, right, bottom), mm_per_px = self.tile.core, frame.axes.scale.across
+        start_mm = (top - frame.leading_row_px()) * mm_per_px
+        left_mm = (left - frame.left_px((top + bottom) / 2)) * mm_per_px
         return Section(start_mm, left_mm, mm_per_px, right - left, bottom - top, self.picture, left, self.mask)
-
-
-def _with_missing_material(shape: PieceShape, found: Sequence[Finding]) -> list[Finding]:
-    """The belt in a notch is unlike sound surface too, but it has a better name than that."""
-    missing = shape.missing_material([finding for finding in found if finding.label != UNKNOWN])
-    if not missing:
-        return list(found)
-    kept = [each for each in found if each.label != UNKNOWN or covered_share(each, missing) < _MOSTLY_MISSING]
-    return kept + [each for each in missing if covered_share(each, kept) < _MOSTLY_MISSING]
 
 
 def _keep(inspecting: Inspecting, tiles: list[_KeptTile], tile: Tile, rows: Rows, result: Inspection) -> None:

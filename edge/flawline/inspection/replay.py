@@ -18,7 +18,7 @@ def inspect_again(piece: Piece, inspecting: Inspecting) -> Piece:
     inspection.flush()
     top_px = max(round(-first.start_mm / first.mm_per_px), 0)
     bottom_px = min(top_px + round(piece.length_mm / first.mm_per_px), inspection.fed_px)
-    face = inspection.take(top_px, bottom_px)
+    face = inspection.finish() if first.mask else inspection.take(top_px, bottom_px)
     is_whole = abs(face.length_mm - piece.length_mm) < first.mm_per_px
     defects = face.defects
     if first.left_px is None:  # format 1 kept no mask to find these in

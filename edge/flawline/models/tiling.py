@@ -70,11 +70,15 @@ class Tiler:
         self._merge = TileMerge()
         self._notes: list[_Note] = []
 
+    @property
+    def longest_wait_px(self) -> int:
+        """So many rows may have to follow one before it is inspected. The spare quarter keeps the last band whole."""
+        return self._band_px * 5 // 4 + self._context_px
+
     def feed(self, rows: Rows) -> None:
         self._chunks.append((self.fed_px, rows))
         self.fed_px += len(rows.pixels)
-        # The spare quarter keeps the last band from being a sliver.
-        while not self.needs_whole and self.fed_px - self.cut_px >= self._band_px * 5 // 4 + self._context_px:
+        while not self.needs_whole and self.fed_px - self.cut_px >= self.longest_wait_px:
             self._cut_band(self.cut_px + self._band_px)
         self._collect(_MOST_IN_FLIGHT)
 

@@ -113,7 +113,7 @@ def _added_later(*names: str) -> ConfigDict:
 class PieceMessage(Message):
     """One piece, whatever its verdict. Topic `piece`, QoS 1."""
 
-    model_config = _added_later("sensitivity", "rules_hash", "parts_hash")
+    model_config = _added_later("sensitivity", "rules_hash", "parts_hash", "bow_mm")
 
     seq: int
     """Counts the station's pieces from 1, without gaps, across restarts."""
@@ -131,6 +131,8 @@ class PieceMessage(Message):
     score: float
     length_mm: float
     width_mm: float
+    bow_mm: float | None = None
+    """How far the middle of a rectangular piece lies to the side of the line between its ends."""
     inspected_m2: float
     product: str
     lot: str | None = None

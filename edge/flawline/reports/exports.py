@@ -26,7 +26,7 @@ _PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "prod
 _PIECE_MORE = (
     *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
     *("dirt_mm2_per_m2", "dirt_mm2_per_kg", "gate", "clock_synced", "model", "model_hash", "profile", "profile_hash"),
-    *("file", "sensitivity", "rules_hash", "parts_hash"),
+    *("file", "sensitivity", "rules_hash", "parts_hash", "bow_mm"),
 )
 _DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
 _LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")

@@ -20,6 +20,7 @@ from flawline.types import Frame, Image
 
 NOMINAL_EXPOSURE_US = 200.0
 _SHORTEST_US, _HIGHEST_GAIN, _NEAREST_FOCUS = 10.0, 16.0, 10.0
+_MID_GREY = 118
 _BLUR_PX_PER_DIOPTRE = 1.5
 _BRIGHTEST = 200.0  # times the nominal light; more would overflow, and all is white long before
 _POWERED_LIGHT = np.linspace(0, 1, 256) ** (1.1 * GAMMA)
@@ -38,6 +39,7 @@ class Optics:
     barrel: float = 0.0  # how much further out on the belt the corners see than they should, as a share
     motion_blur: bool = False
     s_curve: bool = False  # a webcam's punchy tones, in place of a plain gamma
+    auto_exposure: bool = False  # it cannot be locked, and aims at mid grey
     sharpest_focus: float | None = None  # in dioptres, if the lens has a motor
 
     def response(self) -> np.ndarray:
@@ -69,7 +71,7 @@ class SimCamera:
         is_dropped: Callable[[int], bool] = lambda number: False,
     ) -> None:
         self.live = live
-        self.fault: Literal["stalled", "unplugged"] | None = None
+        self.fault: Literal["stalled", "unplugged", "frozen"] | None = None
         self.defocus_px = 0.0
         self._belt, self._lamp, self._optics, self._clock, self._is_dropped = belt, lamp, optics, clock, is_dropped
         self._response = np.rint(optics.response() * 1024).astype(np.uint16).ravel()
@@ -83,6 +85,8 @@ class SimCamera:
             source_xy = optics.sight_px() + (np.array(self._scene_px, np.float32) - 1) / 2
             self._maps = cv2.convertMaps(source_xy, None, cv2.CV_16SC2)
         self._target: Image | None = None
+        self._last: Image | None = None
+        self._auto_gain = 1.0
         self._number = 0
         self._due_s = 0.0
         self.apply(CameraControls())
@@ -125,12 +129,18 @@ class SimCamera:
 
     def _expose(self, time_s: float) -> Frame:
         pixels = self._through_the_lens(self._moving_belt(time_s) if self._target is None else self._target.copy())
+        if self.fault == "frozen" and self._last is not None:
+            return Frame(self._last.copy(), time_s)
         exposure = (self._exposure_us / NOMINAL_EXPOSURE_US * self._gain) ** (1 / GAMMA)  # levels are gamma-coded
-        light = self._lamp.light(time_s, self._exposure_us / 1e6) * exposure
+        light = self._lamp.light(time_s, self._exposure_us / 1e6) * exposure * self._auto_gain
         noise = self._noise[self._random.integers(pixels.size) :]
         _record(pixels.ravel(), self._response, round(min(light, _BRIGHTEST) * 256), noise)
         if self._optics.s_curve:
             pixels = cv2.LUT(pixels, _S_CURVE)
+        if self._optics.auto_exposure:
+            wanted = _MID_GREY / max(float(pixels[::8, ::8].mean()), 1)
+            self._auto_gain = min(max(self._auto_gain * min(max(wanted, 0.92), 1.08), 0.4), 2.5)
+        self._last = pixels
         return Frame(pixels, time_s)
 
     def _moving_belt(self, time_s: float) -> Image:

@@ -3,7 +3,7 @@
 import importlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
@@ -13,6 +13,7 @@ from flawline.errors import InputError
 from flawline.files.images import image_size, list_images, read_image
 from flawline.sim.belt import DARK_BELT
 from flawline.sim.materials.drawing import Drawing
+from flawline.sim.wear import Wear
 
 _BLUE_BELT = (200, 90, 20)
 _DARK_PICTURE = 70
@@ -26,6 +27,7 @@ class Feed:
     width_px: int  # of the widest drawing
     is_web: bool = False
     belt_colour: tuple[int, int, int] = DARK_BELT
+    wear: Wear = field(default_factory=Wear)
 
 
 def _material(name: str) -> ModuleType:

@@ -8,6 +8,7 @@ from flawline.calibration.profile import Profile
 from flawline.calibration.record import ControlsRecord, ProfileRecord
 from flawline.sim.belt import SimBelt
 from flawline.sim.camera import Optics
+from flawline.sim.wear import roller_gains
 
 _FIELD_CELL_PX = 4
 _LENS_POINTS = np.s_[::24, ::24]
@@ -27,7 +28,10 @@ def ideal_profile(optics: Optics, belt: SimBelt) -> Profile:
     )
     coarse_px = tuple(side // _FIELD_CELL_PX for side in optics.size_px)
     gain = 1 / cv2.resize(optics.response(), coarse_px, interpolation=cv2.INTER_AREA)
-    return Profile("simulated", record, {"dark": np.full((1, 1, 3), optics.dark_level, np.float32), "gain": gain})
+    fields = {"dark": np.full((1, 1, 3), optics.dark_level, np.float32), "gain": gain}
+    if belt.wear.rollers:
+        fields["belt_rows"] = roller_gains(belt.wear, optics.size_px[1], belt.mm_per_px)
+    return Profile("simulated", record, fields)
 
 
 def _geometry(optics: Optics, mm_per_px: float) -> Geometry:

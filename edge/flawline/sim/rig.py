@@ -6,7 +6,7 @@ from datetime import datetime, timezone
 from flawline.calibration.profile import Profile, load_profile
 from flawline.clock import Clock, ManualClock
 from flawline.hardware.devices import Devices
-from flawline.sim.belt import Motion, SimBelt
+from flawline.sim.belt import Motion, SimBelt, SimEncoder
 from flawline.sim.camera import Optics, SimCamera
 from flawline.sim.feeds import Feed
 from flawline.sim.lines import SimLamp, SimOutput
@@ -46,11 +46,12 @@ class Rig:
         spacing_mm = 0 if feed.is_web else SPACING_PX * feed.mm_per_px
         lead_mm = 0 if feed.is_web else (self.optics.size_px[1] + SPACING_PX) * feed.mm_per_px
         self.belt = SimBelt(feed.drawings, Motion([(0, 0)]), feed.mm_per_px, spacing_mm, lead_mm, feed.belt_colour)
-        self.lamp, self.gate = SimLamp(), SimOutput(clock)
+        self.belt.wear = feed.wear
+        self.lamp, self.gate, self.encoder = SimLamp(), SimOutput(clock), SimEncoder(self.belt, clock)
         self.camera = SimCamera(
             self.belt, self.lamp, self.optics, clock, not isinstance(clock, ManualClock), is_dropped
         )
-        self.devices = Devices(self.camera, {"main": self.lamp}, self.belt, gate=self.gate)
+        self.devices = Devices(self.camera, {"main": self.lamp}, self.encoder, gate=self.gate)
 
     def start_belt(self) -> None:
         """Draws a frame first, so that no piece goes by while the simulator compiles."""

@@ -13,7 +13,9 @@ _TARGET_TURN_RAD = 0.1  # nobody lays it straight
 
 def draw_card(target: Target, size_px: tuple[int, int], belt: SimBelt) -> Image:
     if target == "empty":
-        return SimBelt([], Motion([(0, 0)]), belt.mm_per_px, 1, 0, belt.colour).scene(0, size_px)
+        empty = SimBelt([], Motion([(0, 0)]), belt.mm_per_px, 1, 0, belt.colour)
+        empty.wear = belt.wear
+        return empty.scene(0, size_px)
     if target == "target":
         return np.repeat(_dots(size_px, TARGET_PITCH_MM / belt.mm_per_px)[..., None], 3, axis=2)
     return np.full((size_px[1], size_px[0], 3), _COLOURS[target], np.uint8)

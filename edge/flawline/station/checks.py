@@ -21,14 +21,17 @@ from flawline.hardware.devices import CameraControls
 from flawline.hardware.frames import frame_rate
 from flawline.hardware.pi_camera import import_picamera2
 from flawline.hardware.pin_survey import jetson_cautions, survey_pins
+from flawline.hardware.settings import GateSettings
 from flawline.hardware.streams import check_gstreamer
 from flawline.hardware.wiring import build_camera
+from flawline.inspection.pipeline import Inspecting
 from flawline.mqtt.client import MqttClient
 from flawline.station.choices import Changes, Choices
 from flawline.station.jobs import other_classes
 from flawline.station.product import Product, load_product
 from flawline.station.settings import ProductSettings, RunSettings, StationSettings
-from flawline.tracking.conveyor import REACH
+from flawline.tracking.background import Background
+from flawline.tracking.conveyor import REACH, Conveyor
 
 _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
 _USUAL_SPEED_MM_S = 500.0
@@ -166,18 +169,26 @@ def _speed(settings: StationSettings, product: Product, demands: Demands, frames
     return f"The camera allows {limit_mm_s:.0f} mm/s; `flawline bench` tells what the processor does."
 
 
-def check_gate(settings: RunSettings, product: Product, demands: Demands) -> str:
-    """A piece is judged once its end has been seen, and its start must not have reached the gate by then."""
-    gate, pieces = getattr(settings, "gate", None), product.pieces
-    assert gate
-    speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
-    lead_mm = gate.margin_mm + pieces.least_spacing_mm + speed_mm_s * (_VERDICT_S + gate.delay_ms / 1000)
+def gate_reach(gate: GateSettings, product: Product, speed_mm_s: float, demands: Demands) -> tuple[float, float]:
+    """A piece's length, and how much further the gate must stand for the verdict to come before the piece does."""
+    pieces = product.pieces
+    lead_mm = gate.margin_mm + speed_mm_s * (_VERDICT_S + gate.delay_ms / 1000)
+    if pieces.kind != "triggered":
+        lead_mm += Conveyor(pieces, Inspecting(product.model, pieces.outline), Background(product.view)).verdict_lag_mm
     stated_mm = pieces.longest_mm if "longest_mm" in pieces.model_fields_set else None
     length_mm = {
         "continuous": pieces.length_mm,
         "triggered": product.view.height_px * product.view.mm_per_px,
         "separate": demands.longest_piece_mm or stated_mm or _SHORT_PIECE_MM,
     }[pieces.kind]
+    return length_mm, lead_mm
+
+
+def check_gate(settings: RunSettings, product: Product, demands: Demands) -> str:
+    gate = getattr(settings, "gate", None)
+    assert gate
+    speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
+    length_mm, lead_mm = gate_reach(gate, product, speed_mm_s, demands)
     if gate.distance_mm < length_mm + lead_mm:
         raise SettingsError(
             f"The gate is too near the camera: good pieces of {length_mm:.0f} mm at {speed_mm_s:.0f} mm/s would be "

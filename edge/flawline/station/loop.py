@@ -1,5 +1,6 @@
 """The inspection loop: each frame goes through drift watch, belt travel and the line."""
 
+import math
 from collections import deque
 from concurrent.futures import Executor
 from dataclasses import replace
@@ -14,8 +15,11 @@ from flawline.station.capture import Capture, Capturing, UnusableFile
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import Job, JobManager
 from flawline.station.live import Live
-from flawline.tracking.conveyor import REACH, Conditions, Conveyor
+from flawline.tracking.background import Background
+from flawline.tracking.conveyor import REACH, Conditions, Conveyor, Handover
 from flawline.tracking.events import Arrival, Event, Gap, RanBack
+from flawline.tracking.frozen import FreezeWatch
+from flawline.tracking.look import Look
 from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.travel import Position, Travel, speed_mm_s
 from flawline.tracking.triggered import Triggered
@@ -24,6 +28,7 @@ from flawline.trouble import MISHAP_S, Alarms, Trouble
 _BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
 _DOUBT_BEFORE_ALARM_S = 0.5
 _FROZEN = Trouble("frozen", "The camera repeats one picture. Check it and its cable.")
+_STOOD_STILL = Trouble("frozen", "the picture stood still while the belt moved")
 _OVERLOAD = Trouble("overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far.")
 _BACKWARDS = Trouble("backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`.")
 _BLURRED = Trouble("speed", "the belt was too fast for the exposure")
@@ -50,6 +55,9 @@ class Loop:
         self._job = jobs.job
         self._line: Conveyor | Triggered | None = None
         self._drift = DriftWatch(self._job.product.profile)
+        self._background = Background(self._job.product.view)
+        self._freeze = FreezeWatch()
+        self._speed_is_known = False
         self._frame_times_s: deque[float] = deque(maxlen=30)
         self._sure_s = clock.now_s()
 
@@ -83,6 +91,9 @@ class Loop:
 
     def finish(self, reason: str) -> None:
         line, self._line = self._line, None
+        if isinstance(line, Triggered):
+            now_s = self._clock.now_s()
+            self._send(line.book_until(math.inf, lambda time_s: self._travel.position_mm(min(time_s, now_s))))
         if line:
             self._send(line.finish(reason))
 
@@ -92,17 +103,18 @@ class Loop:
             self.finish("inspection was paused")
             self._take_up(job)
         elif line is None or (job is not self._job and line.between_pieces):
+            handover = line.hand_over() if isinstance(line, Conveyor) else None
             self.finish("the product was changed")
             self._take_up(job)
-            self._line = self._build_line(line.frontier_mm if line else None)
+            self._line = self._build_line(handover)
 
     def _take_up(self, job: Job) -> None:
         if job.product.profile is not self._job.product.profile:
             self._capturing.profile = job.product.profile
-            self._drift = DriftWatch(job.product.profile)
+            self._drift, self._background = DriftWatch(job.product.profile), Background(job.product.view)
         self._job = job
 
-    def _build_line(self, resume_mm: float | None) -> Conveyor | Triggered:
+    def _build_line(self, handover: Handover | None) -> Conveyor | Triggered:
         product = self._job.product
         inspecting = Inspecting(
             product.model, product.pieces.outline, self._pool, encode_section, self.live.show_inspected
@@ -112,12 +124,12 @@ class Loop:
         self._capturing.each_file_is_a_piece = every_frame and product.pieces.kind == "triggered"
         if product.pieces.kind == "triggered":
             return Triggered(inspecting, product.view, every_frame)
-        return Conveyor(product.pieces, inspecting, product.view, resume_mm)
+        return Conveyor(product.pieces, inspecting, self._background, handover)
 
     def _take_triggers(self, line: Triggered, waiting: bool) -> None:
         while self.triggers_s:
-            time_s = self.triggers_s.popleft()
-            self._send(line.expect(Arrival(self._travel.position_mm(time_s), time_s)))
+            line.trigger(self.triggers_s.popleft())
+        self._send(line.book_until(self._clock.now_s(), self._travel.position_mm))
         if waiting:
             self._send(line.give_up_before(self._clock.now_s()))
 
@@ -133,22 +145,30 @@ class Loop:
         self._alarms.set("drift", light.trouble)
         self.live.show_frame(frame, product.view, light.drift_gain)
         self._frame_times_s.append(frame.time_s)
-        position = self._locate(capture)
-        if self._line:
-            conditions = Conditions(light.drift_gain, light.trouble or self._check_speed())
-            conditions = replace(conditions, loss=capture.loss) if capture.loss else conditions
+        was_stale = self._freeze.is_stale
+        position = self._locate(Look(frame, self._background, light.drift_gain))
+        self._alarms.set("frozen", _FROZEN if self._freeze.is_frozen else None)
+        if self._line and position:
+            blind = light.trouble or (_STOOD_STILL if self._freeze.is_frozen else self._check_speed())
+            conditions = Conditions(light.drift_gain, blind)
+            if loss := capture.loss or (replace(_STOOD_STILL, code="gap") if was_stale else None):
+                conditions = replace(conditions, loss=loss)
             self._send(
                 self._line.advance(frame, position, conditions),
                 capture.file if isinstance(self._line, Triggered) else None,
             )
-        trouble = self._line.trouble if isinstance(self._line, Conveyor) else None
-        self._alarms.set("frozen", _FROZEN if trouble and trouble.code == "frozen" else None)
 
-    def _locate(self, capture: Capture) -> Position:
-        frame, product = capture.frame, self._job.product
-        if product.pieces.kind == "triggered" and isinstance(self._travel, PictureTravel):
+    def _locate(self, look: Look) -> Position | None:
+        """None for a frame that only repeats the last."""
+        frame, is_triggered = look.frame, self._job.product.pieces.kind == "triggered"
+        if is_triggered and isinstance(self._travel, PictureTravel):
             return Position(0.0)
-        position = self._travel.locate(frame, product.view)
+        if not is_triggered:
+            self._freeze.observe(frame, speed_mm_s(self._travel, frame.time_s) if self._speed_is_known else None)
+            if self._freeze.is_stale:
+                return Position(self._travel.position_mm(frame.time_s)) if self._freeze.is_frozen else None
+        position = self._travel.locate(look)
+        self._speed_is_known = not position.is_guess
         self.belt_mm_s = speed_mm_s(self._travel, frame.time_s)
         if not position.doubt:
             self._sure_s = frame.time_s

@@ -9,15 +9,14 @@ import numpy as np
 from flawline.calibration.profile import Profile
 from flawline.grading.judge import Judge
 from flawline.inspection.piece import Piece
-from flawline.inspection.pipeline import Inspecting
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.pipeline import Inspecting, inspect_piece
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.station.settings import ProductSettings
-from flawline.tracking.conveyor import Conditions, Conveyor
-from flawline.tracking.picture_travel import PictureTravel
+from flawline.tracking.segmentation import compile_kernels
 from flawline.tracking.settings import PieceSettings
 from flawline.tracking.view import View
-from flawline.types import Frame
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,12 +60,10 @@ def load_product(
 
 def _rehearse(product: Product) -> None:
     """Compiling takes seconds on a Pi; here it costs no real piece its verdict."""
+    view = product.view
     width, height = product.profile.size_px
     pixels = np.random.default_rng(0).integers(140, 160, (height, width, 3), np.uint8)
     cv2.circle(pixels, (width // 2, min(height // 4, 100)), 12, (30, 40, 60), -1)
-    frame = Frame(pixels, 0.0)
-    conveyor = Conveyor(PieceSettings(), Inspecting(product.model), product.view)
-    conveyor.advance(frame, PictureTravel().locate(frame, product.view), Conditions())
-    for event in conveyor.finish("rehearsal"):
-        if isinstance(event, Piece):
-            product.judge.preview(Piece("", 0, 0, 1000, event.width_mm, 0.1, 0, event.defects[:5]))
+    compile_kernels()
+    face = inspect_piece(PieceImage(pixels, pixels[..., 0] > 0, view.scale), Inspecting(product.model))
+    product.judge.preview(Piece("", 0, 0, 1000, face.width_mm, 0.1, 0, face.defects[:5]))

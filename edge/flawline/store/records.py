@@ -71,6 +71,7 @@ def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMes
         "score": _round(piece.score, 3),
         "length_mm": _round(piece.length_mm),
         "width_mm": _round(piece.width_mm),
+        "bow_mm": None if piece.bow_mm is None else _round(piece.bow_mm, 1),
         "inspected_m2": _round(piece.inspected_m2, 6),
         "cuts": cuts,
         "cut_yield": None if judgement.cut_yield is None else _round(judgement.cut_yield, 4),
@@ -89,7 +90,9 @@ def piece_of(record: PieceMessage) -> Piece:
     defects = tuple(Defect(**defect.model_dump(exclude={"image"})) for defect in record.defects)
     unseen = (record.reason or "not seen") if record.verdict == "uninspected" else None
     sizes = record.length_mm, record.width_mm, record.inspected_m2
-    return Piece(record.id, 0, 0, *sizes, record.score, defects, unseen=unseen, label=record.label)
+    return Piece(
+        record.id, 0, 0, *sizes, record.score, defects, unseen=unseen, label=record.label, bow_mm=record.bow_mm
+    )
 
 
 def insert_piece(

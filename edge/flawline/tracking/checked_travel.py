@@ -2,10 +2,9 @@
 
 import math
 
-from flawline.tracking.picture_travel import Look, step_px
+from flawline.tracking.look import Look
+from flawline.tracking.picture_travel import step_px
 from flawline.tracking.travel import Position, Travel
-from flawline.tracking.view import View
-from flawline.types import Frame
 
 _CHECK_EVERY_S = 0.2
 _TOLERANCE_PX = 4.0
@@ -26,14 +25,14 @@ class CheckedTravel:
     def position_mm(self, time_s: float) -> float:
         return self._travel.position_mm(time_s)
 
-    def locate(self, frame: Frame, view: View) -> Position:
-        position = self._travel.locate(frame, view)
+    def locate(self, look: Look) -> Position:
+        position, frame, view = self._travel.locate(look), look.frame, look.view
         claimed_px, self._last_mm = (position.mm - self._last_mm) / view.mm_per_px, position.mm
         first, self._first = self._first, None
         if first and first.view is view:
-            self._compare(step_px(first, Look.at(frame, view)), claimed_px, frame.time_s)
+            self._compare(step_px(first, look), claimed_px, frame.time_s)
         elif frame.time_s - self._checked_s >= _CHECK_EVERY_S:
-            self._first = Look.at(frame, view)
+            self._first = look
         in_doubt = self._disagreements >= _DISAGREEMENTS and frame.time_s - self._disagreed_s < _DOUBT_LASTS_S
         return Position(position.mm, self._doubt) if in_doubt else position
 

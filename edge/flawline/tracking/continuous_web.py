@@ -5,10 +5,10 @@ from collections import deque
 
 from flawline.inspection.piece_image import PieceImage, unseen_if
 from flawline.inspection.pipeline import Inspecting, PieceInspection
+from flawline.tracking.background import Background
 from flawline.tracking.events import Arrival, Event
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.view import View
-from flawline.types import Image
+from flawline.tracking.strip import Strip
 
 _MOST_UNSEEN_PIECES = 20
 _OVERRUN_PX = 256  # a piece waits until this much of the next is inspected, to know a defect on the cut whole
@@ -18,18 +18,31 @@ class ContinuousWeb:
     between_pieces = True  # a web can be cut anywhere
     just_blind = saw_something_faint = False
 
-    def __init__(self, settings: PieceSettings, inspecting: Inspecting, view: View) -> None:
+    def __init__(self, settings: PieceSettings, inspecting: Inspecting, background: Background) -> None:
+        view = background.view
         self._view, self._mm_per_px = view, view.mm_per_px
         self._is_judged_whole = not inspecting.model.locates
         self._length_px = max(round(settings.length_mm / view.mm_per_px), 1)
         self._inspection = PieceInspection(inspecting, view.scale)
         self._waiting: deque[tuple[Arrival, int]] = deque()
 
+    @property
+    def verdict_lag_px(self) -> int:
+        """So much more of the web may have to be seen before a piece is judged."""
+        return 0 if self._is_judged_whole else _OVERRUN_PX + self._inspection.longest_wait_px
+
     def bare_until_px(self, frontier_px: int) -> float:
         """A web that runs back is still the same web."""
         return -math.inf
 
-    def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
+    def known_until_px(self, frontier_px: int) -> int:
+        return frontier_px
+
+    def withdraw(self) -> list[Strip]:
+        return []
+
+    def feed(self, strip: Strip) -> list[Event]:
+        top_px, rows, time_s, unseen = strip.top_px, strip.pixels, strip.time_s, strip.unseen
         events: list[Event] = []
         inspection = self._inspection
         while len(rows):

@@ -1,13 +1,17 @@
 """Takes from each frame the rows of belt that no frame before it gave, and hands them on to become pieces."""
 
+import math
+from collections import deque
 from dataclasses import dataclass, replace
 
 from flawline.inspection.pipeline import Inspecting
 from flawline.tracking import faint_things
+from flawline.tracking.background import CELL_PX, Background
 from flawline.tracking.continuous_web import ContinuousWeb
 from flawline.tracking.events import Event, Gap, RanBack, Seen
 from flawline.tracking.separate_pieces import SeparatePieces
 from flawline.tracking.settings import PieceSettings
+from flawline.tracking.strip import OVERLAP_PX, Strip
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.trouble import Trouble
@@ -16,10 +20,9 @@ from flawline.types import Frame
 REACH = 0.75
 """Rows are taken down to here in a slow belt's frames: nearer the middle, lens and lamp are at their best."""
 
-_FROZEN = Trouble("frozen", "the picture stood still while the belt moved")
 _DROPPED = Trouble("gap", "frames were dropped, or the belt is too fast for the camera", "dropped")
 _FAINT = Trouble("gap", faint_things.REASON, "faint")
-_LEAST_ROWS = 4
+_LEAST_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -31,17 +34,31 @@ class Conditions:
     loss: Trouble = _DROPPED  # why belt before it may be missing
 
 
+@dataclass(frozen=True)
+class Handover:
+    """Where a conveyor left off, for the next product's."""
+
+    view: View
+    frontier_px: int
+    strips: list[Strip]  # taken from frames, but not yet dealt with
+
+
 class Conveyor:
     def __init__(
-        self, settings: PieceSettings, inspecting: Inspecting, view: View, resume_mm: float | None = None
+        self, settings: PieceSettings, inspecting: Inspecting, background: Background, handover: Handover | None = None
     ) -> None:
-        """`resume_mm` is where another conveyor left off, between two pieces."""
-        self._view = view
+        self._view = view = background.view
         continuous = settings.kind == "continuous"
-        self._pieces = (ContinuousWeb if continuous else SeparatePieces)(settings, inspecting, view)
-        self._frontier_px = None if resume_mm is None else round(resume_mm / view.mm_per_px)
+        self._pieces = (ContinuousWeb if continuous else SeparatePieces)(settings, inspecting, background)
+        self._frontier_px: int | None = None
+        self._backlog: list[Strip] = []
+        if handover and handover.view is view:
+            self._frontier_px, self._backlog = handover.frontier_px, handover.strips
+        elif handover:
+            left_off_px = handover.strips[0].top_px if handover.strips else handover.frontier_px
+            self._frontier_px = round(left_off_px * handover.view.mm_per_px / view.mm_per_px)
+        self._unreported: deque[tuple[int, int]] = deque()  # rows that were seen, whose pieces are not all announced
         self._last_top_px: int | None = None
-        self._last_sample = b""
         self._ran_back = False
         self._doubt: str | None = None  # whether the next rows join on to the last
         self._gap: Gap | None = None
@@ -51,16 +68,18 @@ class Conveyor:
         return self._pieces.between_pieces
 
     @property
-    def frontier_mm(self) -> float | None:
-        """The belt has been dealt with up to here; None if a piece may be running across that place."""
-        return (
-            None if self._frontier_px is None or self._pieces.just_blind else self._frontier_px * self._view.mm_per_px
-        )
+    def verdict_lag_mm(self) -> float:
+        """How far the belt may move between the sight of a piece's end and its verdict."""
+        return self._pieces.verdict_lag_px * self._view.mm_per_px
 
-    @property
-    def trouble(self) -> Trouble | None:
-        """Why belt is going by unseen now."""
-        return self._gap.trouble if self._gap else None
+    def hand_over(self) -> Handover | None:
+        """Between two pieces, before `finish`. None if a piece may be running across that place."""
+        if self._frontier_px is None or self._pieces.just_blind:
+            return None
+        strips, self._backlog = self._backlog + self._pieces.withdraw(), []
+        while strips and self._unreported and self._unreported[-1][0] >= strips[0].top_px:
+            self._unreported.pop()
+        return Handover(self._view, self._frontier_px, strips)
 
     def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
         """A belt that stands or creeps back brings no new rows, so nothing is inspected twice."""
@@ -72,11 +91,15 @@ class Conveyor:
             self._ran_back, self._frontier_px = True, None
             return [*self.finish("the belt ran back"), RanBack(position.mm)] if step_px else []
         self._ran_back = False
-        events = self._pass_over_missing(top_px, frame.time_s, conditions.loss)
+        events = self._feed_backlog() + self._pass_over_missing(top_px, frame.time_s, conditions.loss)
         return events + self._take_new_rows(frame, top_px, max(step_px, 0), conditions)
 
     def finish(self, reason: str) -> list[Event]:
-        return self._pieces.finish(reason) + self._close_gap()
+        return self._feed_backlog() + self._pieces.finish(reason) + self._report_seen(math.inf) + self._close_gap()
+
+    def _feed_backlog(self) -> list[Event]:
+        strips, self._backlog = self._backlog, []
+        return [event for strip in strips for event in self._feed(strip)]
 
     def _has_left_behind(self, top_px: int) -> bool:
         """Whether belt that counts as dealt with lies well before the camera, where things are laid on it."""
@@ -87,19 +110,34 @@ class Conveyor:
 
     def _take_new_rows(self, frame: Frame, top_px: int, step_px: int, conditions: Conditions) -> list[Event]:
         assert self._frontier_px is not None
-        height_px, mm_per_px = self._view.height_px, self._view.mm_per_px
-        start, end = self._frontier_px - top_px, min(round(REACH * height_px) + step_px, height_px)
-        if end - start < _LEAST_ROWS:
+        height_px, start = self._view.height_px, self._frontier_px - top_px
+        count = (min(round(REACH * height_px) + step_px, height_px) - start) // CELL_PX * CELL_PX
+        if count < min(_LEAST_ROWS, height_px // 4):
             return []
-        blind, doubt = conditions.blind or self._frozen(frame), self._doubt
-        rows = self._view.lane[0].apply(frame.pixels, slice(start, end), conditions.drift_gain)
-        events = self._pieces.feed(top_px + start, rows, frame.time_s, blind.sentence if blind else doubt)
-        self._frontier_px, self._doubt = top_px + end, None
+        blind, above = conditions.blind, OVERLAP_PX if start >= OVERLAP_PX else 0
+        rows = self._view.lane[0].apply(frame.pixels, slice(start - above, start + count), conditions.drift_gain)
+        unseen, self._doubt = blind.sentence if blind else self._doubt, None
+        strip = Strip(self._frontier_px, start, rows[above:], frame.time_s, unseen, rows[:above] if above else None)
+        self._frontier_px = strip.bottom_px
+        events = self._feed(strip)
         if blind or self._pieces.saw_something_faint:
-            self._widen_gap(end - start, blind or _FAINT)
+            self._widen_gap(count, blind or _FAINT)
             return events
-        seen = [] if doubt else [Seen((top_px + start) * mm_per_px, (top_px + end) * mm_per_px)]
-        return [*self._close_gap(), *events, *seen]
+        return [*self._close_gap(), *events]
+
+    def _feed(self, strip: Strip) -> list[Event]:
+        events = self._pieces.feed(strip)
+        if self._pieces.saw_something_faint:  # its start lies in the strips before
+            self._unreported.clear()
+        elif not strip.unseen:
+            self._unreported.append((strip.top_px, strip.bottom_px))
+        return events + self._report_seen(self._pieces.known_until_px(strip.bottom_px))
+
+    def _report_seen(self, until_px: float) -> list[Event]:
+        seen: list[Event] = []
+        while self._unreported and self._unreported[0][1] <= until_px:
+            seen.append(Seen(*(row * self._view.mm_per_px for row in self._unreported.popleft())))
+        return seen
 
     def _pass_over_missing(self, top_px: int, time_s: float, loss: Trouble) -> list[Event]:
         if self._frontier_px is None:
@@ -109,14 +147,8 @@ class Conveyor:
             return []
         self._widen_gap(missing_px, loss)
         self._frontier_px = top_px
-        reason = f"{missing_px * self._view.mm_per_px:.3g} mm went by unseen: {loss.sentence}"
+        reason = f"{round(missing_px * self._view.mm_per_px, 1):.7g} mm went by unseen: {loss.sentence}"
         return self._pieces.skip(top_px - missing_px, missing_px, time_s, reason)
-
-    def _frozen(self, frame: Frame) -> Trouble | None:
-        """Sensor noise alone makes two true frames differ, unless all is black."""
-        before, self._last_sample = self._last_sample, frame.pixels[::64, ::16].tobytes()
-        is_frozen = before == self._last_sample and len(set(before)) > 3
-        return _FROZEN if is_frozen else None
 
     def _widen_gap(self, row_count: int, trouble: Trouble) -> None:
         gap = self._gap or Gap(0, trouble)

@@ -1,34 +1,32 @@
-"""Notices something on the belt that is too like it in colour to be taken for a piece."""
+"""Notices something on the belt whose colour is the belt's own, by its two long, sharp sides."""
 
 import cv2
 import numpy as np
 
-from flawline.types import Image
+from flawline.imaging.compiled import kernel
+from flawline.tracking.background import is_sharp
+from flawline.types import Floats
 
-REASON = "something too like the belt in colour went by; use a belt that the pieces show on"
-_CONTRAST = 12
-_LEAST_SHARE = 0.15  # of the lane's width
-_COLUMNS = 64
-_FOLLOW_ROWS = 2000
+REASON = "something too like the belt in colour went by; clean the belt, or use one that the pieces show on"
+_ASKEW = np.ones((1, 7), np.uint8)  # so far a side may move from strip to strip
 
 
 class FaintThings:
-    """Compares with the belt as it has lately looked, since a hand-written profile knows it only roughly."""
+    def __init__(self, width_cells: int, shortest_cells: int) -> None:
+        self._shortest = shortest_cells
+        self._lengths = np.zeros((1, width_cells), np.float32)  # of the side that has run along each column
 
-    def __init__(self, longest_px: float) -> None:
-        self._longest_px = longest_px
-        self._belt: np.ndarray | None = None
-        self._faint_px = 0
+    def are_in(self, tracks: Floats | None, row_count: int, least_edge: float) -> bool:
+        """`tracks` is how each column of an empty strip differs from the belt; None for a strip that is not empty."""
+        is_side = False if tracks is None else _sharp_columns(tracks, least_edge)
+        self._lengths = (cv2.dilate(self._lengths, _ASKEW) + np.float32(row_count)) * is_side
+        sides = np.flatnonzero(self._lengths >= 2 * self._shortest)
+        return bool(sides.size and sides[-1] - sides[0] >= self._shortest)
 
-    def are_in(self, rows: Image) -> bool:
-        """`rows` hold no piece."""
-        colours = cv2.resize(rows, (_COLUMNS, 8), interpolation=cv2.INTER_LINEAR).mean(axis=0, dtype=np.float32)
-        if self._belt is None or self._faint_px > self._longest_px:  # no piece is that long: the belt has changed
-            self._belt = colours
-        # Half is enough once it is there, since the drift watch may take it for more light and dim it.
-        least = (_CONTRAST + self._belt / 8) / (2 if self._faint_px else 1)
-        differing = (np.abs(colours - self._belt) > least).any(axis=1)
-        self._faint_px = self._faint_px + len(rows) if differing.mean() >= _LEAST_SHARE else 0
-        if not self._faint_px:
-            self._belt += (colours - self._belt) * min(len(rows) / _FOLLOW_ROWS, 1)
-        return self._faint_px > 0
+
+@kernel
+def _sharp_columns(tracks: Floats, least_edge: float) -> np.ndarray:
+    found = np.empty(len(tracks), np.bool_)
+    for x in range(len(tracks)):
+        found[x] = is_sharp(tracks, x, least_edge)
+    return found

@@ -1,10 +1,12 @@
 """Which stretches of belt the gate must divert: all but those shown in time to be empty or good."""
 
+import bisect
 import math
 from dataclasses import dataclass
 from typing import Literal
 
 _SLACK_MM = 2.0  # rounding between profiles leaves holes this small, which hide nothing
+_KEPT_SWITCHES = 1000
 
 Outcome = Literal["passed", "diverted", "diverted_late_verdict", "missed"]
 
@@ -24,7 +26,6 @@ class _Booking:
     divert: bool = True
     passed: bool = False
     lateness_ms: float | None = None  # set once it has reached the gate
-    was_diverted: bool | None = None  # set once its middle has
 
 
 class GateSchedule:
@@ -34,6 +35,7 @@ class GateSchedule:
         self._margin_mm = margin_mm
         self._bookings: list[_Booking] = []
         self._seen_until_mm = -math.inf
+        self._switches: list[tuple[float, bool]] = [(-math.inf, False)]  # where the gate really moved, and which way
 
     def mark_seen(self, start_mm: float, end_mm: float) -> None:
         if start_mm > self._seen_until_mm + _SLACK_MM:
@@ -70,15 +72,22 @@ class GateSchedule:
             past_mm = at_mm - (booking.start_mm - self._margin_mm)
             if booking.lateness_ms is None and past_mm >= 0:
                 booking.lateness_ms = 1000 * past_mm / speed_mm_s if booking.divert and speed_mm_s > 0 else 0.0
-            if booking.was_diverted is None and at_mm >= (booking.start_mm + booking.end_mm) / 2:
-                booking.was_diverted = diverting and at_mm <= booking.end_mm + self._margin_mm
+        self._note_switch(at_mm, diverting)
         gone = [booking for booking in self._bookings if at_mm > booking.end_mm + self._margin_mm]
         if gone:
             self._bookings = [booking for booking in self._bookings if at_mm <= booking.end_mm + self._margin_mm]
-        return [GateResult(b.piece_id, _outcome(b), b.lateness_ms or 0.0) for b in gone if b.piece_id]
+        return [GateResult(b.piece_id, self._outcome(b), b.lateness_ms or 0.0) for b in gone if b.piece_id]
 
+    def _note_switch(self, at_mm: float, diverting: bool) -> None:
+        while self._switches[-1][0] > at_mm:  # the belt ran back, and will pass the gate again
+            self._switches.pop()
+        if diverting != self._switches[-1][1]:
+            self._switches.append((at_mm, diverting))
+            del self._switches[1:-_KEPT_SWITCHES]
 
-def _outcome(booking: _Booking) -> Outcome:
-    if booking.was_diverted:
-        return "diverted_late_verdict" if booking.passed and booking.divert else "diverted"
-    return "passed" if booking.passed else "missed"
+    def _outcome(self, booking: _Booking) -> Outcome:
+        """By what the gate did at the piece's middle, which may have gone by long before its length was known."""
+        middle_mm = (booking.start_mm + booking.end_mm) / 2
+        if self._switches[bisect.bisect(self._switches, (middle_mm, True)) - 1][1]:
+            return "diverted_late_verdict" if booking.passed and booking.divert else "diverted"
+        return "passed" if booking.passed else "missed"

@@ -1,46 +1,16 @@
 """Belt travel measured from the pictures themselves, for a belt with no encoder."""
 
+import statistics
+from collections import deque
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
-
-from flawline.imaging.presence import piece_edges
-from flawline.imaging.shift import Signature, shift_px
+from flawline.tracking.look import Look
 from flawline.tracking.travel import Position
-from flawline.tracking.view import View
-from flawline.types import Frame, Image
 
-_TEXTURE_LIMIT = 10
-_RUN_COLUMNS = 3
 _LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
+_HARDEST_START_MM_S2 = 10_000.0  # at 1 g a piece would slide
+_PARALLAX_LIMITS = (0.95, 1.15)  # beyond these, the belt has changed its speed
 _DOUBT = "the belt's travel could not be told from the pictures; slow the belt, draw marks across it, or fit an encoder"
-
-
-@dataclass(frozen=True, eq=False)
-class Look:
-    """A frame, reduced to what its travel is measured from."""
-
-    view: View
-    overview: Image
-    piece_rows: np.ndarray
-    piece_columns: tuple[int, int] | None
-
-    @classmethod
-    def at(cls, frame: Frame, view: View) -> "Look":
-        correction, belt = view.overview
-        overview = correction.apply(frame.pixels)
-        edges = piece_edges(overview, belt, _RUN_COLUMNS)
-        rows = np.flatnonzero(edges[:, 1])
-        return cls(view, overview, rows, (edges[rows, 0].min(), edges[rows, 1].max()) if rows.size else None)
-
-    @cached_property
-    def texture(self) -> Signature:
-        return Signature.of(self.overview, _TEXTURE_LIMIT)
-
-    @cached_property
-    def ends(self) -> Signature:
-        return Signature.of(self.overview, 255)
 
 
 @dataclass(frozen=True)
@@ -48,6 +18,25 @@ class _Fix:
     time_s: float
     mm: float
     speed_mm_s: float
+
+
+class _Parallax:
+    """The belt lies below the faces, for which the scale holds, so it seems slower. Each arrival shows by how much."""
+
+    def __init__(self) -> None:
+        self.gain = 1.0
+        self._belt_mm_s: deque[float] = deque(maxlen=3)
+        self._gains: deque[float] = deque(maxlen=15)
+
+    def note(self, seen_mm_s: float, is_face: bool) -> None:
+        if not is_face:
+            self._belt_mm_s.append(seen_mm_s)
+        elif self._belt_mm_s:
+            belt_mm_s = statistics.median(self._belt_mm_s)
+            self._belt_mm_s.clear()
+            if 0 < _PARALLAX_LIMITS[0] * belt_mm_s < seen_mm_s < _PARALLAX_LIMITS[1] * belt_mm_s:
+                self._gains.append(seen_mm_s / belt_mm_s)
+                self.gain = max(statistics.median(self._gains), 1.0)
 
 
 class PictureTravel:
@@ -59,55 +48,82 @@ class PictureTravel:
         self._fix = _Fix(0.0, 0.0, 0.0)
         self._reference: Look | None = None
         self._reference_mm = 0.0
+        self._parallax = _Parallax()
+        self._refused_mm_s: float | None = None
 
     def position_mm(self, time_s: float) -> float:
         fix = self._fix
         return fix.mm + fix.speed_mm_s * (time_s - fix.time_s)
 
-    def locate(self, frame: Frame, view: View) -> Position:
-        look, reference = Look.at(frame, view), self._reference
-        if reference is None or reference.view is not view:
-            return self._guess(look, frame.time_s, self.position_mm(frame.time_s), None)
-        moved_px = step_px(reference, look, (self.position_mm(frame.time_s) - self._reference_mm) / view.mm_per_px)
-        if moved_px is None:
-            return self._without_match(reference, look, frame.time_s)
-        position_mm = self._reference_mm + moved_px * view.mm_per_px
-        speed_mm_s = (position_mm - self._fix.mm) / max(frame.time_s - self._fix.time_s, 1e-6)
-        self._fix = _Fix(frame.time_s, position_mm, speed_mm_s)
+    def locate(self, look: Look) -> Position:
+        reference, time_s, mm_per_px = self._reference, look.frame.time_s, look.view.mm_per_px
+        if reference is None or reference.view is not look.view:
+            return self._guess(look, self.position_mm(time_s), None)
+        expected_px = (self.position_mm(time_s) - self._reference_mm) / mm_per_px
+        if abs(expected_px) > 2 * look.view.height_px:  # after a stall, any match would be chance
+            return self._guess(look, self.position_mm(time_s), None)
+        is_face = reference.shares_a_piece_with(look)
+        gain = 1.0 if is_face else self._parallax.gain
+        moved_px = step_px(reference, look, expected_px / gain)
+        if moved_px is None or moved_px < _least_step_px(reference, look):
+            return self._without_match(reference, look)
+        position_mm = self._reference_mm + moved_px * gain * mm_per_px
+        elapsed_s = max(time_s - self._fix.time_s, 1e-6)
+        speed_mm_s = (position_mm - self._fix.mm) / elapsed_s
+        if not self._is_believable(speed_mm_s, elapsed_s):
+            return self._without_match(reference, look)
+        self._fix = _Fix(time_s, position_mm, speed_mm_s)
+        self._parallax.note(speed_mm_s / gain, is_face)
         if abs(moved_px) >= _LEAST_STEP_PX:
             self._reference, self._reference_mm = look, position_mm
         return Position(position_mm)
 
-    def _without_match(self, reference: Look, look: Look, time_s: float) -> Position:
-        guess_mm = self.position_mm(time_s)
-        height_px, mm_per_px = look.view.height_px, look.view.mm_per_px
-        last_row = reference.piece_rows[-1] if reference.piece_rows.size else -1
-        first_row = look.piece_rows[0] if look.piece_rows.size else height_px
-        if last_row < min(first_row, height_px / 2):
-            # No piece is in both frames, so none is measured wrongly; one that shows now came at least this far.
-            least_px = height_px - first_row
-            doubt = None if first_row and not self._doubt_empty_belt else _DOUBT
-        else:
+    def _is_believable(self, speed_mm_s: float, elapsed_s: float) -> bool:
+        """A belt may jam at once, and a lost frame looks like a leap, but it cannot leap back.
+
+        A speed that is refused is believed when the next frame shows it again.
+        """
+        change_mm_s, refused_mm_s = _HARDEST_START_MM_S2 * elapsed_s, self._refused_mm_s
+        is_possible = speed_mm_s >= min(self._fix.speed_mm_s, 0) - change_mm_s
+        self._refused_mm_s = None if is_possible else speed_mm_s
+        return is_possible or (refused_mm_s is not None and abs(speed_mm_s - refused_mm_s) < change_mm_s / 4)
+
+    def _without_match(self, reference: Look, look: Look) -> Position:
+        time_s, least_px = look.frame.time_s, _least_step_px(reference, look)
+        if reference.shares_a_piece_with(look):
             # If the ends have moved, so has the belt, even if it was never yet seen to.
-            ends_moved = abs(look.piece_rows.size - reference.piece_rows.size) > _LEAST_STEP_PX
-            least_px = height_px // 4 if ends_moved and abs(self._fix.speed_mm_s) < 1 else 0
-            doubt = _DOUBT
-        least_mm = self._reference_mm + float(least_px) * mm_per_px
-        if least_px and least_mm > guess_mm:
+            ends_moved = abs(look.face_rows.size - reference.face_rows.size) > 1
+            least_px = look.view.height_px // 4 if ends_moved and abs(self._fix.speed_mm_s) < 1 else 0
+            doubt: str | None = _DOUBT
+        else:
+            # No piece is in both frames, so none is measured wrongly, unless its leading end has already left.
+            came_unseen = look.entered_px >= look.view.height_px and least_px > 0
+            doubt = _DOUBT if came_unseen or self._doubt_empty_belt else None
+        guess_mm, least_mm = self.position_mm(time_s), self._reference_mm + least_px * look.view.mm_per_px
+        if least_px > 0 and least_mm > guess_mm:
             speed_mm_s = (least_mm - self._fix.mm) / max(time_s - self._fix.time_s, 1e-6)
             self._fix, guess_mm = _Fix(time_s, least_mm, speed_mm_s), least_mm
-        return self._guess(look, time_s, guess_mm, doubt)
+        return self._guess(look, guess_mm, doubt)
 
-    def _guess(self, look: Look, time_s: float, position_mm: float, doubt: str | None) -> Position:
-        self._fix = _Fix(time_s, position_mm, self._fix.speed_mm_s)
+    def _guess(self, look: Look, position_mm: float, doubt: str | None) -> Position:
+        self._fix = _Fix(look.frame.time_s, position_mm, self._fix.speed_mm_s)
         self._reference, self._reference_mm = look, position_mm
-        return Position(position_mm, doubt)
+        return Position(position_mm, doubt, is_guess=True)
 
 
 def step_px(before: Look, after: Look, expected_px: float = 0) -> float | None:
-    """Only the piece is compared, or else the middle of the belt: rails beside it stand still."""
-    if columns := after.piece_columns or before.piece_columns:
-        moved_px = shift_px(before.texture, after.texture, slice(*columns), expected_px)
-        return shift_px(before.ends, after.ends, slice(*columns)) if moved_px is None else moved_px
-    width = after.overview.shape[1]
-    return shift_px(before.texture, after.texture, slice(width // 4, width - width // 4), expected_px)
+    """From the face of a piece that both frames show, or else from the belt."""
+    if not before.shares_a_piece_with(after):
+        return before.belt_step_px(after, expected_px)
+    moved_px = before.face_step_px(after, expected_px)
+    if moved_px is None and (before.may_show_chips_only or after.may_show_chips_only):
+        return before.belt_step_px(after, expected_px)
+    return moved_px
+
+
+def _least_step_px(before: Look, after: Look) -> float:
+    """A piece that has newly come in at the bottom has come at least as far as it shows."""
+    height_px = after.view.height_px
+    if not after.entered_px or before.shares_a_piece_with(after):
+        return -height_px
+    return after.entered_px - after.unnoticed_px

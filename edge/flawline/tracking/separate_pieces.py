@@ -1,129 +1,153 @@
-"""Finds where each piece begins and ends, by the belt that shows between them."""
+"""Follows each piece from strip to strip by connected components, so that pieces may lie side by side."""
 
-from itertools import pairwise
-
+import cv2
 import numpy as np
 
-from flawline.imaging.presence import NARROWEST_PX, piece_edges, piece_mask
-from flawline.inspection.piece_image import PieceImage, unseen_if
-from flawline.inspection.pipeline import Inspecting, PieceInspection
-from flawline.tracking.events import Arrival, Event
-from flawline.tracking.faint_things import FaintThings
+from flawline.inspection.pipeline import Inspecting
+from flawline.tracking.background import CELL_PX, Background
+from flawline.tracking.events import Event
+from flawline.tracking.open_piece import OpenPiece
+from flawline.tracking.segmentation import MARGIN_CELLS, Segmented, Segmenter
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.view import View
-from flawline.types import Image
+from flawline.tracking.strip import Strip
+from flawline.types import Mask
 
-
-class _OpenPiece:
-    def __init__(self, inspection: PieceInspection, arrival: Arrival, unseen: str | None) -> None:
-        self.inspection = inspection
-        self.arrival = arrival
-        self.unseen = unseen
-        self.announced = False
-        self.overhang_px = 0
-        self.held: list[PieceImage] = []  # rows of belt, or of a dark band if the piece goes on
-
-    def take_in_held(self) -> None:
-        for band in self.held:
-            self.inspection.feed(band)
-        self.held.clear()
+_SHARED_ROWS = 2 * MARGIN_CELLS  # of cells, between one strip and the next
 
 
 class SeparatePieces:
-    def __init__(self, settings: PieceSettings, inspecting: Inspecting, view: View) -> None:
-        self._settings, self._inspecting, self._view = settings, inspecting, view
-        self._spacing_px = max(round(settings.least_spacing_mm / view.mm_per_px), 1)
-        self._open: _OpenPiece | None = None
-        self._faint = FaintThings(settings.longest_mm / view.mm_per_px)
-        self._bare_px = 0
-        self.saw_something_faint = False
+    def __init__(self, settings: PieceSettings, inspecting: Inspecting, background: Background) -> None:
+        self._settings, self._inspecting, self._view = settings, inspecting, background.view
+        self._background = background
+        self._shortest_mm = settings.shortest_piece_mm(inspecting.is_rectangle)
+        self._spacing_px = settings.least_spacing_mm / self._view.mm_per_px
+        self._segmenter = Segmenter(background, self._shortest_mm, settings.least_spacing_mm, inspecting.is_rectangle)
+        self._open: dict[OpenPiece, Mask] = {}  # with where each lies in the rows that the next strip shares
+        self._announced: set[OpenPiece] = set()
+        self._just_cut = False  # an endless piece runs on into the next strip
         self._blind_until: tuple[int, str] | None = None
 
     @property
     def between_pieces(self) -> bool:
-        return self._open is None
+        return not self._open and not self._just_cut
 
     @property
     def just_blind(self) -> bool:
         return self._blind_until is not None
 
-    def bare_until_px(self, frontier_px: int) -> int:
-        """Where the belt that is dealt with and holds no open piece ends."""
-        return round(self._open.arrival.belt_mm / self._view.mm_per_px) if self._open else frontier_px
+    @property
+    def saw_something_faint(self) -> bool:
+        return self._segmenter.saw_something_faint
 
-    def feed(self, top_px: int, rows: Image, time_s: float, unseen: str | None) -> list[Event]:
-        edges = piece_edges(rows, self._view.lane[1], NARROWEST_PX)
-        present = edges[:, 1] > 0
-        events: list[Event] = []
-        self._bare_px = 0 if present.any() else self._bare_px + len(rows)
-        # Next to a piece lies its shadow.
-        is_bare = not unseen and self._bare_px >= len(rows) + 2 * self._spacing_px
-        self.saw_something_faint = is_bare and self._faint.are_in(rows)
-        for start, end in pairwise([0, *(np.flatnonzero(present[1:] != present[:-1]) + 1).tolist(), len(rows)]):
-            if not (present[start] or self._open):
-                continue
-            mask = piece_mask(rows[start:end], self._view.lane[1], edges[start:end])
-            band = PieceImage(rows[start:end], mask, self._view.scale, unseen=unseen_if(unseen, end - start))
-            if present[start]:
-                events += self._extend(top_px + start, band, edges[start:end], time_s)
-            elif self._open:
-                held = self._open.held
-                held.append(band)
-                if sum(len(each.pixels) for each in held) >= self._spacing_px:
-                    events += self.finish(next((span.reason for each in held for span in each.unseen), None))
-        if unseen:
-            self._blind_until = top_px + len(rows), unseen
-        elif self._blind_until and top_px + len(rows) - self._blind_until[0] >= self._spacing_px:
+    @property
+    def verdict_lag_px(self) -> int:
+        """So much belt must be seen after a piece before it is judged."""
+        return self._segmenter.lookahead_px
+
+    def known_until_px(self, frontier_px: int) -> int:
+        """Every piece above this has been announced."""
+        tops = [piece.top_px for piece in self._open if piece not in self._announced]
+        return min([*tops, *(strip.top_px for strip in self._segmenter.waiting), frontier_px])
+
+    def bare_until_px(self, frontier_px: int) -> float:
+        """Where the belt that is dealt with and holds no open piece ends."""
+        return min([*(piece.top_px for piece in self._open), frontier_px])
+
+    def withdraw(self) -> list[Strip]:
+        """The strips that no piece has yet been looked for in."""
+        return self._segmenter.withdraw()
+
+    def feed(self, strip: Strip) -> list[Event]:
+        return [event for segmented in self._segmenter.feed(strip) for event in self._follow(segmented)]
+
+    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+        events = self._flush()
+        self._blind_until = top_px + row_count, reason
+        if row_count > 2 * self._view.height_px:  # what comes after so long is hardly the same piece
+            return events + self.finish(reason)
+        for piece in self._open:
+            piece.skip(row_count, reason)
+        return events + self._arrivals()
+
+    def finish(self, reason: str) -> list[Event]:
+        """The ends of the pieces that are still open were not seen."""
+        events = self._flush()
+        return events + self._close(list(self._open), reason)
+
+    def _flush(self) -> list[Event]:
+        return [event for segmented in self._segmenter.flush() for event in self._follow(segmented)]
+
+    def _follow(self, segmented: Segmented) -> list[Event]:
+        strip, owned = segmented.strip, self._share_out(segmented)
+        for piece, joined in owned.items():
+            piece.add(segmented, joined & segmented.things)
+            self._open[piece] = joined[-_SHARED_ROWS:]
+        ended = [piece for piece in self._open if piece not in owned or not owned[piece][-MARGIN_CELLS:].any()]
+        endless = [piece for piece in owned if piece not in ended and self._is_endless(piece)]
+        events = self._arrivals() + self._close(ended, None)
+        self._just_cut = bool(endless)
+        if endless:
+            reason = f"no end after {self._settings.longest_mm:g} mm; leave space between pieces, or clean the belt"
+            events += self._close(endless, reason)
+            self._blind_until = strip.bottom_px, reason
+        elif strip.unseen:
+            self._blind_until = strip.bottom_px, strip.unseen
+        elif self._blind_until and strip.bottom_px - self._blind_until[0] >= self._spacing_px:
             self._blind_until = None
         return events
 
-    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
-        self._blind_until = top_px + row_count, reason
-        if self._open is None:
-            return []
-        if row_count > 2 * self._view.height_px:  # what comes after so long is hardly the same piece
-            return self.finish(reason)
-        self._open.unseen = self._open.unseen or reason
-        self._open.take_in_held()
-        if row_count:
-            self._open.inspection.feed(
-                PieceImage.missing(row_count, self._view.lane_width_px, self._view.scale, reason)
-            )
-        return []
+    def _share_out(self, segmented: Segmented) -> dict[OpenPiece, Mask]:
+        """The cells of each piece in this strip. What joins on to no open piece begins a new one."""
+        if not cv2.countNonZero(segmented.joined):
+            return {}
+        count, labels = cv2.connectedComponents(segmented.joined)
+        owned: dict[OpenPiece, Mask] = {}
+        for cells in (labels == index for index in range(1, count)):
+            owners = [piece for piece, shared in self._open.items() if (shared & cells[:_SHARED_ROWS]).any()]
+            if not owners and cells[MARGIN_CELLS:].any():
+                owners = [self._begin(segmented.strip, cells)]
+            owners.sort(key=lambda piece: piece.arrival is None)
+            while len(owners) > 1 and not owners[-1].arrival:
+                leg = owners.pop()
+                owners[0].absorb(leg)
+                self._open[owners[0]] = self._open[owners[0]] | self._open.pop(leg)
+                cells |= owned.pop(leg, False)
+            for piece, part in zip(owners, self._divide(cells, owners), strict=True):
+                owned[piece] = owned.get(piece, False) | part
+        return owned
 
-    def finish(self, reason: str | None) -> list[Event]:
-        """Close the open piece; with a reason, its end was not seen."""
-        piece, self._open = self._open, None
-        if piece is None or not (piece.announced or piece.unseen or reason):
-            return []
-        record = piece.arrival.piece(piece.inspection.finish(piece.unseen or reason))
-        return [record] if piece.announced else [piece.arrival, record]
+    def _divide(self, cells: Mask, owners: list[OpenPiece]) -> list[Mask]:
+        """Where pieces under inspection touch, each column goes to the one that lay nearest to it."""
+        if len(owners) < 2:
+            return [cells] * len(owners)
+        columns = np.arange(cells.shape[1])
+        spans = [columns[self._open[piece].any(axis=0)][[0, -1]] for piece in owners]
+        nearest = np.argmin([np.maximum(left - columns, columns - right) for left, right in spans], axis=0)
+        for piece in owners:
+            piece.touches((len(cells) - _SHARED_ROWS) * CELL_PX)
+        return [cells & (nearest == index) for index in range(len(owners))]
 
-    def _extend(self, top_px: int, band: PieceImage, edges: np.ndarray, time_s: float) -> list[Event]:
-        piece = self._open = self._open or self._begin(top_px, time_s)
-        piece.take_in_held()
-        piece.inspection.feed(band)
-        piece.overhang_px += self._rows_at_the_frame_edge(edges)
-        if piece.overhang_px >= self._spacing_px:
-            piece.unseen = piece.unseen or "it reaches beyond the side of the view; guide it, or set the profile's lane"
-        length_mm = piece.inspection.fed_px * self._view.mm_per_px
-        if length_mm > self._settings.longest_mm:
-            reason = f"no end after {self._settings.longest_mm:g} mm; leave space between pieces, or calibrate the belt"
-            self._blind_until = top_px + len(edges), reason
-            return self.finish(reason)
-        if piece.announced or length_mm < self._settings.shortest_mm:
-            return []
-        piece.announced = True
-        return [piece.arrival]
+    def _begin(self, strip: Strip, cells: Mask) -> OpenPiece:
+        unseen = None
+        if self._blind_until:
+            top_px = strip.top_px + (int(cells.any(axis=1).argmax()) - MARGIN_CELLS) * CELL_PX
+            unseen = self._blind_until[1] if top_px - self._blind_until[0] < self._spacing_px else None
+        return OpenPiece(self._inspecting, self._background, self._shortest_mm, strip, unseen)
 
-    def _rows_at_the_frame_edge(self, edges: np.ndarray) -> int:
-        """The edge of a lane inside the frame is a fence, which pieces may touch."""
-        lane_left = self._view.lane_px[0]
-        frame_width = self._view.frame_correction.size_px[0]
-        return int(((edges[:, 0] + lane_left == 0) | (edges[:, 1] + lane_left == frame_width)).sum())
+    def _is_endless(self, piece: OpenPiece) -> bool:
+        start_mm = piece.arrival.belt_mm if piece.arrival else piece.top_px * self._view.mm_per_px
+        return piece.bottom_px * self._view.mm_per_px - start_mm > self._settings.longest_mm
 
-    def _begin(self, top_px: int, time_s: float) -> _OpenPiece:
-        began_unseen = self._blind_until and top_px - self._blind_until[0] < self._spacing_px
-        reason = self._blind_until[1] if self._blind_until and began_unseen else None
-        arrival = Arrival(top_px * self._view.mm_per_px, time_s)
-        return _OpenPiece(PieceInspection(self._inspecting, self._view.scale), arrival, reason)
+    def _arrivals(self) -> list[Event]:
+        new = [piece for piece in self._open if piece.arrival and piece not in self._announced]
+        self._announced.update(new)
+        return [piece.arrival for piece in new if piece.arrival]
+
+    def _close(self, pieces: list[OpenPiece], reason: str | None) -> list[Event]:
+        events: list[Event] = []
+        for piece in pieces:
+            del self._open[piece]
+            if (record := piece.close(reason)) and piece.arrival:
+                events += [record] if piece in self._announced else [piece.arrival, record]
+            self._announced.discard(piece)
+        return events

@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Protocol
 
-from flawline.tracking.view import View
-from flawline.types import Frame
+from flawline.tracking.look import Look
 
 _SPEED_SPAN_S = 0.1
 
 
 @dataclass(frozen=True)
 class Position:
-    """Where the top row of a frame lies on the belt. `doubt` says why that is only a guess."""
+    """Where the top row of a frame lies on the belt. `doubt` says why nothing there may pass."""
 
     mm: float
     doubt: str | None = None
+    is_guess: bool = False
 
 
 class Encoder(Protocol):
@@ -22,12 +22,12 @@ class Encoder(Protocol):
     """Counts up whenever pulses were missed."""
 
     def position_mm(self, time_s: float) -> float:
-        """Signed travel since the start, at any monotonic time of the last half minute; safe on any thread."""
+        """Signed travel since the start, at any past time of the last half minute; safe on any thread."""
         ...
 
 
 class Travel(Protocol):
-    def locate(self, frame: Frame, view: View) -> Position:
+    def locate(self, look: Look) -> Position:
         """Called once for each frame, in order."""
         ...
 
@@ -45,8 +45,8 @@ class EncoderTravel:
         self._encoder = encoder
         self._lost_edges = encoder.lost_edges
 
-    def locate(self, frame: Frame, view: View) -> Position:
-        position_mm = self.position_mm(frame.time_s)
+    def locate(self, look: Look) -> Position:
+        position_mm = self.position_mm(look.frame.time_s)
         lost_before, self._lost_edges = self._lost_edges, self._encoder.lost_edges
         return Position(position_mm, "encoder pulses were lost" if self._lost_edges != lost_before else None)
 
@@ -58,8 +58,8 @@ class SetSpeedTravel:
     def __init__(self, speed_mm_s: float) -> None:
         self._speed_mm_s = speed_mm_s
 
-    def locate(self, frame: Frame, view: View) -> Position:
-        return Position(self.position_mm(frame.time_s))
+    def locate(self, look: Look) -> Position:
+        return Position(self.position_mm(look.frame.time_s))
 
     def position_mm(self, time_s: float) -> float:
         return self._speed_mm_s * time_s

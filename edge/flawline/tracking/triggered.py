@@ -1,6 +1,7 @@
 """One picture for each trigger, and one piece for each picture: for sheets and portable rigs."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 
 from flawline.inspection.piece import Piece
@@ -16,21 +17,31 @@ _LONGEST_WAIT_S = 1.0  # a picture taken later than this may show something else
 
 
 class Triggered:
-    frontier_mm = None
-
     def __init__(self, inspecting: Inspecting, view: View, every_frame: bool) -> None:
         """`every_frame` is for recordings and folders, whose pictures were each taken on purpose."""
         self._inspecting, self._view, self._every_frame = inspecting, view, every_frame
+        self._expected_s: deque[float] = deque()  # triggers whose delay has not yet run out
         self._due: deque[Arrival] = deque()
         self._first_mm: float | None = None
         self._last_sample = b""
 
     @property
     def between_pieces(self) -> bool:
-        return not self._due
+        return not self._due and not self._expected_s
+
+    def trigger(self, time_s: float) -> None:
+        """The first frame exposed at `time_s` or later is a piece. That may be in the future."""
+        self._expected_s.append(time_s)
+
+    def book_until(self, time_s: float, position_mm: Callable[[float], float]) -> list[Event]:
+        """Where the belt will be is known only once it is there."""
+        events: list[Event] = []
+        while self._expected_s and self._expected_s[0] <= time_s:
+            due_s = self._expected_s.popleft()
+            events += self.expect(Arrival(position_mm(due_s), due_s))
+        return events
 
     def expect(self, arrival: Arrival) -> list[Event]:
-        """The first frame exposed at `arrival.seen_s` or later is the piece."""
         self._due.append(arrival)
         return [arrival]
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flawline.types import Finding, Image
+from flawline.types import Finding, Image, Mask
 
 
 @dataclass(frozen=True, eq=False)
@@ -12,3 +12,4 @@ class Drawing:
     pixels: Image
     mm_per_px: float
     defects: tuple[Finding, ...] = ()
+    mask: Mask | None = None  # where there is material, if not everywhere

@@ -76,6 +76,7 @@ function drawFacts(piece) {
       fact("Seen", when(piece.time)),
       status().screens.includes("stations") && fact("Station", piece.station),
       fact("Size", size(piece)),
+      piece.bow_mm >= 1 && fact("Bow", length(piece.bow_mm)),
       piece.lot && fact("Lot", piece.lot),
       piece.supplier && fact("Supplier", piece.supplier),
       fact("Product", piece.product),

@@ -1,0 +1,251 @@
+"""A model of the empty belt that is learnt as the belt gets dirty.
+
+The calibrated colours give the mean, and one Gaussian over the differences from them gives dust and wear. A shadow
+scales a colour without turning it, so the distance to the model is also taken at the best such scale.
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.imaging.compiled import kernel
+from flawline.tracking.bare_belt import BLOCK_ROWS, CLEAR_STEP, BareBelt
+from flawline.tracking.view import View
+from flawline.types import Floats, Image, Mask
+
+CELL_PX = 4
+"""The belt is judged in square cells of this side."""
+
+BELT, SHADE, WEAK, STRONG = range(4)
+"""A cell is like the belt; like the belt in shadow; a little unlike it; or clearly something else."""
+
+Labels = NDArray[np.uint8]
+
+_SIGMAS = 3.5
+_NOISE, _COLOUR_ERROR, _LIGHT_ERROR = 2.0, 0.012, 0.04  # deviations: in levels, and as shares of the belt's level
+_WEAK_NOISE = 6.0
+_DEEPEST_SHADOW, _DARKEST_BELT = 0.3, 0.55  # of its calibrated level
+_FENCE_BRIGHTNESS, _FENCE_LIGHT_ERROR = 2.0, 1.2  # an error of light moves a bright fence by many more levels
+_MEMORY_MM, _TRACK_MEMORY_MM = 600.0, 3000.0
+_FIRST_MM, _BODY_MM = 200.0, 20.0
+_MARGIN_SHARE = 0.06  # of the lane, at each side
+_LEAST_EDGE, _EDGE_OVER_SPECKLE, _LEAST_RIM = 6.0, 5.0, 16
+
+
+def to_cells(rows: Image) -> Image:
+    """The mean colour of each cell. Two halvings are four times as fast as one step."""
+    cells = rows[: len(rows) // CELL_PX * CELL_PX, : rows.shape[1] // CELL_PX * CELL_PX]
+    for _ in range(2):
+        cells = cv2.resize(cells, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cells
+
+
+def spans_lane(classes: Labels) -> Mask:
+    """The rows in which both margins of the lane are unlike the belt."""
+    margin = max(round(_MARGIN_SHARE * classes.shape[1]), 2)
+    left, right = (np.count_nonzero(side, axis=1) for side in (classes[:, :margin], classes[:, -margin:]))
+    return np.minimum(left, right) > 0.4 * margin
+
+
+class Background:
+    def __init__(self, view: View) -> None:
+        self.view = view
+        self.least_edge = _LEAST_EDGE
+        """A smaller step between cells is the belt's own speckle."""
+        self._columns = to_cells(np.tile(view.lane[1], (CELL_PX, 1, 1)))[0].astype(np.float32)
+        steps = np.abs(self._columns[2:] - self._columns[:-2]).max(axis=1)
+        is_rim = np.convolve(np.pad(steps > _LEAST_RIM, 1), [1, 1, 1], "same") > 0
+        self._level = np.median(self._columns, axis=0)
+        self._fence_level = _FENCE_BRIGHTNESS * float(self._level.sum()) + 3 * _LEAST_RIM
+        is_plain = ~is_rim & (self._columns.sum(axis=1) <= self._fence_level)
+        self._rims, self._plain = np.flatnonzero(is_rim), np.flatnonzero(is_plain if is_plain.any() else ~is_plain)
+        self._dirt = np.zeros(3, np.float32)
+        self._spread = np.zeros((3, 3))
+        self._learnt_mm = 0.0
+        self._bare = BareBelt(len(self._plain), min(round(_BODY_MM / view.mm_per_px / CELL_PX), len(self._plain) // 4))
+        reach = np.ones((4 * CELL_PX + 1, 1), np.uint8)  # a roller's rim may shake or lie askew by this much
+        self._row_gain = view.belt_rows
+        self._row_range = np.hstack(
+            [limit(view.belt_rows, reach) / view.belt_rows for limit in (cv2.erode, cv2.dilate)]
+        )
+        self._is_even = self._row_range[:, 1:] < 1.3 * self._row_range[:, :1]
+        self._fit_metrics()
+
+    def classify(self, cells: Image, frame_rows: np.ndarray, columns: Image | None = None) -> Labels:
+        """`cells` span the lane and lie at `frame_rows`. `columns` is the calibrated belt, if at another pitch."""
+        mean = (self._columns if columns is None else columns.astype(np.float32)) + self._dirt
+        gain = self._row_gain[frame_rows, 0]
+        metrics = self._metrics[np.searchsorted(self._gains, gain).clip(max=len(self._gains) - 1)]
+        labels = _classify(
+            cells,
+            mean,
+            gain,
+            self._row_range[frame_rows],
+            metrics,
+            self._fence_level,
+            max(float(self._dirt.sum()), 0.0),
+        )
+        if columns is None and self._rims.size:
+            _accept_blends(cells, mean, gain, metrics, self._rims, labels)
+        return labels
+
+    def stands_out(self, colour: np.ndarray) -> bool:
+        """Whether even a blend of this colour and the belt's is clearly unlike the belt."""
+        half = (colour - self._level - self._dirt) / 2
+        return bool(half @ self._metrics[len(self._metrics) // 2, 1] @ half > 1)
+
+    def learn(self, cells: Image, frame_rows: np.ndarray, classes: Labels) -> bool:
+        """Takes in the cells that show bare belt. True if `classes`, which `classify` gave, may now be out of date."""
+        differences = _differences(cells, self._plain, self._columns + self._dirt, self._row_gain[frame_rows, 0])
+        classes = np.take(classes, self._plain, axis=1)
+        unlike = classes != BELT
+        # Once the belt is known, only dust that reaches both sides of the lane may change it quickly.
+        is_everywhere = bool(spans_lane(classes).mean() > 0.25)
+        is_new = is_everywhere or self._learnt_mm < _FIRST_MM
+        bare = self._bare.columns(differences, unlike, classes == SHADE, CLEAR_STEP if is_new else self.least_edge)
+        sampled = np.s_[1 : len(bare) * BLOCK_ROWS : BLOCK_ROWS]
+        bare &= self._is_even[frame_rows[sampled]] & (is_new | (classes[sampled] != STRONG))
+        if not (count := np.count_nonzero(bare)):
+            return False
+        first, second, speckle = _moments(differences, bare)
+        length_mm = count / bare.shape[1] * BLOCK_ROWS * CELL_PX * self.view.mm_per_px
+        memory_mm = max(self._learnt_mm / 2, 2 * length_mm) if is_everywhere else _MEMORY_MM
+        self._learnt_mm = min(self._learnt_mm + length_mm, memory_mm)
+        rate = min(length_mm / self._learnt_mm, 1.0)
+        self._spread = (1 - rate) * self._spread + rate * second - rate**2 * np.outer(first, first)
+        self._dirt += rate * first
+        self.least_edge += rate * (max(_EDGE_OVER_SPECKLE * speckle, _LEAST_EDGE) - self.least_edge)
+        self._fit_metrics()
+        return is_new
+
+    def learn_tracks(self, cells: Image, frame_rows: np.ndarray) -> Floats:
+        """Slowly takes in what runs along the belt, from rows known to be empty. Gives what is not yet learnt of it."""
+        seen = cv2.reduce(cells, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0] / self._row_gain[frame_rows].mean()
+        rest, tracks = (seen - self._columns)[self._plain], np.zeros_like(seen)
+        tracks[self._plain] = rest - cv2.mean(rest[None])[:3]
+        self._columns += tracks * min(len(cells) * CELL_PX * self.view.mm_per_px / _TRACK_MEMORY_MM, 1)
+        return tracks
+
+    def _fit_metrics(self) -> None:
+        """The model grows with a row's brightness but the camera's noise does not, so each brightness has a metric."""
+        lowest, highest = self._row_gain.min(), self._row_gain.max()
+        self._gains = np.linspace(lowest, highest, 1 if lowest == highest else 8)
+        self._metrics = _metrics(self._level + self._dirt, self._spread, self._gains)
+
+
+def like(cells: Image, samples: Image) -> Labels:
+    """Classifies `cells` against the colours of `samples`, N x 3, in place of the belt's."""
+    mean = samples.mean(axis=0, dtype=np.float32)
+    metrics = _metrics(mean, np.cov(samples.T), np.ones(1)).repeat(len(cells), axis=0)
+    ones = np.ones((len(cells), 2), np.float32)
+    return _classify(cells, np.tile(mean, (cells.shape[1], 1)), ones[:, 0].copy(), ones, metrics, math.inf, 0.0)
+
+
+def _metrics(mean: Floats, spread: np.ndarray, gains: np.ndarray) -> Floats:
+    """For each gain, the inverse covariances within which a colour is belt, and is weak: gains x 2 x 3 x 3."""
+    model = spread + _LIGHT_ERROR**2 * np.outer(mean, mean) + np.diag((_COLOUR_ERROR * mean) ** 2)
+    noise = np.multiply.outer([_NOISE**2, _WEAK_NOISE**2], np.eye(3))
+    return np.linalg.inv(_SIGMAS**2 * (np.multiply.outer(gains**2, model)[:, None] + noise)).astype(np.float32)
+
+
+@kernel
+def _distance(metric: Floats, blue: np.float32, green: np.float32, red: np.float32) -> float:
+    squares = metric[0, 0] * blue * blue + metric[1, 1] * green * green + metric[2, 2] * red * red
+    return squares + 2 * (metric[0, 1] * blue * green + metric[0, 2] * blue * red + metric[1, 2] * green * red)
+
+
+@kernel
+def _classify(
+    cells: Image, mean: Floats, gain: Floats, ranges: Floats, metrics: Floats, fence: float, dirt: float
+) -> Labels:
+    labels = np.empty(cells.shape[:2], np.uint8)
+    for y in range(len(cells)):
+        tight, loose = metrics[y, 0], metrics[y, 1]
+        for x in range(cells.shape[1]):
+            b, g, r = np.float32(cells[y, x, 0]), np.float32(cells[y, x, 1]), np.float32(cells[y, x, 2])
+            mean_b, mean_g, mean_r = mean[x, 0] * gain[y], mean[x, 1] * gain[y], mean[x, 2] * gain[y]
+            apart = _distance(tight, b - mean_b, g - mean_g, r - mean_r)
+            if apart <= 1:
+                # The Gaussian has a dark tail where dust has none.
+                is_dark = b + g + r < _DARKEST_BELT * (mean_b + mean_g + mean_r - dirt * gain[y]) * ranges[y, 0]
+                labels[y, x] = SHADE if is_dark else BELT
+                continue
+            # |k p - m|^2 is a parabola in k, the factor that would undo a shadow.
+            own, belt = _distance(tight, b, g, r), _distance(tight, mean_b, mean_g, mean_r)
+            shared = (own + belt - apart) / 2
+            best = shared / (own + np.float32(1e-6))
+            slack = _FENCE_LIGHT_ERROR if mean[x, 0] + mean[x, 1] + mean[x, 2] > fence else 1.0
+            lit = min(max(best, 1 / ranges[y, 1] / slack), slack / ranges[y, 0])
+            shaded = min(max(best, lit), lit / _DEEPEST_SHADOW)
+            if lit * lit * own - 2 * lit * shared + belt <= 1:
+                labels[y, x] = BELT
+            elif shaded > lit and _distance(tight, b - mean_b / shaded, g - mean_g / shaded, r - mean_r / shaded) <= 1:
+                labels[y, x] = SHADE
+            elif _distance(loose, b - mean_b, g - mean_g, r - mean_r) > 1:
+                labels[y, x] = STRONG
+            else:  # a deep shadow on a dark belt has too little light to keep its hue
+                labels[y, x] = SHADE if b < mean_b and g < mean_g and r < mean_r else WEAK
+    return labels
+
+
+@kernel
+def _accept_blends(cells: Image, mean: Floats, gain: Floats, metrics: Floats, rims: np.ndarray, labels: Labels) -> None:
+    """The rim of a fence or a worn track shakes with the camera, so any blend of its two sides is belt."""
+    for y in range(len(cells)):
+        for x in rims:
+            left, right = max(x - 2, 0), min(x + 2, len(mean) - 1)
+            for tenths in range(11 * (labels[y, x] != BELT)):
+                near, far = gain[y] * tenths / 10, gain[y] * (1 - tenths / 10)
+                b = cells[y, x, 0] - near * mean[left, 0] - far * mean[right, 0]
+                g = cells[y, x, 1] - near * mean[left, 1] - far * mean[right, 1]
+                r = cells[y, x, 2] - near * mean[left, 2] - far * mean[right, 2]
+                if _distance(metrics[y, 1], np.float32(b), np.float32(g), np.float32(r)) <= 1:
+                    labels[y, x] = BELT
+
+
+@kernel
+def step_at(row: np.ndarray, x: int, reach: int) -> np.float32:
+    """The largest difference, in any colour, between the cells that lie `reach` to either side."""
+    left, right, step = max(x - reach, 0), min(x + reach, len(row) - 1), np.float32(0)
+    for band in range(3):
+        step = max(step, abs(np.float32(row[right, band]) - np.float32(row[left, band])))
+    return step
+
+
+@kernel
+def is_sharp(row: np.ndarray, x: int, least: float) -> bool:
+    """An edge makes most of its step within two cells; a penumbra or a cloud of dust takes longer."""
+    step = step_at(row, x, 1)
+    return bool(step >= least and step >= 0.62 * step_at(row, x, 3))
+
+
+@kernel
+def _differences(cells: Image, plain: np.ndarray, mean: Floats, gain: Floats) -> Floats:
+    """How the `plain` columns differ from the belt."""
+    differences = np.empty((len(cells), len(plain), 3), np.float32)
+    for y in range(len(cells)):
+        share = 1 / gain[y]
+        for x in range(len(plain)):
+            for band in range(3):
+                differences[y, x, band] = cells[y, plain[x], band] * share - mean[plain[x], band]
+    return differences
+
+
+@kernel
+def _moments(rest: Floats, columns: Mask) -> tuple[np.ndarray, np.ndarray, float]:
+    """The mean, the mean outer product and the mean step, in one row of each block."""
+    first, second, steps = np.zeros(3), np.zeros((3, 3)), 0.0
+    for index in range(len(columns)):
+        row = rest[index * BLOCK_ROWS + 1]
+        for x in range(len(row)):
+            if not columns[index, x]:
+                continue
+            steps += float(step_at(row, x, 1))
+            for band in range(3):
+                first[band] += row[x, band]
+                for other in range(3):
+                    second[band, other] += row[x, band] * row[x, other]
+    count = np.count_nonzero(columns)
+    return first / count, second / count, 0.85 * steps / count

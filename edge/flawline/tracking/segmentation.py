@@ -1,0 +1,184 @@
+"""Separates pieces from the belt, its dirt and their shadows, in the strips of new rows that frames bring."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from flawline.imaging.compiled import kernel
+from flawline.imaging.correction import Correction
+from flawline.tracking.background import CELL_PX, STRONG, Background, Labels, spans_lane, to_cells
+from flawline.tracking.debris import erase_seams, without_debris
+from flawline.tracking.edge_rules import FAINT, bridge_dark_bands, settle
+from flawline.tracking.faint_things import FaintThings
+from flawline.tracking.strip import Strip
+from flawline.tracking.view import View
+from flawline.types import Image, Mask
+
+MARGIN_CELLS = 2
+LARGEST_CHIP_MM = 60.0
+_THIN = np.ones((5, 1), np.uint8)
+_LEAST_CONTRAST = 10  # across an outline, for it to be placed to the pixel
+
+
+@dataclass(frozen=True, eq=False)
+class Segmented:
+    """A strip in cells, with MARGIN_CELLS more rows above and below."""
+
+    strip: Strip
+    colours: Image
+    things: Mask  # neither belt nor debris
+    faint: Mask  # close to the belt or its shadow in colour
+    debris: Mask
+    joined: Labels  # `things`, with gaps closed that are too short to end a piece
+
+    def mask_of(self, cells: Mask) -> Mask:
+        """The pixels of some of the things."""
+        return _refine(self.strip.pixels, self.colours, cells, self.debris)
+
+
+class Segmenter:
+    """A strip is held until enough belt has followed it to tell a chip or a seam from the start of a piece."""
+
+    def __init__(self, background: Background, shortest_mm: float, spacing_mm: float, trim: bool) -> None:
+        cell_mm = CELL_PX * background.view.mm_per_px
+        self._background, self._trim = background, trim
+        self._shortest = max(round(min(shortest_mm, LARGEST_CHIP_MM) / cell_mm), 3)
+        self._gap = np.ones((max(round(spacing_mm / cell_mm / 2), 1) * 2 - 1, 1), np.uint8)
+        self._context = max(self._shortest, len(self._gap)) + MARGIN_CELLS + 1
+        self.waiting: deque[Strip] = deque()
+        self._colours = np.empty((0, background.view.lane_width_px // CELL_PX, 3), np.uint8)
+        self._labels = np.empty(self._colours.shape[:2], np.uint8)
+        self._spans = np.empty(0, bool)
+        self._recent = np.zeros(self._labels.shape[1], np.uint8)
+        self._faint = FaintThings(self._labels.shape[1], self._shortest)
+        self.saw_something_faint = False
+        self._done = 0  # rows of cells that are kept only as context
+
+    @property
+    def lookahead_px(self) -> int:
+        return (self._context + MARGIN_CELLS) * CELL_PX
+
+    def feed(self, strip: Strip) -> list[Segmented]:
+        cells, background = to_cells(strip.pixels), self._background
+        frame_rows = np.arange(len(cells)) * CELL_PX + strip.frame_row + CELL_PX // 2
+        classes = background.classify(cells, frame_rows)
+        if not strip.unseen and background.learn(cells, frame_rows, classes):
+            classes = background.classify(cells, frame_rows)
+        labels = settle(cells, classes, background.least_edge, self._shortest // 2)
+        bridge_dark_bands(cells, labels, self._recent, background.least_edge, self._shortest // 2)
+        is_empty = not strip.unseen and not cv2.countNonZero(labels)
+        tracks = background.learn_tracks(cells, frame_rows) if is_empty else None
+        self.saw_something_faint = self._faint.are_in(tracks, len(cells), max(background.least_edge, _LEAST_CONTRAST))
+        self._spans = np.concatenate([self._spans, spans_lane(classes)])
+        self.waiting.append(strip)
+        self._colours, self._labels = np.concatenate([self._colours, cells]), np.concatenate([self._labels, labels])
+        return self._release(self._context)
+
+    def flush(self) -> list[Segmented]:
+        """For when the next rows will not join on."""
+        released = self._release(0)
+        self._forget(self._done)
+        self._recent[:] = 0
+        return released
+
+    def withdraw(self) -> list[Strip]:
+        strips = list(self.waiting)
+        self.waiting.clear()
+        self._forget(len(self._labels))
+        self._done = 0
+        return strips
+
+    def _release(self, lookahead: int) -> list[Segmented]:
+        released: list[Segmented] = []
+        maps = None
+        while self.waiting:
+            end = self._done + len(self.waiting[0].pixels) // CELL_PX
+            if end + lookahead > len(self._labels):
+                break
+            maps = maps or self._maps()
+            rows = np.arange(self._done - MARGIN_CELLS, end + MARGIN_CELLS).clip(0, len(self._labels) - 1)
+            released.append(Segmented(self.waiting.popleft(), *(each[rows] for each in maps)))
+            self._done = end
+        self._forget(max(self._done - self._context, 0))
+        return released
+
+    def _forget(self, rows: int) -> None:
+        self._colours, self._labels, self._spans = self._colours[rows:], self._labels[rows:], self._spans[rows:]
+        self._done -= rows
+
+    def _maps(self) -> tuple[Image, Mask, Mask, Mask, Labels]:
+        things = joined = solid = strong = np.zeros_like(self._labels)
+        if cv2.countNonZero(self._labels):
+            erase_seams(self._colours, self._labels, self._spans, self._shortest)
+            unlike, strong = np.minimum(self._labels, 1), (self._labels == STRONG).view(np.uint8)
+            # A thin faint line is the rim of a shadow, and would join pieces that lie side by side.
+            solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, _THIN) | strong
+            solid = cv2.morphologyEx(cv2.medianBlur(solid, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+            things = without_debris(solid, self._shortest, self._trim)
+            joined = cv2.morphologyEx(things, cv2.MORPH_CLOSE, self._gap)
+            things &= cv2.morphologyEx(unlike, cv2.MORPH_CLOSE, _THIN)  # smoothing has closed open splits
+        faint = (self._labels == FAINT) > cv2.morphologyEx(strong, cv2.MORPH_CLOSE, _THIN)
+        return self._colours, things.view(bool), faint, (solid & strong) > things, joined
+
+
+def compile_kernels() -> None:
+    """Segments a piece beside a fence."""
+    pixels = np.zeros((64, 64, 3), np.uint8)
+    pixels[:, :8] = 200
+    view = View(Correction.build((64, 64)), 1.0, pixels[0].copy(), (0, 64), np.ones((64, 1), np.float32))
+    segmenter = Segmenter(Background(view), 15, 10, trim=True)
+    segmenter.feed(Strip(0, 0, pixels.copy(), 0.0))
+    pixels[:, 24:] = 100
+    for segmented in segmenter.feed(Strip(64, 0, pixels, 0.0)) + segmenter.flush():
+        segmented.mask_of(segmented.things)
+
+
+@kernel
+def _refine(pixels: Image, colours: Image, cells: Mask, debris: Mask) -> Mask:
+    """Along the outline, each pixel goes to the side whose nearby colour it is more like."""
+    mask = np.zeros(pixels.shape[:2], np.bool_)
+    width = cells.shape[1]
+    inside, outside = np.empty(3, np.float32), np.empty(3, np.float32)
+    for y in range(MARGIN_CELLS, len(cells) - MARGIN_CELLS):
+        top = (y - MARGIN_CELLS) * CELL_PX
+        for x in range(width):
+            left, right = x * CELL_PX, (x + 1) * CELL_PX if x < width - 1 else pixels.shape[1]
+            own, before, after = cells[y, x], max(x - 1, 0), min(x + 1, width - 1)
+            is_plain = debris[y, x] or own == cells[y - 1, x] == cells[y + 1, x] == cells[y, before] == cells[y, after]
+            if is_plain or not _sides(colours, cells, y, x, inside, outside):
+                if own:
+                    for row in range(top, top + CELL_PX):
+                        for column in range(left, right):
+                            mask[row, column] = True
+                continue
+            for row in range(top, top + CELL_PX):
+                for column in range(left, right):
+                    lean = 0.0
+                    for band in range(3):
+                        middle = (inside[band] + outside[band]) / 2
+                        lean += (pixels[row, column, band] - middle) * (inside[band] - outside[band])
+                    mask[row, column] = lean > 0
+    return mask
+
+
+@kernel
+def _sides(colours: Image, cells: Mask, y: int, x: int, inside: np.ndarray, outside: np.ndarray) -> bool:
+    """The mean colours two cells away, which no blur reaches. False if they are too alike to tell apart."""
+    inside[:], outside[:] = 0, 0
+    count = 0
+    for down in range(-2, 3, 2):
+        for across in range(-2, 3, 2):
+            if down or across:
+                column = min(max(x + across, 0), cells.shape[1] - 1)
+                side = inside if cells[y + down, column] else outside
+                count += cells[y + down, column]
+                for band in range(3):
+                    side[band] += colours[y + down, column, band]
+    contrast = 0.0
+    for band in range(3):
+        inside[band] /= max(count, 1)
+        outside[band] /= max(8 - count, 1)
+        contrast = max(contrast, abs(inside[band] - outside[band]))
+    return 0 < count < 8 and contrast >= _LEAST_CONTRAST
