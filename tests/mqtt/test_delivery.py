@@ -19,6 +19,7 @@ from flawline.reporting.messages import SCHEMAS, Identification, StationState
 from flawline.reporting.schemas import schema_files
 from tests.soak.mosquitto import Listener, wait_until
 from tests.soak.pieces import made_up_piece, provenance
+from tests.species.woods import save_identification
 from tests.store.rig import sections
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +73,7 @@ def test_every_kind_of_message_fits_its_published_schema(mosquitto, rig):
     reporter.report_gap(12.5, "a frame was dropped")
     reporter.report_gate(piece.id, "missed", 4)
     reporter.report_gate("another", "diverted", 0)
-    reporter.report_identification(Identification(species=None, reason="blurred"))
+    save_identification(station.state, "saw-1", Identification(species=None, reason="blurred"))
     reporter.report_state(StationState(state="drift", alarms={"drift": "The light changed."}))
     station.run_until(lambda: listener.payloads("state"))
     listener.publish("flawline/saw-1/cmd", json.dumps({"command": "pause", "time": station.clock.utc().isoformat()}))

@@ -149,7 +149,7 @@ def test_the_species_library_names_the_wood_that_it_named(samples):
     found = json.loads(flawline("identify", "-m", "state/species", "--json", "pictures/end-grain.png"))
     released = answer("identify")
     assert found["species"] == released["species"]
-    assert_holds(found["candidates"][0], released["candidates"][0], TOLERANCES)
+    assert found["candidates"][0]["reference"] == released["candidates"][0]["reference"]  # scores are on a new scale
     assert {each["species"] for each in found["candidates"]} == {each["species"] for each in released["candidates"]}
 
 
@@ -195,14 +195,19 @@ def check_history_pieces_and_annotations(page):
 
 
 def check_species_and_specimens(page):
-    found = page.get("identify").json()
+    species = [[each["name"], each["photos"]] for each in page.get("library").json()["species"]]
+    found = {"species": species, "specimens": page.get("specimens").json()["specimens"]}
     assert_holds(found, answer("species"))
     for _, photos in found["species"]:
         for photo in photos:
             stored = SAMPLES / f"state/species/photos/{photo['id']}.jpg"
-            assert page.get(f"identify/references/{photo['id']}.jpg").content == stored.read_bytes()
+            assert page.get(f"library/photos/{photo['id']}.jpg?full=true").content == stored.read_bytes()
     (report,) = SAMPLES.glob("state/specimens/*/report.html")
-    assert page.get(f"identify/specimens/{report.parent.name}").content == report.read_bytes()
+    path = f"specimens/{found['specimens'][0]['id']}"
+    assert page.get(f"{path}/report.html").content == report.read_bytes()
+    assert page.get(f"{path}/photos/0.jpg?full=true").content == report.with_name("photo1.jpg").read_bytes()
+    assert page.post(path, lot="L-2", reason="misread").json()["declaration"] == "disagrees"
+    assert "lot: L-1 → L-2" in page.get(f"{path}/report.html").text
 
 
 def check_choices_and_tally(page):

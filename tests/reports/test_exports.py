@@ -8,7 +8,8 @@ from flawline.cli.main import main
 from flawline.cli.species import send
 from flawline.mqtt.settings import MqttSettings
 from flawline.reporting.messages import Identification
-from flawline.species.identifications import save_identification, send_identifications
+from flawline.species.delivery import send_identifications
+from tests.species.woods import save_identification
 
 TEAK = Identification(species="teak", candidates=[{"species": "teak", "score": 0.8}], note="=1+1")
 

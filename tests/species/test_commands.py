@@ -1,13 +1,14 @@
 import json
 
 import cv2
+import httpx
 import numpy as np
 import PIL.Image
 import pytest
 
 from flawline_tools.evaluation.species import evaluate_library
 from tests.mqtt.brokers import mosquitto  # noqa: F401
-from tests.species.woods import ENROLLED, flawline, photo, save
+from tests.species.woods import ENROLLED, flawline, photo, running, save
 
 
 @pytest.fixture
@@ -123,7 +124,9 @@ def test_evaluate_leaves_each_photo_out(tmp_path):
 
 
 def test_the_demo_shows_each_kind_of_answer(tmp_path, mosquitto):  # noqa: F811
-    output = flawline("demo", "--material", "species", "--state", tmp_path, "--broker", mosquitto.url).output
+    output = flawline(
+        "demo", "--material", "species", "--no-web", "--state", tmp_path, "--broker", mosquitto.url
+    ).output
     assert all(words in output for words in (": agrees", ": disagrees", "log-3: unknown", "blurred", "Sent 4"))
 
 
@@ -156,3 +159,17 @@ def test_a_slip_in_a_name_shows(own_library, oak, tmp_path):
         "nearest name is drawn maple" in flawline("enrol", "-m", own_library.folder, "--remove", "drawn mapel").stderr
     )
     assert "Made a new library" in flawline("enrol", "-m", tmp_path / "cpoy", "--species", "oak", oak).stdout
+
+
+@pytest.mark.parametrize("how", ["station file", "demo"])
+def test_a_rigs_station_file_and_the_demo_serve_the_page_with_a_camera(how, own_library, oak, tmp_path):
+    (tmp_path / "lens").mkdir()
+    (tmp_path / "lens/profile.yaml").write_text("size_px: [256, 256]\nmm_per_px: 0.02\n")
+    (tmp_path / "rig.yaml").write_text(
+        "camera: {kind: folder, path: photos, watch: false}\nproducts: {wood: {profile: lens, model: copy}}\n"
+    )
+    with running(*(("demo", "--material", "species") if how == "demo" else ("run", tmp_path / "rig.yaml"))) as rig:
+        options = {"headers": {"X-Flawline": "1"}, "trust_env": False, "timeout": 60}
+        held = httpx.post(f"{rig.url}api/identify/photos/take", **options).json()
+        answer = httpx.post(f"{rig.url}api/identify/answer", json={"photos": [held]}, **options).json()
+    assert answer["species"] == "drawn oak"

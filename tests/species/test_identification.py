@@ -15,7 +15,7 @@ def test_another_piece_is_named_under_another_lamp(library, name):
     assert (answer.species, answer.reason) == (name, None)
     scores = [candidate.score for candidate in answer.candidates]
     assert len(scores) == 3 and scores == sorted(scores, reverse=True)
-    assert answer.candidates[0].photo_path in map(library.path_of, library.species()[name])
+    assert answer.candidates[0].photo_path in map(library.path_of, library.catalogue.species()[name])
 
 
 @settings(max_examples=8)

@@ -11,15 +11,24 @@ from flawline.species.library import Library
 from tests.species.woods import ENROLLED, STRANGER, photo
 
 
-def test_a_species_can_be_added_and_removed(own_library):
-    digest, query = own_library.digest, photo(STRANGER)
+def test_a_species_can_be_added_removed_and_restored(own_library):
+    digest, query = own_library.edition.digest, photo(STRANGER)
     added = own_library.enrol([("Red gum", "1", photo(STRANGER, 1)), ("red_gum", "2", photo(STRANGER, 2))]).added
     assert own_library.identify([query]).species == "Red gum"
-    assert own_library.remove(added[0].id) == added[:1]
-    assert own_library.remove("RED GUM") == added[1:]
+    own_library.change(lambda catalogue: catalogue.without(added[0].id))
+    assert own_library.catalogue.removed == added[:1]
+    own_library.change(lambda catalogue: catalogue.without("RED GUM"))
     assert own_library.identify([query]).species is None
-    assert own_library.digest == digest
-    assert not [path for each in added for path in own_library.folder.glob(f"*/{each.id}*")]
+    assert own_library.edition.digest == digest
+    own_library.change(lambda catalogue: catalogue.restored("red gum"))
+    assert own_library.identify([query]).species == "Red gum" and not own_library.catalogue.removed
+
+
+def test_only_the_latest_removed_photos_keep_their_files(own_library, monkeypatch):
+    monkeypatch.setattr("flawline.species.catalogue.MOST_REMOVED", 1)
+    older, newer = own_library.photos[:2]
+    own_library.change(lambda catalogue: catalogue.without(older.id).without(newer.id))
+    assert [len(list(own_library.folder.glob(f"*/{each.id}*"))) for each in (older, newer)] == [0, 2]
 
 
 def test_a_photo_is_enrolled_once_and_under_one_species(own_library):
@@ -56,7 +65,7 @@ def test_a_lost_photo_is_named_with_the_remedy(own_library):
     own_library.path_of(lost).unlink()
     with pytest.raises(InputError, match=f"--remove {lost.id}"):
         own_library.identify([photo("drawn oak")])
-    own_library.remove(lost.id)
+    own_library.change(lambda catalogue: catalogue.without(lost.id))
     assert own_library.identify([photo("drawn maple")]).species == "drawn maple"
 
 
@@ -64,7 +73,7 @@ def test_a_lost_photo_is_named_with_the_remedy(own_library):
     ("change", "words"),
     [
         (lambda text: text[:50], "Copy the library"),
-        (lambda text: json.dumps(json.loads(text) | {"format": 2}), "Update flawline"),
+        (lambda text: json.dumps(json.loads(text) | {"format": 3}), "Update flawline"),
         (lambda text: text.replace('"id": "', '"id": "../', 1), "photos 0 id"),
     ],
 )
@@ -90,4 +99,4 @@ def test_a_folder_of_other_files_is_not_made_a_library(tmp_path):
 def test_two_who_enrol_at_once_lose_nothing(tmp_path):
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda name: Library(tmp_path, create=True).enrol([(name, name, photo(name))]), ENROLLED[:3]))
-    assert set(Library(tmp_path).species()) == set(ENROLLED[:3])
+    assert set(Library(tmp_path).catalogue.species()) == set(ENROLLED[:3])

@@ -5,6 +5,7 @@ import pytest
 from flawline.reporting import host
 from flawline.reporting.messages import Identification, StationState
 from flawline.store import retention
+from tests.species.woods import save_identification
 from tests.store.rig import sections
 
 DAY_S = 86_400
@@ -108,7 +109,7 @@ def test_a_nearly_full_disk_costs_pictures_and_raises_an_alarm(rig):
 def test_alarms_are_bounded_and_identifications_are_kept(rig, monkeypatch):
     monkeypatch.setattr(retention, "MAX_EVENTS", 10)
     station = rig()
-    station.reporter.report_identification(Identification(species="teak"))
+    save_identification(station.state, "saw-1", Identification(species="teak"))
     for number in range(30):
         station.reporter.report_alarm("camera", str(number))
     station.add()

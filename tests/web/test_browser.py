@@ -5,12 +5,9 @@ import re
 from dataclasses import replace
 
 import cv2
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from flawline.files.images import encode_image
-from flawline.sim.materials.species import WOODS, draw_end_grain
 from tests.web.shop import assert_fits_the_screen, boards, press
 
 pytestmark = pytest.mark.browser
@@ -164,45 +161,3 @@ def test_sensitivity_is_tried_on_stored_pieces_before_it_is_used(open_shop, visi
     use.click()
     expect(page.locator("main")).to_contain_text("In use: -1")
     assert shop.station.product.sensitivity == -1
-
-
-def test_identify_enrols_compares_and_saves_behind_a_password(open_shop, visit):
-    shop = open_shop(boards(0), password="dovetail joint")
-    page = visit(shop, "identify", "phone")
-    page.get_by_label("Password").fill("dovetail joint")
-    press(page, "Sign in")
-    random = np.random.default_rng(0)
-
-    def choose(wood, count):
-        photos = [encode_image(draw_end_grain(random, WOODS[wood])) for _ in range(count)]
-        with page.expect_file_chooser() as chooser:
-            press(page, "Choose photos")
-        chooser.value.set_files([{"name": "log.jpg", "mimeType": "image/jpeg", "buffer": photo} for photo in photos])
-
-    for wood in ("drawn oak", "drawn meranti", "drawn rosewood"):
-        choose(wood, 2)
-        press(page, "Add to the library")
-        page.get_by_role("dialog").get_by_label("Species").fill(wood)
-        press(page, "Add")
-        expect(page.locator(".toast")).to_contain_text(f"2 photos added to {wood}")
-    page.get_by_label("Declared species").fill("drawn meranti")
-    choose("drawn oak", 1)
-    expect(page.locator(".headline")).to_have_text("Drawn oak")
-    expect(page.locator(".note")).to_contain_text("disagrees")
-    expect(page.locator(".candidates img")).to_have_count(4)
-    assert_fits_the_screen(page)
-    press(page, "Save the specimen")
-    page.get_by_label("Note").fill(MARKUP)
-    press(page, "Save")
-    with page.expect_popup() as report:
-        page.get_by_role("link", name="Report").click()
-    expect(report.value.locator("body")).to_contain_text(MARKUP)
-    assert shop.station.reporter.store.events("identification")[0]["species"] == "drawn oak"
-    report.value.close()
-
-    for name in ("Photos", "Remove the species"):
-        press(page, name)
-    page.get_by_role("dialog").last.get_by_role("button", name="Remove").click()
-    expect(page.locator(".defect")).to_have_count(2)
-    press(page, "Use the station's camera")
-    expect(page.locator(".headline")).to_have_text(re.compile("Unknown|No usable picture"))  # the empty belt

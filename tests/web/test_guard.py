@@ -8,9 +8,9 @@ from pydantic import ValidationError
 
 from flawline.errors import DeviceError, SettingsError
 from flawline.station.web_settings import WebSettings
-from flawline.web import identify
 from flawline.web.app import serve_page
 from flawline.web.sign_in import TRIES_PER_MINUTE
+from flawline.web.species import identify
 from tests.web.shop import Shop, boards
 
 PASSWORD = "dovetail joint"
@@ -105,11 +105,11 @@ def test_uploads_and_forms_have_limits(shop, monkeypatch, tmp_path):
         ("teach/roll-back", b"", "no earlier model"),
         ("set-up/measure", b"{}", "No calibration"),
         ("pieces/none/annotations", b'{"kind": "miss"}', "no longer stored"),
-        ("identify/answer", b'{"photo_ids": ["gone"]}', "add them again"),
+        ("identify/answer", b'{"photos": []}', "Photos"),
         ("history?since=yesterday", None, "Since"),
         ("history?until=0001-01-01T00:00:00%2B14:00", None, "Until"),
         ("pieces/none/overview.jpg", None, "no longer stored"),
-        ("identify/specimens/none", None, "not on the station"),
+        ("specimens/none/report.html", None, "not on the station"),
     ],
     ids=lambda value: str(value)[:20],
 )

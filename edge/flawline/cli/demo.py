@@ -70,10 +70,11 @@ def command(
         claim_for_demo(state)
     with ExitStack() as stack:
         state = state or Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="flawline-demo-")))
+        access = PageAccess(host, port, no_web, click.launch if open_page else None)
         if material == "species":
             from flawline.cli.species.demo import run_species_demo
 
-            run_species_demo(state, station, mqtt)
+            run_species_demo(state, station, mqtt, None if no_web or pieces else access)
             return
         model = str(Path(model).absolute()) if model and Path(model).is_dir() else model
         usual = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
@@ -99,7 +100,6 @@ def command(
             rig.start_belt()
             return running
 
-        access = PageAccess(host, port, no_web, click.launch if open_page else None)
         operation = Operation(file, SimulatedSettings, build, access)
         operation.run_in_foreground()
         if reporter := operation.station and operation.station.reporter:

@@ -8,11 +8,12 @@ from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from flawline.cli.stored import Source, find_source, source_argument, state_option
+from flawline.species.answers import Outcome
 
 if TYPE_CHECKING:
     from flawline.store.store import Choices, Store
@@ -52,14 +53,23 @@ def _moment(text: str) -> datetime:
 @click.option("--grade")
 @click.option("--class", "label", help="Only pieces with a defect of this class.")
 @click.option("--verdict", type=click.Choice(["pass", "reject", "uninspected"]))
+@click.option("--name", help="Only wood specimens with this in their name, species, operator or note.")
+@click.option("--outcome", type=click.Choice(get_args(Outcome)), help="Only wood specimens with this outcome.")
 def command(
-    source: Path | None, state: Path | None, output: Path | None, rows: str, separator: str, **only: Any
+    source: Path | None,
+    state: Path | None,
+    output: Path | None,
+    rows: str,
+    separator: str,
+    name: str | None,
+    outcome: Outcome | None,
+    **only: Any,
 ) -> None:
     """Write stored pieces or wood specimens as CSV, or as a printable report. The station may be running.
 
     Without --output, CSV goes to standard output.
     """
-    from flawline.reports.exports import csv_chunks, identifications
+    from flawline.reports.exports import csv_chunks
     from flawline.reports.presentation import Presentation
     from flawline.store.store import Store
     from flawline.store.totals import Filter
@@ -71,30 +81,36 @@ def command(
         raise click.UsageError("--output must end in .csv for a spreadsheet, or .html for the report.")
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in found.named_paths):
         raise click.UsageError(f"{output} is a file that the station's settings name. Give --output another name.")
+    if rows == "identifications":
+        from flawline.cli.species.export import export_specimens
+
+        export_specimens(found, chosen, name, outcome, output, _SEPARATORS[separator])
+        return
+    if name or outcome:
+        raise click.UsageError("--name and --outcome choose wood specimens. Add --rows identifications.")
     with closing(Store(found.state)) as store:
         chosen = replace(_as_stored(chosen, store.choices()), last_seq=store.last_seq())
         shown = Presentation(units=found.units)
         damaged: set[int] = set()
         store.on_damaged = damaged.add
         if output and output.suffix.lower() in _PAGES:
-            _write(output, [_page(store, chosen, rows, found).encode()])
+            _write(output, [_page(store, chosen, found).encode()])
         elif output:
             _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown))
         else:
             chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown)
             next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
             sys.stdout.buffer.writelines(chunks)
-        kind = rows if rows == "identifications" else "pieces"
-        count = store.totals(chosen).pieces if kind == "pieces" else len(identifications(store, chosen))
+        count = store.totals(chosen).pieces
         if damaged:
             numbers = ", ".join(map(str, sorted(damaged)))
             click.echo(
                 f"Left out, since the record is damaged: piece {numbers}. Replace the card or disk soon.", err=True
             )
         if output:
-            click.echo(f"Wrote {output}. Matching {kind}: {count}.", err=True)
+            click.echo(f"Wrote {output}. Matching pieces: {count}.", err=True)
         if not count:
-            click.echo(" ".join([f"No stored {kind} match.", *_hints(store, chosen, kind)]), err=True)
+            click.echo(" ".join(["No stored pieces match.", *_hints(store, chosen)]), err=True)
 
 
 def _as_stored(chosen: "Filter", choices: "Choices") -> "Filter":
@@ -110,15 +126,13 @@ def _as_stored(chosen: "Filter", choices: "Choices") -> "Filter":
     return replace(chosen, label=stored(chosen.label, choices.labels), grade=stored(chosen.grade, choices.grades))
 
 
-def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
+def _hints(store: "Store", chosen: "Filter") -> Iterator[str]:
     """Why an export may be empty: a name that no record has, or the wrong kind of row."""
     choices = store.choices()
-    specimens = store.events("identification", limit=None)
-    if kind == "pieces" and specimens:
+    if store.events("identification", limit=1):
         yield "For wood specimens, add --rows identifications."
-    lots = choices.lots if kind == "pieces" else list({each["lot"]: None for each in specimens if each["lot"]})
     for heading, name, names in [
-        ("lots", chosen.lot, lots),
+        ("lots", chosen.lot, choices.lots),
         ("suppliers", chosen.supplier, choices.suppliers),
         ("products", chosen.product, choices.products),
         ("stations", chosen.station, choices.stations),
@@ -130,14 +144,11 @@ def _hints(store: "Store", chosen: "Filter", kind: str) -> Iterator[str]:
             yield f"Stored {heading}: {', '.join(map(repr, shown)) or 'none'}{', ...' * (len(names) > len(shown))}."
 
 
-def _page(store: "Store", chosen: "Filter", rows: str, source: Source) -> str:
-    from flawline.reports.exports import shift_report, specimen_list
+def _page(store: "Store", chosen: "Filter", source: Source) -> str:
+    from flawline.reports.exports import shift_report
     from flawline.reports.presentation import Presentation
 
-    records = store.events("identification", limit=1) if rows == "identifications" else store.records(chosen)
-    station = source.station or next((each["station"] for each in records), source.state.name)
-    if rows == "identifications":
-        return specimen_list(store, chosen, station)
+    station = source.station or next((each["station"] for each in store.records(chosen)), source.state.name)
     return shift_report(store, chosen, station, Presentation(units=source.units))
 
 

@@ -14,6 +14,8 @@ main = click.version_option(package_name="flawline")(
             "inspect": "Find defects in pictures, folders or videos.",
             "enrol": "Make or change a library of wood species.",
             "identify": "Name the species in end-grain photos.",
+            "rig": "Serve the page for identifying wood, with no belt.",
+            "amend": "Correct or void a saved wood specimen.",
             "send": "Deliver saved identifications to a broker.",
             "calibrate": "Set up camera and lamp, and save a profile.",
             "check": "Find what would keep a station from running.",
@@ -25,6 +27,6 @@ main = click.version_option(package_name="flawline")(
             "service": "Install the station as a systemd service.",
         },
         "Find and measure surface defects, identify wood, and report over MQTT.",
-        {name: f"species.{name}" for name in ("enrol", "identify", "send")},
+        {name: f"species.{name}" for name in ("enrol", "identify", "rig", "amend", "send")},
     )
 )

@@ -17,10 +17,16 @@ if TYPE_CHECKING:
 def command(station_file: Path, host: str | None, port: int | None) -> None:
     """Run the station on the real devices that STATION.yaml names. If there is no such file yet, a guide makes it."""
     from flawline.cli.operate import Operation
+    from flawline.files.settings import read_settings
     from flawline.station.settings import StationSettings
 
     if not station_file.exists() and station_file.suffix.lower() not in (".yaml", ".yml"):
         raise click.UsageError(f"{station_file}: no such file. For a new station, give a name that ends in .yaml.")
+    if station_file.exists() and _is_for_species(settings := read_settings(station_file, StationSettings)):
+        from flawline.cli.species.serving import serve_station_file
+
+        serve_station_file(settings, PageAccess(host, port))
+        return
     operation = Operation(station_file, StationSettings, real_station, PageAccess(host, port))
     operation.run_in_foreground()
     if (station := operation.station) is None:
@@ -32,6 +38,12 @@ def command(station_file: Path, host: str | None, port: int | None) -> None:
     )
     if not count and not station.devices.camera.live and station.product.pieces.kind != "triggered":
         click.echo("Check `belt_moves` and the profile. If each picture is one piece, set `pieces: {kind: triggered}`.")
+
+
+def _is_for_species(settings: Any) -> bool:
+    from flawline.species.library import is_library
+
+    return is_library(Path(next(iter(settings.products.values())).model))
 
 
 def real_station(settings: Any) -> "Station":

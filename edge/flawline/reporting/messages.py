@@ -255,10 +255,28 @@ class Identification(Part):
     photos: tuple[str, ...] = Field(default=(), max_length=100)
     library: str | None = None
     library_hash: str | None = None
+    declaration_reason: str | None = None
+    threshold: float | None = None
+    """The score that a name needed."""
+    agree_threshold: float | None = None
+    """The score that `agrees` needed."""
 
 
 class IdentificationMessage(Identification, Message):
-    """A specimen of wood was identified. Topic `identification`, QoS 1."""
+    """A specimen of wood was identified, or its record was corrected or voided. Topic `identification`, QoS 1."""
+
+    model_config = _added_later(
+        *("declaration_reason", "threshold", "agree_threshold"),
+        *("amends", "revision", "voided", "amended_by", "amendment_reason"),
+    )
+
+    amends: str | None = None
+    """The `id` of the specimen's first message, which this one replaces whole. It is no further specimen."""
+    revision: int = 0
+    """Of a specimen's messages, the one with the highest stands."""
+    voided: bool = False
+    amended_by: str | None = Field(default=None, max_length=200)
+    amendment_reason: str | None = Field(default=None, max_length=2000)
 
 
 class Command(Part):

@@ -30,10 +30,6 @@ _PIECE_MORE = (
 )
 _DEFECT = ("class", "subtype", "score", "along_mm", "across_mm", "length_mm", "width_mm", "area_mm2")
 _LOT = ("pieces", "passed", "rejected", "uninspected", "pass_share", "length_m", "inspected_m2", "cut_yield", "value")
-_IDENTIFICATION = (
-    *("station", "id", "time", "local_time", "specimen", "lot", "operator"),
-    *("species", "reason", "declared", "declaration", "note", "library"),
-)
 
 Rows = Iterator[Sequence[Any]]
 
@@ -53,7 +49,7 @@ def csv_chunks(
     if rows not in TABLES or separator not in SEPARATORS:
         raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
     table = shown.table(TABLES[rows](store, chosen))
-    return _chunks(table if alone else _with_rests(table), separator)
+    return table_as_csv(table if alone else _with_rests(table), separator)
 
 
 def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation = AS_STORED) -> str:
@@ -77,19 +73,6 @@ def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation
         alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],
         most=_MOST_LINES_IN_A_TABLE,
     )
-
-
-def specimen_list(store: Store, chosen: Filter, station: str) -> str:
-    """The identifications as one page, for the printer."""
-    return _page("specimen_list.html", station=station, chosen=chosen, specimens=identifications(store, chosen))
-
-
-def identifications(store: Store, chosen: Filter) -> list[dict[str, Any]]:
-    """Oldest first."""
-    if any(value is not None for name, value in chosen.values.items() if name != "lot"):
-        raise SettingsError("Identifications can be chosen only by time and lot. Drop the other filters.")
-    found = store.events("identification", chosen, limit=None)
-    return [each for each in reversed(found) if chosen.lot in (None, each["lot"] or "")]
 
 
 def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
@@ -121,7 +104,7 @@ def _with_rests(rows: Rows) -> Rows:
             rested_s = time.monotonic()
 
 
-def _chunks(rows: Rows, separator: str) -> Iterator[bytes]:
+def table_as_csv(rows: Rows, separator: str) -> Iterator[bytes]:
     yield "\ufeff".encode()
     while True:
         text, batch = io.StringIO(), islice(rows, 500)
@@ -137,11 +120,6 @@ def _cell(value: Any, separator: str) -> Any:
     if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
         return f"'{value}"
     return value
-
-
-def _local(when: str | datetime) -> str:
-    moment = datetime.fromisoformat(when.replace("Z", "+00:00")) if isinstance(when, str) else when
-    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
 
 
 def _pieces(store: Store, chosen: Filter) -> Rows:
@@ -176,18 +154,8 @@ def _lots(store: Store, chosen: Filter) -> Rows:
         )
 
 
-def _identifications(store: Store, chosen: Filter) -> Rows:
-    specimens = identifications(store, chosen)
-    yield *_IDENTIFICATION, "candidates", "photos"
-    for found in specimens:
-        found["local_time"] = _local(found["time"])
-        candidates = " | ".join(f"{each['species']} {each['score']:.2f}" for each in found["candidates"])
-        yield *(found[name] for name in _IDENTIFICATION), candidates, " | ".join(found["photos"])
-
-
 TABLES: dict[str, Callable[[Store, Filter], Rows]] = {
     "pieces": _pieces,
     "defects": _defects,
     "lots": _lots,
-    "identifications": _identifications,
 }

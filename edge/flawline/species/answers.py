@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 Declaration = Literal["agrees", "disagrees", "cannot tell"]
+Outcome = Literal["agrees", "disagrees", "cannot tell", "named", "unknown", "voided"]
+"""Of a saved specimen: its declaration, or with no declared species whether it got a name."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,9 @@ class Answer:
     species: str | None
     candidates: tuple[Candidate, ...]  # the best three, best first, even with no species
     reason: str | None  # why there is no species
-    threshold: float
+    threshold: float  # the likeness that a name needs
     faults: tuple[str | None, ...]  # for each photo, why it was left out
+    agree_threshold: float = 1
     declared: str | None = None
     declaration: Declaration | None = None
     declaration_reason: str | None = None
@@ -40,6 +43,7 @@ class Answer:
             ],
             "reason": self.reason,
             "threshold": round(self.threshold, 4),
+            "agree_threshold": round(self.agree_threshold, 4),
         }
         if self.declared is not None:
             fields |= {name: getattr(self, name) for name in ("declared", "declaration", "declaration_reason")}

@@ -1,16 +1,18 @@
 """Answers for a specimen from its photos: a species, "unknown", or what is wrong with the photos."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from flawline.errors import InputError
-from flawline.species.answers import Answer, Candidate, Declaration
-from flawline.species.catalogue import nearest_name, printable, species_key
+from flawline.species.answers import Answer, Candidate
+from flawline.species.declarations import judge_declared
 from flawline.species.description import Description, describe
-from flawline.species.matching import Matcher
+from flawline.species.matching import Matcher, likeness
+from flawline.species.metric import WoodMetric, bundled_metric
+from flawline.species.names import nearest_name, printable, species_key
 from flawline.species.photos import SMALLEST_SIDE_PX, short_side_px, working_side_px, working_view
 from flawline.species.quality import TOO_SMALL, Quality, eased_for, fault_of, limits_from, measure_quality
 from flawline.species.references import Reference
@@ -20,8 +22,6 @@ MOST_SPECIMEN_PHOTOS = 100
 CANDIDATE_COUNT = 3
 _SAME_SIZE = 0.1  # as a logarithm
 _PLAUSIBLE_SIDES_PX = (64, 800)
-_CLEAR_LOSS = 0.6  # of the best score
-_TIE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,100 +37,95 @@ class Sight:
 class _Reading:
     """One photo against every species."""
 
-    scores: Floats
+    evidence: Floats
     closest_photos: list[int]
-    remoteness: list[float]
     fault: str | None
 
 
 class Identifier:
-    def __init__(self, references: Sequence[Reference]) -> None:
-        self._references = references
-        self._matcher = Matcher([each.description for each in references], [each.photo.species for each in references])
+    def __init__(
+        self,
+        references: Sequence[Reference],
+        other_names: Mapping[str, str] | None = None,
+        metric: WoodMetric | None = None,
+    ) -> None:
+        """`other_names` gives the species that each stands for."""
+        self.references = references
+        descriptions, species = [each.description for each in references], [each.photo.species for each in references]
+        self.matcher = Matcher(descriptions, species, metric or bundled_metric())
+        self._names = {**(other_names or {}), **{name: name for name in self.matcher.names}}
+        self._species_by_key = {species_key(name): species for name, species in self._names.items()}
         self._limits = limits_from([each.quality for each in references])
-        self._usual_side_px = float(np.median([each.photo.side_px for each in references]))
+        self.usual_side_px = float(np.median([each.photo.side_px for each in references]))
 
     def identify(self, pictures: Sequence[Image], declared: str | None = None) -> Answer:
         """`pictures` all show one specimen. Poor ones are left out, unless there are no others."""
         if not 1 <= len(pictures) <= MOST_SPECIMEN_PHOTOS:
             raise InputError(f"A specimen has 1 to {MOST_SPECIMEN_PHOTOS} photos, not {len(pictures)}. Choose again.")
-        return self.answer([self.look_at(picture) for picture in pictures], declared)
-
-    def look_at(self, picture: Image) -> list[Sight]:
-        """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
-        side_px, usual_px = short_side_px(picture), working_side_px(self._usual_side_px)
-        cut_px = usual_px * side_px / self._usual_side_px
-        sides_px = [usual_px]
-        if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
-            sides_px.append(cut_px)
-        resized = (working_view(picture, side) for side in sides_px)
-        return [Sight(describe(each), measure_quality(each), side_px < SMALLEST_SIDE_PX) for each in resized]
+        return self.answer([look_at(picture, self.usual_side_px) for picture in pictures], declared)
 
     def answer(self, photos: Sequence[Sequence[Sight]], declared: str | None = None) -> Answer:
         readings = [self._read(sights) for sights in photos]
         usable = [reading for reading in readings if reading.fault is None]
         counted = usable or readings
-        scores = np.mean([reading.scores for reading in counted], axis=0)
-        order = np.argsort(-scores, kind="stable")
+        evidence = np.mean([reading.evidence for reading in counted], axis=0)
+        order = np.argsort(-evidence, kind="stable")
         best = order[0]
-        reason = self._doubt(usable, int(best), scores[best]) if usable else readings[0].fault
+        reason = self._doubt(usable, int(best), evidence[best]) if usable else readings[0].fault
         answer = Answer(
-            species=None if reason else self._matcher.names[best],
-            candidates=tuple(self._candidate(number, scores[number], counted) for number in order[:CANDIDATE_COUNT]),
+            species=None if reason else self.matcher.names[best],
+            candidates=tuple(self._candidate(number, evidence[number], counted) for number in order[:CANDIDATE_COUNT]),
             reason=reason,
-            threshold=self._matcher.threshold,
+            threshold=likeness(self.matcher.naming_bar),
             faults=tuple(reading.fault for reading in readings),
+            agree_threshold=likeness(self.matcher.agreeing_bars[best]),
         )
         if declared is None:
             return answer
-        declaration, why = _judge_declared(answer, declared, dict(zip(self._matcher.names, scores, strict=True)))
-        named = (n for n, name in enumerate(self._matcher.names) if species_key(name) == species_key(declared))
-        return replace(
-            answer,
-            declared=printable(declared),
-            declaration=declaration,
-            declaration_reason=why,
-            declared_candidate=next((self._candidate(number, scores[number], counted) for number in named), None),
-        )
+        answer = replace(answer, declared=printable(declared), declaration="cannot tell", declaration_reason=reason)
+        if (species := self._species_by_key.get(species_key(declared))) is None:
+            hint = f"; the nearest name is {guess}" if (guess := nearest_name(declared, self._names)) else ""
+            return replace(answer, declaration_reason=f"the library has no {answer.declared}{hint}")
+        number = self.matcher.names.index(species)
+        return _judged(answer, self._candidate(number, evidence[number], counted))
 
-    def _doubt(self, readings: Sequence[_Reading], best: int, score: float) -> str | None:
-        threshold = self._matcher.threshold
-        dissent = [
-            each.scores.argmax() != best and each.scores.max() >= threshold > each.scores[best] for each in readings
-        ]
+    def _doubt(self, readings: Sequence[_Reading], best: int, evidence: float) -> str | None:
+        bar = self.matcher.naming_bar
+        dissent = [each.evidence.max() >= bar > each.evidence[best] for each in readings]
         if np.mean(dissent) >= 0.5:
             return "unknown: the photos look like different species; check that they show one specimen"
-        if score < threshold or np.mean([reading.remoteness[best] for reading in readings]) > 1:
-            return "unknown: not like enough to any species in the library"
-        return None
+        return "unknown: not like enough to any species in the library" if evidence < bar else None
 
     def _read(self, sights: Sequence[Sight]) -> _Reading:
         """At the size that fits the library best. A blurred photo looks sharp if shrunk, so that size judges it too."""
-        compared = [(sight, *self._matcher.compare(sight.description)) for sight in sights]
-        sight, scores, photos = max(compared, key=lambda each: each[1].max())
-        remoteness = [self._matcher.remoteness(sight.description, photo) for photo in photos]
+        compared = [(sight, self.matcher.compare(sight.description)) for sight in sights]
+        sight, found = max(compared, key=lambda each: each[1].evidence.max())
         limits = self._limits
-        if scores.max() >= self._matcher.threshold:
-            limits = eased_for(limits, self._references[photos[scores.argmax()]].quality)
-        return _Reading(scores, photos, remoteness, TOO_SMALL if sight.too_small else fault_of(sight.quality, limits))
+        if found.evidence.max() >= self.matcher.naming_bar:
+            limits = eased_for(limits, self.references[found.closest_photos[found.evidence.argmax()]].quality)
+        fault = TOO_SMALL if sight.too_small else fault_of(sight.quality, limits)
+        return _Reading(found.evidence, found.closest_photos, fault)
 
-    def _candidate(self, number: int, score: float, readings: Sequence[_Reading]) -> Candidate:
-        reference = self._references[max(readings, key=lambda each: each.scores[number]).closest_photos[number]]
-        return Candidate(reference.photo.species, float(np.clip(score, 0, 1)), reference.photo.id, reference.path)
+    def _candidate(self, number: int, evidence: float, readings: Sequence[_Reading]) -> Candidate:
+        reference = self.references[max(readings, key=lambda each: each.evidence[number]).closest_photos[number]]
+        return Candidate(reference.photo.species, likeness(evidence), reference.photo.id, reference.path)
 
 
-def _judge_declared(answer: Answer, declared: str, scores: dict[str, float]) -> tuple[Declaration, str]:
-    """A disagreement is an accusation, so it takes a clear lead over a species that the library knows."""
-    names = {species_key(name): name for name in scores}
-    name = names.get(species_key(declared))
-    if name is None:
-        hint = f"; the nearest name is {guess}" if (guess := nearest_name(declared, scores)) else ""
-        return "cannot tell", f"the library has no {printable(declared)}{hint}"
+def look_at(picture: Image, usual_side_px: float) -> list[Sight]:
+    """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
+    side_px, usual_px = short_side_px(picture), working_side_px(usual_side_px)
+    cut_px = usual_px * side_px / usual_side_px
+    sides_px = [usual_px]
+    if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
+        sides_px.append(cut_px)
+    resized = (working_view(picture, side) for side in sides_px)
+    return [Sight(describe(each), measure_quality(each), side_px < SMALLEST_SIDE_PX) for each in resized]
+
+
+def _judged(answer: Answer, declared: Candidate) -> Answer:
+    answer = replace(answer, declared_candidate=declared)
     if answer.species is None:
-        return "cannot tell", str(answer.reason)
-    rival = max((other for other in scores if other != name), key=scores.__getitem__, default=None)
-    if rival is None or scores[name] - scores[rival] >= _TIE:
-        return "agrees", f"it looks most like {name}"
-    if scores[name] < min(_CLEAR_LOSS * scores[rival], answer.threshold):
-        return "disagrees", f"it looks like {rival}, and not like {name}"
-    return "cannot tell", f"it could be {name} or {rival}"
+        return answer
+    scores = {each.species: each.score for each in (*answer.candidates, declared)}
+    declaration, why = judge_declared(declared.species, scores, answer.threshold, answer.agree_threshold)
+    return replace(answer, declaration=declaration, declaration_reason=why)

@@ -1,80 +1,99 @@
-"""Compares a description with a library's, and learns from the library alone how alike is alike enough."""
+"""Compares a description with a library's, and knows how alike is alike enough."""
 
-import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from flawline.species.description import Description
+from flawline.species.metric import Embeddings, WoodMetric, fit_whitening
 from flawline.types import Floats
 
 _NUISANCE_DIRECTIONS = 128
-_NUISANCE_FLOOR = 5  # in mean variances; directions that vary less than this are left nearly as they are
-_STRANGERS_REFUSED = 0.85
-_HIGHEST_THRESHOLD = 0.65  # else two names for one wood would leave nothing that can be named
-_FARTHEST_SPREADS = 3.0
+_NUISANCE_FLOOR = 5
+_USUAL_COSINE = 0.5  # at the bar for a name
+_OWN_STRANGERS_REFUSED = 0.85
+_MOST_RISE = 0.4  # else two names for one wood would leave nothing that can be named
+_LIKENESS_MIDDLE, _LIKENESS_SLOPE = -1.1, 2.5
+_ROWS_AT_ONCE = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """For each of a matcher's `names`."""
+
+    evidence: Floats
+    closest_photos: list[int]
 
 
 class Matcher:
-    """Scores are cosines about the library's mean, after damping what varies within single photos."""
+    """Evidence is closeness by the fixed metric, plus a cosine from the library that counts more as it grows."""
 
-    def __init__(self, descriptions: Sequence[Description], species: Sequence[str]) -> None:
+    def __init__(self, descriptions: Sequence[Description], species: Sequence[str], metric: WoodMetric) -> None:
         self.names = sorted(set(species))
         numbers = {name: number for number, name in enumerate(self.names)}
-        labels = np.array([numbers[name] for name in species])
-        self._members = [np.flatnonzero(labels == number) for number in range(len(self.names))]
+        self.labels = np.array([numbers[name] for name in species])
+        self._order = np.argsort(self.labels, kind="stable")
+        self._starts = np.searchsorted(self.labels[self._order], range(len(self.names)))
         wholes = np.array([description.whole for description in descriptions])
-        within = np.concatenate([each.quarters - each.quarters.mean(axis=0) for each in descriptions])
+        quarters = np.array([description.quarters for description in descriptions])
+        self._metric, self._embeddings = metric, metric.embed(wholes, quarters)
+
+        within = (quarters - quarters.mean(axis=1, keepdims=True)).reshape(-1, wholes.shape[1])
         variance = wholes.var(axis=0) + within.var(axis=0)
-        self._scale = 1 / np.sqrt(variance + 0.02 * variance.mean())
-        # About its own mean, a lone species would have no direction.
-        self._centre = wholes.mean(axis=0) * (len(self.names) > 1)
-        self._nuisance, self._damping = _nuisance(within * self._scale)
-        self._photos = self._directions(wholes)
-        self._centroids = _unit(np.array([self._photos[members].mean(axis=0) for members in self._members]))
-        self.threshold = self._threshold(labels)
-        self._wholes = wholes * self._scale
-        self._spread = float(np.sqrt(((within * self._scale) ** 2).sum(axis=1).mean()))
+        scale = 1 / np.sqrt(variance + 0.02 * variance.mean())
+        self._whitening = fit_whitening(scale, within * scale, _NUISANCE_DIRECTIONS, _NUISANCE_FLOOR)
+        self._centre = wholes.mean(axis=0)
+        self._directions = self._direction(wholes)
+        self._trust = (len(self.names) - 1) / (len(self.names) + 4)
 
-    def compare(self, description: Description) -> tuple[Floats, list[int]]:
-        """For each of `names`: its score, from -1 to 1, and the number of its closest photo."""
-        direction = self._directions(description.whole[None])
-        likeness = direction[0] @ self._photos.T
-        return self._scores(direction)[0], [int(members[likeness[members].argmax()]) for members in self._members]
+        self.own_evidence = self._leave_one_out()
+        """Photos x species. Against its own species a photo is left out, which gives NaN if it is the only one."""
+        self.naming_bar, self.agreeing_bars = self._bars()
 
-    def remoteness(self, description: Description, photo: int) -> float:
-        """Over 1 where a photo is too far off to be the same wood, though no other is nearer."""
-        distance = np.linalg.norm(description.whole * self._scale - self._wholes[photo])
-        return float(distance / (_FARTHEST_SPREADS * self._spread))
+    def compare(self, description: Description) -> Comparison:
+        embedding = self._metric.embed(description.whole[None], description.quarters[None])
+        by_photo = self._by_photo(embedding, self._direction(description.whole[None]))
+        closest = np.lexsort((-by_photo[0], self.labels))[self._starts]
+        return Comparison(self._by_species(by_photo)[0], closest.tolist())
 
-    def _directions(self, wholes: Floats) -> Floats:
-        scaled = (wholes - self._centre) * self._scale
-        return _unit(scaled - (scaled @ self._nuisance * self._damping) @ self._nuisance.T)
+    def _direction(self, wholes: Floats) -> Floats:
+        rows = self._whitening(wholes - self._centre)
+        rows /= np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+        return rows
 
-    def _scores(self, directions: Floats) -> Floats:
-        """Half from a species' closest photo, since woods vary; half from its mean, since photos do."""
-        closest = np.stack([(directions @ self._photos[members].T).max(axis=1) for members in self._members], axis=1)
-        return (closest + directions @ self._centroids.T) / 2
+    def _by_photo(self, embeddings: Embeddings, directions: Floats) -> Floats:
+        cosines = directions @ self._directions.T
+        return np.add(embeddings.closeness(self._embeddings), self._trust * (cosines - _USUAL_COSINE), dtype=np.float32)
 
-    def _threshold(self, labels: np.ndarray) -> float:
-        """To the other species each photo is a stranger, so their scores show what a stranger can reach."""
-        scores = self._scores(self._photos)
-        scores[np.arange(len(labels)), labels] = -1
-        # A few photos show that poorly, so it is never under what strangers reached in other libraries of this size.
-        least = min(0.22 + 0.075 * math.log(len(self.names)), 0.45)
-        return float(np.clip(np.quantile(scores.max(axis=1), _STRANGERS_REFUSED), least, _HIGHEST_THRESHOLD))
+    def _by_species(self, by_photo: Floats) -> Floats:
+        """Half from a species' closest photo, since woods vary; half from all its photos, since one may be a fluke."""
+        ordered = by_photo[:, self._order]
+        counts = np.add.reduceat(~np.isnan(ordered), self._starts, axis=1, dtype=np.float32)
+        means = np.add.reduceat(np.nan_to_num(ordered), self._starts, axis=1) / np.maximum(counts, 1)
+        return np.mean([np.fmax.reduceat(ordered, self._starts, axis=1), means], axis=0)
+
+    def _leave_one_out(self) -> Floats:
+        blocks = []
+        for start in range(0, len(self.labels), _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            by_photo = self._by_photo(self._embeddings[rows], self._directions[rows])
+            np.fill_diagonal(by_photo[:, rows], np.nan)
+            blocks.append(self._by_species(by_photo))
+        return np.concatenate(blocks)
+
+    def _bars(self) -> tuple[float, Floats]:
+        """To the other species each photo is a stranger. Where those come closer than usual, the bars rise.
+
+        That for a name is the library's. That for "agrees" is each species' own, above all its look-alikes.
+        """
+        naming, agreeing = self._metric.bars(len(self.names))
+        strangers = np.where(self.labels[:, None] == np.arange(len(self.names)), naming, self.own_evidence)
+        reached = np.quantile(strangers.max(axis=1), _OWN_STRANGERS_REFUSED)
+        rise = np.clip(reached - naming, 0, _MOST_RISE)
+        return float(naming + rise), np.clip(strangers.max(axis=0), agreeing + rise, agreeing + _MOST_RISE)
 
 
-def _nuisance(within: Floats) -> tuple[Floats, Floats]:
-    """The main directions of `within`, and the share of each to take away. Time grows only as the library does."""
-    count = min(_NUISANCE_DIRECTIONS, len(within))
-    basis = within.T @ np.random.default_rng(0).standard_normal((len(within), count), np.float32)
-    basis = np.linalg.qr(within.T @ (within @ basis))[0]
-    projected = within @ basis
-    variances, turn = np.linalg.eigh(projected.T @ projected / len(within))
-    floor = _NUISANCE_FLOOR * within.var(axis=0).mean()
-    return basis @ turn, 1 - np.sqrt(floor / (np.maximum(variances, 0) + floor))
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-9)
+def likeness(evidence: float) -> float:
+    """Evidence as users see it, from 0 to 1."""
+    return float(1 / (1 + np.exp(_LIKENESS_SLOPE * (_LIKENESS_MIDDLE - evidence))))

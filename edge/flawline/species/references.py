@@ -17,6 +17,7 @@ from flawline.species.quality import Quality, measure_quality
 from flawline.types import Image
 
 _KEPT_SIDE_PX = 768
+_LARGEST_FILE_BYTES = 2**24  # far beyond any kept copy; a colleague's library may hold anything
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,15 +41,20 @@ def photo_path(folder: Path, photo: Photo) -> Path:
     return folder / "photos" / f"{photo.id}.jpg"
 
 
-def working_picture(folder: Path, photo: Photo) -> Image:
+def read_photo(folder: Path, photo: Photo) -> bytes:
     path = photo_path(folder, photo)
-    content = path.read_bytes() if path.is_file() else b""
+    content = path.read_bytes() if path.is_file() and path.stat().st_size < _LARGEST_FILE_BYTES else b""
     if photo_id(content) != photo.id:
         raise InputError(
             f"{path}: missing or changed. Copy the library again, or drop this photo of {photo.species} with "
             f"`flawline enrol -m {folder} --remove {photo.id}`."
         )
-    return working_view(decode_image(content, str(path)), working_side_px(photo.side_px))
+    return content
+
+
+def working_picture(folder: Path, photo: Photo) -> Image:
+    pixels = decode_image(read_photo(folder, photo), str(photo_path(folder, photo)))
+    return working_view(pixels, working_side_px(photo.side_px))
 
 
 def load_reference(folder: Path, photo: Photo) -> Reference:

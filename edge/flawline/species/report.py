@@ -1,65 +1,70 @@
-"""A specimen, and its report as one page that needs no other file."""
+"""A specimen's report, as one page that needs no other file."""
 
 import base64
-from collections.abc import Sequence
-from dataclasses import dataclass
+import io
+import re
 from datetime import datetime
-from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import jinja2
+import PIL.Image
 
-from flawline.errors import SettingsError
-from flawline.files.images import encode_image, read_image
-from flawline.species.answers import Answer
-from flawline.species.library import Library
-from flawline.species.photos import short_side_px, with_short_side
-from flawline.types import Image
+from flawline.reports.presentation import AS_STORED, Presentation
+from flawline.species.records import Record
+from flawline.species.specimens import Specimen
 
-_PRINTED_SIDE_PX = 512
-_LONGEST = {"name": 200, "lot": 200, "operator": 200, "note": 2000}
-
-
-@dataclass(frozen=True)
-class SpecimenDetails:
-    name: str | None = None
-    lot: str | None = None
-    operator: str | None = None
-    note: str | None = None
-
-    def __post_init__(self) -> None:
-        for field, longest in _LONGEST.items():
-            if len(getattr(self, field) or "") > longest:
-                raise SettingsError(f"The specimen's {field} is over the limit of {longest} letters. Shorten it.")
+_PHOTO_SIDE_PX = 1024
+_REFERENCE_SIDE_PX = 768
+_BODY_START = re.compile(rb'<body>(<section id="amendments".*?</section>)?', re.DOTALL)
 
 
-@dataclass(frozen=True, eq=False)
-class Specimen:
-    pictures: Sequence[Image]
-    answer: Answer
-    details: SpecimenDetails = SpecimenDetails()
-    photo_names: Sequence[str] = ()  # of the pictures' files, where known
-
-
-def render_report(specimen: Specimen, library: Library, time: datetime, record_id: str | None = None) -> bytes:
+def render_report(specimen: Specimen, time: datetime, record_id: str | None = None) -> bytes:
     """HTML in UTF-8."""
-    source = files("flawline.species").joinpath("report.html").read_text("utf-8")
-    shown = list(specimen.answer.candidates)
-    if (declared := specimen.answer.declared_candidate) and declared not in shown:
+    answer, shown = specimen.answer, list(specimen.answer.candidates)
+    if (declared := answer.declared_candidate) and declared not in shown:
         shown.append(declared)
-    page = jinja2.Template(source, autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
-        answer=specimen.answer,
+    sources = (embedded(photo, _PHOTO_SIDE_PX) for photo in specimen.photos)
+    return render(
+        "report.html",
+        answer=answer,
         details=specimen.details,
-        photos=zip(map(_embedded, specimen.pictures), specimen.answer.faults, strict=True),
-        candidates=[(each, _embedded(read_image(each.photo_path))) for each in shown],
-        photo_names=[Path(name).name for name in specimen.photo_names],
-        library=library,
-        time=f"{time.astimezone():%Y-%m-%d %H:%M} (UTC{time.astimezone():%z})",
+        photos=zip(sources, (Path(name).name for name in specimen.photo_names), answer.faults, strict=True),
+        candidates=[(each, embedded(each.photo_path.read_bytes(), _REFERENCE_SIDE_PX)) for each in shown],
+        library=specimen.library,
+        time=time,
         record_id=record_id,
     )
-    return page.encode(errors="replace")
 
 
-def _embedded(picture: Image) -> str:
-    small = with_short_side(picture, min(short_side_px(picture), _PRINTED_SIDE_PX))
-    return "data:image/jpeg;base64," + base64.b64encode(encode_image(small, quality=85)).decode()
+def with_amendments(report: bytes, record: Record) -> bytes:
+    """The corrections go above the report, which stays as it was first saved."""
+    if not record.amendments:
+        return report
+    section = render("amendments.html", now=record.fields, amendments=record.amendments)
+    return _BODY_START.sub(lambda _: b"<body>" + section, report, count=1)
+
+
+def render(template: str, shown: Presentation = AS_STORED, **values: Any) -> bytes:
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("flawline.species", "."),
+        autoescape=True,
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters["minute"] = lambda moment: f"{shown.time(moment):%Y-%m-%d %H:%M}"
+    pages.filters["local"] = lambda moment: f"{shown.time(moment):%Y-%m-%d %H:%M} {shown.zone_name(shown.time(moment))}"
+    return pages.get_template(template).render(**values).encode(errors="replace")
+
+
+def shrunk(jpeg: bytes, side_px: int) -> bytes:
+    """To at most `side_px` on its short side. A large JPEG is decoded at a fraction of its size, which is quick."""
+    with PIL.Image.open(io.BytesIO(jpeg)) as picture:
+        zoom, file = side_px / min(picture.size), io.BytesIO()
+        picture.thumbnail((round(picture.width * zoom), round(picture.height * zoom)), reducing_gap=1)
+        picture.save(file, "JPEG", quality=85)
+    return file.getvalue()
+
+
+def embedded(jpeg: bytes, side_px: int) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(shrunk(jpeg, side_px)).decode()

@@ -1,44 +1,52 @@
-"""Keeps a specimen in a state folder: its photos, its report, and a message that waits for the broker."""
+"""A specimen: its photos, the answer that they got, and what the inspector noted."""
 
-import uuid
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
-from flawline.files.durable import write_durably
+import cv2
+
+from flawline.errors import SettingsError
 from flawline.files.images import encode_image
-from flawline.reporting.messages import Identification, IdentificationMessage
-from flawline.species.library import Library
-from flawline.species.report import Specimen, render_report
+from flawline.reporting.messages import valid_text
+from flawline.species.answers import Answer
+from flawline.species.library import Edition
+from flawline.species.photos import short_side_px
+from flawline.types import Image
 
-REPORT_NAME = "report.html"
+EVIDENCE_SIDE_PX = 3072  # a phone's usual 12 megapixels stay whole
+_LONGEST = {"note": 2000, "reason": 2000}
+_LONGEST_OTHER = 200
 
 
 @dataclass(frozen=True)
-class SavedSpecimen:
-    message: IdentificationMessage
-    report: Path
+class SpecimenDetails:
+    name: str | None = None
+    lot: str | None = None
+    operator: str | None = None
+    note: str | None = None
+
+    def __post_init__(self) -> None:
+        for field, text in vars(self).items():
+            stored_text(field, text)
 
 
-def save_specimen(
-    state: Path, specimen: Specimen, library: Library, record: Callable[[Identification], IdentificationMessage]
-) -> SavedSpecimen:
-    """The photos are on the disk before `record` stores the message that names them."""
-    folder = Path("specimens") / uuid.uuid4().hex[:12]
-    photos = [folder / f"photo{number}.jpg" for number in range(1, len(specimen.pictures) + 1)]
-    for path, picture in zip(photos, specimen.pictures, strict=True):
-        write_durably(state / path, encode_image(picture, quality=95))
-    details = {"specimen" if name == "name" else name: _storable(text) for name, text in vars(specimen.details).items()}
-    origin = {
-        "photos": list(map(str, photos)),
-        "library": _storable(library.folder.resolve().name),
-        "library_hash": library.digest,
-    }
-    message = record(Identification.model_validate(specimen.answer.as_json() | details | origin))
-    write_durably(state / folder / REPORT_NAME, render_report(specimen, library, message.time, message.id))
-    return SavedSpecimen(message, state / folder / REPORT_NAME)
+@dataclass(frozen=True, eq=False)
+class Specimen:
+    photos: Sequence[bytes]  # each an `evidence_copy`
+    photo_names: Sequence[str]
+    answer: Answer
+    library: Edition
+    details: SpecimenDetails
 
 
-def _storable(text: str | None) -> str | None:
-    """A terminal in another encoding hands over bytes that JSON cannot hold."""
-    return text.encode(errors="replace").decode() if text else None
+def evidence_copy(picture: Image) -> bytes:
+    """A JPEG of the whole frame."""
+    if (zoom := EVIDENCE_SIDE_PX / short_side_px(picture)) < 1:
+        picture = cv2.resize(picture, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_AREA)
+    return encode_image(picture, quality=95)
+
+
+def stored_text(field: str, text: str | None) -> str | None:
+    if len(text or "") > (longest := _LONGEST.get(field, _LONGEST_OTHER)):
+        raise SettingsError(f"The specimen's {field} is over the limit of {longest} letters. Shorten it.")
+    return valid_text(text or "").strip() or None

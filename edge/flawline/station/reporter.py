@@ -18,14 +18,11 @@ from flawline.reporting.messages import (
     Command,
     GapMessage,
     GateMessage,
-    Identification,
-    IdentificationMessage,
     PieceMessage,
     StationState,
     valid_text,
 )
 from flawline.reporting.stamps import Stamper
-from flawline.species.identifications import record_identification
 from flawline.store import outbox
 from flawline.store.recorder import Event, GateOutcome, Recorder
 from flawline.store.records import Judged, Provenance
@@ -112,12 +109,6 @@ class Reporter:
 
     def report_files(self, news: FileNews) -> None:
         self._recorder.add_files(news)
-
-    def report_identification(self, identification: Identification) -> IdentificationMessage:
-        """Returns once it is on the disk."""
-        message = record_identification(self.store.database, self._stamper, identification)
-        self._committed([])
-        return message
 
     def report_state(self, state: StationState) -> None:
         if jump_s := self._stamper.jump_s():

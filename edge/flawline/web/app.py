@@ -12,13 +12,13 @@ from flawline.station.web_settings import WebSettings
 from flawline.web.backups import Backups
 from flawline.web.endpoints import get
 from flawline.web.history import History
-from flawline.web.identify import Identify
 from flawline.web.job import job_routes
 from flawline.web.live import Camera, Status
 from flawline.web.pieces import Pieces
 from flawline.web.server import serve_site
 from flawline.web.set_up import SetUp
 from flawline.web.settings import Settings
+from flawline.web.species.screens import station_species_routes
 from flawline.web.teach import Teach
 
 SCREENS = ("live", "history", "teach", "identify", "set-up")
@@ -40,7 +40,7 @@ class Page:
             *History(store, station.name, self._grade_order, lambda: station.jobs.settings.units).routes(),
             *self._set_up.routes(),
             *self._teach.routes(),
-            *Identify(station).routes(),
+            *station_species_routes(station),
             *(settings_routes(editor) if editor else ()),
         ]
 

@@ -10,9 +10,17 @@ from flawline.files.images import list_images, read_image
 from flawline.species.library import Library
 from flawline.species.references import Reference
 from flawline_tools.evaluation.species_retrieval import retrieval_table
-from flawline_tools.evaluation.species_trials import halves, known_woods, make_query, one_photo_each, unknown_woods
+from flawline_tools.evaluation.species_trials import (
+    drawn_libraries,
+    halves,
+    known_woods,
+    make_query,
+    one_photo_each,
+    papers_checked,
+    unknown_woods,
+)
 
-_SMALL_LIBRARIES = (1, 2, 3, 5, 10)
+LIBRARY_SIZES = (1, 2, 5, 15)
 
 
 def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
@@ -24,7 +32,7 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
     references, identifier = opened.references(), opened.identifier()
     with progress_bar() as progress:
         queries = [
-            make_query(name, read_image(path), identifier)
+            make_query(name, read_image(path), identifier.usual_side_px)
             for name, path in progress.track(files, description="Describing")
         ]
         progress.add_task("Measuring", total=None)
@@ -32,16 +40,17 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
             **known_woods(references, queries),
             **unknown_woods(references, queries),
             **_one_photo_figures(references),
+            "small_libraries": [
+                {"species": size} | shares
+                for size in LIBRARY_SIZES
+                if (shares := papers_checked(drawn_libraries(references, queries, size)))
+            ],
             "texture_retrieval": retrieval_table(opened),
             "note": "Photos of the same specimen as a reference photo make these figures look better than they are.",
         }
 
 
-def _one_photo_figures(references: Sequence[Reference]) -> dict[str, Any]:
-    """With half of the species enrolled, and then with only a few."""
+def _one_photo_figures(references: Sequence[Reference]) -> dict[str, float]:
+    """With half of the species enrolled."""
     pairs = [halves(each) for each in {each.photo.species: each for each in reversed(references)}.values()]
-    half = len(pairs) // 2
-    table = [{"species": count} | one_photo_each(pairs, count) for count in _SMALL_LIBRARIES if count < half]
-    return {f"one_photo_{name}": share for name, share in one_photo_each(pairs, half).items()} | {
-        "small_libraries": table
-    }
+    return {f"one_photo_{name}": share for name, share in one_photo_each(pairs, len(pairs) // 2).items()}

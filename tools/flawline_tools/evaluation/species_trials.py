@@ -1,7 +1,8 @@
 """Asks libraries about woods that they know and woods that they do not."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import cv2
@@ -10,9 +11,10 @@ import numpy as np
 from flawline.files.images import read_image
 from flawline.sim.materials.species import under_warm_dim_lamp
 from flawline.species.answers import Answer
-from flawline.species.catalogue import species_key
 from flawline.species.description import describe
-from flawline.species.identifier import Identifier, Sight
+from flawline.species.identifier import Identifier, Sight, look_at
+from flawline.species.metric import WoodMetric
+from flawline.species.names import species_key
 from flawline.species.photos import short_side_px, working_side_px, working_view
 from flawline.species.quality import measure_quality
 from flawline.species.references import Reference, kept_copy, photo_id
@@ -21,6 +23,8 @@ from flawline.types import Image
 MOST_FOLDS = 100  # beyond this, several are left out at a time, so that the work grows only as the library does
 _TURN_DEGREES = 37
 _DRAWS = 20
+_MOST_PHOTOS_EACH = 5
+_MOST_ASKED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +35,27 @@ class Query:
     changed: list[Sight]  # turned, and under a warmer, dimmer lamp
 
 
-def make_query(species: str, picture: Image, identifier: Identifier) -> Query:
-    sights = (identifier.look_at(each) for each in (picture, _changed(picture)))
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """A library of some species. More photos let more strangers in, so those meet it with none kept out."""
+
+    photos: list[Reference]
+    kept_out: set[str]  # a photo of each species that has several
+    metric: WoodMetric | None
+    enrolled: list[Query]
+    strangers: list[Query]
+
+    @functools.cached_property
+    def whole(self) -> Identifier:
+        return Identifier(self.photos, metric=self.metric)
+
+    @functools.cached_property
+    def lessened(self) -> Identifier:
+        return Identifier([each for each in self.photos if each.photo.id not in self.kept_out], metric=self.metric)
+
+
+def make_query(species: str, picture: Image, usual_side_px: float) -> Query:
+    sights = (look_at(each, usual_side_px) for each in (picture, _changed(picture)))
     return Query(species_key(species), photo_id(kept_copy(picture)), *sights)
 
 
@@ -70,6 +93,46 @@ def unknown_woods(references: Sequence[Reference], queries: Sequence[Query]) -> 
     return _shares(unknown_refused=refused)
 
 
+def drawn_libraries(
+    references: Sequence[Reference], queries: Sequence[Query], size: int, metric: WoodMetric | None = None
+) -> Iterator[Trial]:
+    """Libraries of `size` species, each species in as many as any other."""
+    random = np.random.default_rng(size)
+    groups: dict[str, list[Reference]] = {}
+    for number in random.permutation(len(references)):
+        groups.setdefault(species_key(references[number].photo.species), []).append(references[number])
+    names = random.permutation(sorted(groups))
+    for start in range(min(len(names), 2 * _DRAWS) if size < len(names) else 0):
+        chosen = {name: _rolled(groups[name], start)[:_MOST_PHOTOS_EACH] for name in np.roll(names, -start)[:size]}
+        photos = [each for group in chosen.values() for each in group]
+        kept_out = {group[0].photo.id for group in chosen.values() if len(group) > 1}
+        held = {each.photo.id for each in photos} - kept_out
+        asked = [queries[number] for number in random.permutation(len(queries))]
+        enrolled = [each for each in asked if each.species in chosen and each.photo_id not in held]
+        strangers = [each for each in asked if each.species not in chosen]
+        yield Trial(photos, kept_out, metric, enrolled[:_MOST_ASKED], strangers[:_MOST_ASKED])
+
+
+def papers_checked(trials: Iterable[Trial]) -> dict[str, float]:
+    """Each stranger is declared as the species that it is closest to, as a forger who knew the library would."""
+    true: list[tuple[str, Answer]] = []
+    false: list[Answer] = []
+    for trial in trials:
+        ask = trial.whole.answer
+        true += [(each.species, trial.lessened.answer([each.plain], each.species)) for each in trial.enrolled]
+        for each in trial.strangers:
+            answer = ask([each.plain])
+            false.append(ask([each.plain], answer.species) if answer.species else answer)
+    return _shares(
+        strangers_agreed=[answer.declaration == "agrees" for answer in false],
+        strangers_refused=[answer.species is None for answer in false],
+        top1=[_among(species, answer, 1) for species, answer in true],
+        enrolled_named=[_names(species, answer) for species, answer in true],
+        true_papers_agreed=[answer.declaration == "agrees" for _, answer in true],
+        true_papers_disputed=[answer.declaration == "disagrees" for _, answer in true],
+    )
+
+
 def one_photo_each(pairs: Sequence[tuple[Reference, list[Sight]]], enrolled_count: int) -> dict[str, float]:
     """Some species, drawn at random, get one photo each. All are asked about another part of that photo."""
     random, named, refused = np.random.default_rng(0), [], []
@@ -89,7 +152,11 @@ def halves(reference: Reference) -> tuple[Reference, list[Sight]]:
     working = working_view(left, working_side_px(short_side_px(left)))
     photo = reference.photo.model_copy(update={"side_px": short_side_px(left)})
     half = replace(reference, photo=photo, description=describe(working), quality=measure_quality(working))
-    return half, Identifier([half]).look_at(_changed(right))
+    return half, look_at(_changed(right), photo.side_px)
+
+
+def _rolled(photos: list[Reference], steps: int) -> list[Reference]:
+    return photos[steps % len(photos) :] + photos[: steps % len(photos)]
 
 
 def _changed(picture: Image) -> Image:

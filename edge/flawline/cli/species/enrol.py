@@ -9,11 +9,11 @@ import click
 from flawline.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
+    from flawline.species.catalogue import Catalogue
     from flawline.species.library import Enrolment, Library
     from flawline.types import Image
 
 _NEW_SPECIES_NAMED = 10
-_SLIP_LIKENESS = 0.92  # one letter in thirteen; two species of one genus differ by more
 
 
 @click.command("enrol")
@@ -30,8 +30,22 @@ _SLIP_LIKENESS = 0.92  # one letter in thirteen; two species of one genus differ
     "--camera", metavar="STATION.yaml", type=click.Path(path_type=Path), help="Take the photos with this rig."
 )
 @click.option("--shots", type=click.IntRange(1, 100), default=3, help="How many photos --camera takes.")
-@click.option("--list", "listing", is_flag=True, help="Show the species and their photos.")
-@click.option("--remove", "removals", metavar="NAME", multiple=True, help="Remove a species, or a photo by its id.")
+@click.option("--list", "listing", is_flag=True, help="Show the species, their photos, and where the library is weak.")
+@click.option("--remove", metavar="NAME", multiple=True, help="Remove a species, or a photo by its id.")
+@click.option("--restore", metavar="NAME", multiple=True, help="Undo --remove.")
+@click.option("--rename", metavar="OLD NEW", nargs=2, multiple=True, help="Give a species another main name.")
+@click.option("--merge", metavar="NAME INTO", nargs=2, multiple=True, help="Make two species one.")
+@click.option("--move", metavar="PHOTO SPECIES", nargs=2, multiple=True, help="File a photo under another species.")
+@click.option("--also", metavar="SPECIES NAME", nargs=2, multiple=True, help="Add a common or scientific name.")
+@click.option("--drop-name", metavar="NAME", multiple=True, help="Undo --also.")
+@click.option(
+    "--import",
+    "imports",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="Merge another library's folder or zip into this one.",
+)
+@click.option("--export", type=click.Path(dir_okay=False, path_type=Path), help="Write the library to this .zip file.")
 @click.argument("paths", metavar="[DIR]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 def command(
     folder: Path,
@@ -39,32 +53,44 @@ def command(
     camera: Path | None,
     shots: int,
     listing: bool,
-    removals: tuple[str, ...],
+    imports: tuple[Path, ...],
+    export: Path | None,
     paths: tuple[Path, ...],
+    **edits: tuple,
 ) -> None:
     """Make or change a library of wood species. DIR holds one folder of end-grain photos for each species.
 
     Example: flawline enrol -m timbers photos/
     """
-    from flawline.species.catalogue import CATALOGUE_NAME
-    from flawline.species.library import Library
+    from flawline.cli.species.mending import list_library, mend
+    from flawline.files.durable import write_durably
+    from flawline.species.exchange import exported
+    from flawline.species.library import Library, is_library
 
-    if not (paths or camera or listing or removals):
-        raise SettingsError("Give a folder of photos to enrol, or one of --camera, --list and --remove.")
+    if not (paths or camera or imports or listing or export or any(edits.values())):
+        raise SettingsError("Give a folder of photos to enrol, or an option such as --list or --remove. See --help.")
     if camera and not species:
         raise SettingsError("--camera needs --species NAME, to know what it is shown.")
+    if export and export.suffix.lower() != ".zip":
+        raise SettingsError(f"--export {export}: the library goes into a zip file. Give a name that ends in .zip.")
     files = [entry for path in paths for entry in _labelled_files(path, species, folder)]
-    is_new = not (folder / CATALOGUE_NAME).exists()
-    library = Library(folder, create=bool(paths or camera))
+    is_new = not is_library(folder)
+    library = Library(folder, create=bool(paths or camera or imports))
     if is_new:
         click.echo(f"Made a new library, {folder}.")
-    for name in removals:
-        gone = library.remove(name)
-        click.echo(f"Removed {counted_photos(len(gone))} of {gone[0].species}.")
+    mend(library, {"remove": edits.pop("remove")})  # first, so that one command can replace a species' photos
+    earlier = library.catalogue
     problems = _enrol(library, files, _camera_pictures(camera, species, shots)) if paths or camera else []
+    problems += [problem for source in imports for problem in _import(library, source)]
+    _tell_new_species(library.catalogue, earlier)
+    mend(library, edits)
     if listing:
-        _list(library)
-    click.echo(f"{folder} holds {counted_photos(len(library.photos))} of {len(library.species())} species.")
+        list_library(library)
+    if export:
+        write_durably(export, exported(library))
+        click.echo(f"Wrote {export}.")
+    catalogue = library.catalogue
+    click.echo(f"{folder} holds {counted_photos(len(catalogue.photos))} of {len(catalogue.species())} species.")
     if problems:
         raise click.exceptions.Exit(1)
 
@@ -117,14 +143,23 @@ def _enrol(
                 problems.append(str(error))
             progress.advance(task)
 
-    earlier = list(library.species())
     with progress_bar() as progress:
         task = progress.add_task("Enrolling", total=2 * len(files) + len(taken))
         result = library.enrol(pictures(), lambda: progress.advance(task))
     problems += result.refused
     _tell(result, problems)
-    _tell_new_species([name for name in library.species() if name not in earlier], earlier)
     return problems
+
+
+def _import(library: "Library", source: Path) -> Sequence[str]:
+    from flawline.cli.progress import progress_bar
+    from flawline.species.exchange import import_library
+
+    with progress_bar() as progress:
+        progress.add_task("Merging", total=None)
+        result = import_library(library, source, str(source))
+    _tell(result, result.refused)
+    return result.refused
 
 
 def _tell(result: "Enrolment", problems: Sequence[str]) -> None:
@@ -136,24 +171,12 @@ def _tell(result: "Enrolment", problems: Sequence[str]) -> None:
     click.echo(f"Added {counted_photos(len(result.added))}{known}.")
 
 
-def _tell_new_species(new: Sequence[str], earlier: Sequence[str]) -> None:
+def _tell_new_species(catalogue: "Catalogue", earlier: "Catalogue") -> None:
     """A slip of the finger, or a folder one level too high, makes a species that nobody meant."""
-    from flawline.species.catalogue import nearest_name
-
-    if new:
+    known = earlier.species()
+    if new := [name for name in catalogue.species() if name not in known]:
         more = f", and {len(new) - _NEW_SPECIES_NAMED} more" if len(new) > _NEW_SPECIES_NAMED else ""
         click.echo(f"New species: {', '.join(new[:_NEW_SPECIES_NAMED])}{more}.")
-    for at, name in enumerate(new):
-        if twin := nearest_name(name, [*earlier, *new[:at]], _SLIP_LIKENESS):
-            click.echo(
-                f"{name} is spelt almost like {twin}. If they are one species, --remove it and enrol again.", err=True
-            )
-
-
-def _list(library: "Library") -> None:
-    from flawline.species.catalogue import printable
-
-    for species, photos in library.species().items():
-        click.secho(printable(species), bold=True)
-        for photo in photos:
-            click.echo(f"  {photo.id}  {printable(photo.name)}")
+    for name in new:
+        if twin := catalogue.spelt_like(name):
+            click.echo(f"{name} is spelt almost like {twin}. If they are one species, --merge them.", err=True)

@@ -68,7 +68,7 @@ def command(
     """
     from flawline.cli.species.output import SpecimenKeeper, as_json_line, as_text
     from flawline.species.library import Library
-    from flawline.species.report import Specimen, SpecimenDetails
+    from flawline.species.specimens import SpecimenDetails
 
     names = _photo_names(paths)
     if bool(names) == bool(camera):
@@ -79,7 +79,7 @@ def command(
         raise SettingsError("--lot, --operator and --note would not be kept. Add --state DIR or --report FILE.")
     details, library = SpecimenDetails(specimen, **notes), Library(folder)
     if state and not station:
-        from flawline.species.identifications import last_station_name
+        from flawline.species.delivery import last_station_name
 
         station = last_station_name(state)
     keeper = SpecimenKeeper(library, state, station, mqtt, report)
@@ -89,9 +89,9 @@ def command(
         _camera_specimen(camera, shots) if camera else _specimens(names, specimen is not None, failed, as_json)
     ):
         photo_names, pictures = zip(*photos, strict=True)
-        found = Specimen(pictures, identify(pictures), details, photo_names)
-        kept = keeper.keep(found)
-        click.echo((as_json_line if as_json else as_text)(photo_names, found, kept))
+        answer = identify(pictures)
+        kept = keeper.keep(photos, answer, details)
+        click.echo((as_json_line if as_json else as_text)(photo_names, answer, details, kept))
     keeper.send()
     if failed:
         raise click.exceptions.Exit(1)
@@ -109,7 +109,7 @@ def _photo_names(paths: Sequence[str]) -> list[str]:
 
 
 def _method(library: "Library", method: str, declared: str | None) -> Callable[[Sequence["Image"]], "Answer"]:
-    from flawline.species.catalogue import LONGEST_NAME
+    from flawline.species.names import LONGEST_NAME
     from flawline.species.texture_identifier import TextureIdentifier
 
     if declared is not None and not 0 < len(declared.strip()) <= LONGEST_NAME:

@@ -28,7 +28,7 @@ def command(
     """Deliver the identifications that were saved without a network. A running station does this by itself."""
     from flawline.mqtt.settings import station_from_option
     from flawline.reporting.identity import default_station_id
-    from flawline.species.identifications import last_station_name, send_identifications
+    from flawline.species.delivery import last_station_name, send_identifications
 
     found = find_source(source, state)
     if (mqtt := mqtt or found.mqtt) is None:

@@ -1,4 +1,4 @@
-"""Keeps and sends species identifications, whether or not a station runs on the state folder."""
+"""Sends saved identifications to a broker, whether or not a station runs on the state folder."""
 
 import time
 import uuid
@@ -6,14 +6,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from flawline.clock import Clock
 from flawline.mqtt.client import MqttClient
 from flawline.mqtt.outbox_sender import OutboxSender
 from flawline.mqtt.settings import MqttSettings
-from flawline.reporting.messages import ROOT_TOPIC, Identification, IdentificationMessage
-from flawline.reporting.stamps import Stamper
+from flawline.reporting.messages import ROOT_TOPIC
 from flawline.store import outbox
-from flawline.store.database import FILE_NAME, Database
+from flawline.store.database import FILE_NAME
 from flawline.store.store import Store
 
 _KINDS = ("identification",)
@@ -24,19 +22,6 @@ class Delivery:
     delivered: int
     waiting: int
     problem: str | None
-
-
-def save_identification(state: Path, station: str, identification: Identification) -> IdentificationMessage:
-    with closing(Database(state / FILE_NAME)) as database:
-        database.prepare()
-        return record_identification(database, Stamper(station, Clock()), identification)
-
-
-def record_identification(database: Database, stamper: Stamper, found: Identification) -> IdentificationMessage:
-    message = IdentificationMessage(**dict(found), **stamper.stamp())
-    with database.writing() as sql:
-        outbox.insert_event(sql, "identification", message, send=True)
-    return message
 
 
 def last_station_name(state: Path) -> str | None:
@@ -50,7 +35,7 @@ def last_station_name(state: Path) -> str | None:
 def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: float = 5) -> Delivery:
     """Gives up at the first failure, or after `wait_s` without progress. A running station may do the sending."""
     with closing(Store(state)) as store:
-        at_first = waiting = _waiting(store)
+        at_first = waiting = count_waiting(store)
         client = MqttClient(mqtt, f"flawline-{station}-{uuid.uuid4().hex[:8]}")
         with (
             closing(client),
@@ -61,10 +46,10 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
                 for news in client.poll(0.1):
                     sender.hear(news)
                 sender.work()
-                if (left := _waiting(store)) < waiting:
+                if (left := count_waiting(store)) < waiting:
                     deadline_s = time.monotonic() + wait_s
                 waiting = left
-        waiting = _waiting(store)
+        waiting = count_waiting(store)
     remedy = mqtt.refusal_remedy(station) + (" --station sets the name." * (mqtt.username not in (None, station)))
     refused = [
         f"The broker refuses {ROOT_TOPIC}/{station}/{kind} ({why}). {remedy}" for kind, why in sender.refusals.items()
@@ -77,6 +62,6 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
     return Delivery(max(at_first - waiting, 0), waiting, problem if waiting else None)
 
 
-def _waiting(store: Store) -> int:
+def count_waiting(store: Store) -> int:
     with store.database.reading() as sql:
         return outbox.backlog(sql, _KINDS)

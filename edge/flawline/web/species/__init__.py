@@ -1,0 +1,1 @@
+"""The screens for wood species, on a station or on a rig of their own."""

@@ -1,0 +1,56 @@
+"""Measures a metric on species that gave neither its directions nor its bars."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from flawline.species.metric import WoodMetric
+from flawline.types import Floats
+from flawline_tools.evaluation.species import LIBRARY_SIZES
+from flawline_tools.evaluation.species_trials import Trial, drawn_libraries, papers_checked
+from flawline_tools.wood_metric.fitting import fit_bars, fit_distances
+from flawline_tools.wood_metric.samples import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    metric: WoodMetric
+    end_grain: list[Sample]  # kept apart from the metric
+    others: list[Sample]
+    mean_bars: Floats  # of both halves, for the metric that is shipped
+
+
+def make_fold(end_grain: Sequence[Sample], others: Sequence[Sample], seed: int) -> Fold:
+    """Bars must come from species that their directions never saw, so each half lends its directions to the other."""
+    measured, fitted = _split(end_grain, max(LIBRARY_SIZES) + 1, seed)
+    others_measured, others_fitted = _split(others, len({each.species for each in others}) // 2, seed)
+    whitening = fit_distances(fitted, others_fitted)
+    bars = fit_bars(fit_distances(measured, others_measured), fitted, others_fitted)
+    their_bars = fit_bars(whitening, measured, others_measured)
+    return Fold(WoodMetric(whitening, *bars), measured, others_measured, (bars + their_bars) / 2)
+
+
+def figures(folds: Sequence[Fold]) -> Iterator[tuple[str, dict[str, float]]]:
+    for size in LIBRARY_SIZES:
+        yield f"end grain, {size} species", papers_checked(_trials(folds, "end_grain", size))
+    for size in LIBRARY_SIZES:
+        if shares := papers_checked(_trials(folds, "others", size)):
+            yield f"other collection, {size} species", shares
+
+
+def _trials(folds: Sequence[Fold], collection: str, size: int) -> Iterator[Trial]:
+    for fold in folds:
+        samples = getattr(fold, collection)
+        yield from drawn_libraries(
+            [each.reference for each in samples], [each.query for each in samples], size, fold.metric
+        )
+
+
+def _split(samples: Sequence[Sample], count: int, seed: int) -> tuple[list[Sample], list[Sample]]:
+    """The photos of `count` species, and the rest. Each odd seed takes mostly the species that the one before left."""
+    names = np.random.default_rng(seed // 2).permutation(sorted({each.species for each in samples}))
+    chosen = set(names[-count:] if seed % 2 else names[:count])
+    return [each for each in samples if each.species in chosen], [
+        each for each in samples if each.species not in chosen
+    ]
