@@ -11,8 +11,8 @@ from flawline.types import Floats, Image, Mask
 _RIM_CELLS = 4
 _PATCH_CELLS = 4  # across; so broad that sliding sideways does not change it
 _LIGHT_SHARE = 0.7  # of a step that is alike across the width is put down to the light
-_LEAST_STEP = 2.2  # times the usual change from row to row
-_LEAST_GRAIN_LOSS, _CLEAR_GRAIN = 0.3, 0.65  # correlations
+_LEAST_STEP, _CLEAR_STEP = 1.5, 2.2  # times the usual change from row to row
+_MOST_GRAIN, _LEAST_EVIDENCE = 0.35, 1.1
 _NEAR_ROWS = 8
 
 
@@ -36,12 +36,20 @@ class JointWatch:
         if face is None:
             return False
         steps = _steps(face)
-        return any(
-            self._shortest <= row < len(face) - self._shortest
-            and not ((np.abs(steps - row) > _NEAR_ROWS // 2) & (np.abs(steps - row) < self._shortest)).any()
-            and _grain(face, row) + _LEAST_GRAIN_LOSS < min(_grain(face, row - 5), _grain(face, row + 5), _CLEAR_GRAIN)
-            for row in steps.tolist()
-        )
+        inner = np.flatnonzero(steps[self._shortest : -self._shortest] > _LEAST_STEP) + self._shortest
+        return any(_grain_breaks(face, row, steps[row]) and not self._has_twin(steps, row) for row in inner.tolist())
+
+    def _has_twin(self, steps: np.ndarray, row: int) -> bool:
+        apart = np.abs(np.flatnonzero(steps > _CLEAR_STEP) - row)
+        return bool(((apart > _NEAR_ROWS // 2) & (apart < self._shortest)).any())
+
+
+def _grain_breaks(face: Floats, row: int, step: float) -> bool:
+    """The smaller the step, the more of the grain must be lost."""
+    across = _grain(face, row)
+    return (
+        across < _MOST_GRAIN and step * (min(_grain(face, row - 5), _grain(face, row + 5)) - across) > _LEAST_EVIDENCE
+    )
 
 
 def _straightened(grey: Image, cells: Mask) -> Floats | None:
@@ -66,7 +74,7 @@ def _straightened(grey: Image, cells: Mask) -> Floats | None:
 
 
 def _steps(face: Floats) -> np.ndarray:
-    """The rows at which most of the width changes at once, and stays changed."""
+    """For each row, how much most of the width changes there for good, over the usual change."""
     patches = cv2.resize(face, (face.shape[1] // _PATCH_CELLS, len(face)), interpolation=cv2.INTER_AREA)
 
     def change(reach: int) -> np.ndarray:
@@ -78,7 +86,7 @@ def _steps(face: Floats) -> np.ndarray:
     near = change(1)
     beside = cv2.medianBlur(near[:, None], 5)[:, 0]
     usual = np.maximum(np.roll(beside, 4), np.roll(beside, -4))
-    return np.flatnonzero(np.minimum(near, change(3)) > _LEAST_STEP * (usual + 0.5))
+    return np.minimum(near, change(3)) / (usual + 0.5)
 
 
 def _grain(face: Floats, row: int) -> float:
