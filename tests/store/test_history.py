@@ -137,13 +137,20 @@ def test_a_marked_piece_outlives_retention_until_its_mark_is_removed(rig):
 
 @pytest.mark.parametrize(
     "wrong",
-    [{"kind": "odd"}, {"defect_index": 3}, {"box_mm": (5, 5, 1, 9)}, {"piece_id": "gone"}, {"note": "x" * 3000}],
+    [
+        {"kind": "odd"},
+        {"defect_index": 3},
+        {"box_mm": (5, 5, 1, 9)},
+        {"piece_id": "gone"},
+        {"kind": "renamed"},
+        {"note": "x" * 3000},
+    ],
 )
 def test_a_wrong_mark_is_refused(rig, wrong):
     station = rig()
     with pytest.raises(InputError):
         station.store.annotations.add(**{"piece_id": station.add()[0].id, "kind": "false_alarm"} | wrong)
-    assert station.store.annotations.all() == []
+    assert station.store.annotations.by_piece() == {}
 
 
 def test_gaps_alarms_and_gate_faults_belong_to_their_lot(rig):

@@ -1,13 +1,10 @@
-import io
 import time
-import zipfile
 
 import numpy as np
 import pytest
 
 from flawline.files.images import decode_image
 from flawline.web import live, set_up
-from flawline_tools.datasets import read_dataset
 from tests.web.shop import boards
 
 
@@ -34,26 +31,6 @@ def test_the_overview_shows_a_defect_where_the_map_draws_it(open_shop):
     mm_per_px = record.length_mm / overview.shape[1]
     assert (columns.mean() + 5) * mm_per_px == pytest.approx(230 * 0.24, abs=1)
     assert record.width_mm - (rows.mean() + 5) * mm_per_px == pytest.approx(90 * 0.24, abs=1)
-
-
-def test_marks_become_a_data_set_that_the_trainers_read(open_shop, tmp_path):
-    drawings = boards(3, 3, 3)
-    shop = open_shop(drawings)
-    corrected, good, _ = shop.run(3)
-    miss = {"kind": "miss", "label": "wane: edge", "box_mm": [12, 24, 36, 60]}
-    for record, mark in (
-        (corrected, {"kind": "false_alarm", "defect_index": 0}),
-        (corrected, miss),
-        (good, {"kind": "false_alarm"}),
-    ):
-        shop.api.post(f"pieces/{record.id}/annotations", json=mark).raise_for_status()
-    zipfile.ZipFile(io.BytesIO(shop.api.get("teach/data-set.zip").content)).extractall(tmp_path / "marked")
-    first, second = read_dataset(tmp_path / "marked").samples
-    assert [label.name for label in first.labels] == [defect.label for defect in corrected.defects[1:]] + ["wane: edge"]
-    assert first.labels[-1].box_px == pytest.approx((50, 100, 150, 250), abs=6)
-    true_centres = np.array([np.reshape(defect.box_px, (2, 2)).mean(axis=0) for defect in drawings[0].defects])
-    assert np.abs(true_centres - np.reshape(first.labels[0].box_px, (2, 2)).mean(axis=0)).max(axis=1).min() < 15
-    assert good.defects and second.is_clear
 
 
 def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch):

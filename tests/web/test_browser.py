@@ -45,7 +45,7 @@ def test_live_follows_the_belt_and_says_when_it_cannot(open_shop, visit):
     expect(page.locator("#alarms")).to_contain_text("What you see is out of date")
 
 
-def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit):
+def test_history_filters_and_exports_and_names_stay_text(open_shop, visit):
     shop = open_shop(boards(0, 0, 3, 3))
     shop.run(1)
     page = visit(shop)
@@ -75,17 +75,6 @@ def test_history_filters_marks_and_exports_and_names_stay_text(open_shop, visit)
 
     page.locator(".piece").first.click()
     expect(page.locator(".defect")).to_have_count(record.defect_count)
-    press(page, "False alarm")
-    expect(page.locator(".struck")).to_have_count(1)
-    press(page, "Mark a missed defect")
-    face = page.locator(".face svg")
-    width_px = face.bounding_box()["width"]
-    face.drag_to(face, source_position={"x": 0.1 * width_px, "y": 20}, target_position={"x": 0.3 * width_px, "y": 60})
-    page.get_by_label("Kind of defect").select_option("crack")
-    press(page, "Mark it")
-    expect(page.locator(".defects")).to_contain_text("Missed: crack")
-    _, miss = shop.station.reporter.store.annotations.all()
-    assert miss.box_mm[::2] == pytest.approx((0.1 * record.width_mm, 0.3 * record.width_mm), abs=0.5)
     press(page, "Close")
 
     page.locator("[name=period]").select_option("between")
@@ -126,8 +115,12 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
     shop.run(13)
     page = visit(shop, "teach", "phone")
     page.get_by_label("Piece 1 is good").uncheck()
-    expect(page.locator("main")).to_contain_text("12 good pieces chosen")
     page.get_by_label("Name of the surface").fill("Clear pine")
+    shop.run(1)
+    page.reload()
+    expect(page.get_by_role("button", name="List 1 newer piece")).to_be_visible()
+    expect(page.locator("main")).to_contain_text("12 good pieces chosen")
+    shop.station.jobs.set_sensitivity(0.3)
     press(page, "Teach")
     expect(page.locator(".note")).to_be_visible(timeout=BACKGROUND_JOB_MS)
     expect(page.locator(".note")).to_contain_text("Model clear-pine is ready")
@@ -137,7 +130,9 @@ def test_a_surface_is_taught_and_a_defective_piece_rejected_with_nothing_but_the
     assert_fits_the_screen(page)
     press(page, "Use clear-pine")
     expect(page.locator(".toast")).to_contain_text("any such defect rejects")
-    *_, good, painted = shop.run(4)
+    expect(page.locator(".toast")).to_contain_text("sensitivity of +0.3 stays with lumber")
+    assert shop.station.product.model.card.outline == "rectangle"
+    *_, good, painted = shop.run(3)
     assert (good.model, good.verdict, painted.verdict) == ("clear-pine", "pass", "reject")
     press(page, "Roll back")
     expect(page.locator(".toast")).to_contain_text("Back to lumber")

@@ -39,6 +39,10 @@ def find_model(name: str | Path) -> Path:
     )
 
 
+def read_card(name: str | Path) -> ModelCard:
+    return _read_card(find_model(name) / CARD_NAME)
+
+
 def read_model_files(name: str | Path) -> tuple[ModelCard, dict[str, bytes]]:
     folder = find_model(name)
     card = _read_card(folder / CARD_NAME)

@@ -149,6 +149,24 @@ class JobManager:
             *history, earlier = changes.earlier_models
             self._change(earlier, changes.without(GOES_WITH_A_MODEL, history))
 
+    def forget_model(self, folder: Path) -> None:
+        """Before it is removed: no product may use it, and none will roll back to it."""
+
+        def is_it(model: str | None) -> bool:
+            return model is not None and Path(model).resolve() == folder.resolve()
+
+        with self._lock:
+            for name, settings in self.settings.products.items():
+                if is_it(settings.model) or is_it(self._changes(name).applied_to(settings).model):
+                    raise SettingsError(f"Product {name} uses {folder.name}. Give it another model first.")
+            changes = {
+                name: each.without((), [values for values in each.earlier_models if not is_it(values.get("model"))])
+                for name, each in self.choices.changes.items()
+            }
+            choices = self.choices.model_copy(update={"changes": changes})
+            choices.write(self.settings.state)
+            self.choices = choices
+
     def _values_for_model(self, name: str | Path) -> dict[str, Any]:
         model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
         return {"model": model, "sensitivity": 0.0}

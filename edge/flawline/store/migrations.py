@@ -38,7 +38,7 @@ _LOTS_BY_PRODUCT_AND_STATION = """
     CREATE TEMP TABLE runs AS SELECT lot_id AS old_id, ifnull(product, '') AS product, max(seq) AS last_seq
         FROM pieces GROUP BY 1, 2;
     INSERT INTO split_lots SELECT id, lot, supplier, dirt, product,
-        station_of((SELECT zipped FROM records WHERE seq = last_seq))
+        text_in_record((SELECT zipped FROM records WHERE seq = last_seq), 'station')
         FROM lots JOIN (SELECT old_id, product, max(last_seq) AS last_seq FROM runs GROUP BY 1) ON old_id = id;
     INSERT OR IGNORE INTO split_lots SELECT NULL, lot, supplier, NULL, runs.product, station
         FROM runs JOIN split_lots ON id = old_id ORDER BY last_seq;
@@ -77,6 +77,13 @@ _MANY_STATIONS = """
     CREATE TABLE received_pictures (piece_id TEXT, station TEXT, part INT, jpeg BLOB, UNIQUE (piece_id, station, part))
 """
 
+_REVIEWS = """
+    ALTER TABLE marked_pieces ADD COLUMN product TEXT NOT NULL DEFAULT '';
+    UPDATE marked_pieces SET product = text_in_record(zipped, 'product');
+    CREATE INDEX marks_by_piece ON marks (piece_id);
+    CREATE TABLE class_numbers (id INTEGER PRIMARY KEY, product TEXT, name TEXT, UNIQUE (product, name))
+"""
+
 _MONTHS_AND_POOLED_TOTALS = ";".join(
     f"""INSERT INTO {table} SELECT {new_ms}, start_ms / {new_ms} * {new_ms}, lot_id * ({new_ms} > 0), verdict, grade,
         label, min(first_seq), max(last_seq), sum(pieces), sum(defects), sum(defect_mm2), sum(length_mm),
@@ -87,7 +94,14 @@ _MONTHS_AND_POOLED_TOTALS = ";".join(
 )
 
 _FORMAT_2 = ";".join(
-    [_MONTHS_AND_POOLED_TOTALS, _MANY_STATIONS, _COPIES_AND_FOLDERS, _LOTS_BY_PRODUCT_AND_STATION, _EVENTS_BY_LOT]
+    [
+        _MONTHS_AND_POOLED_TOTALS,
+        _MANY_STATIONS,
+        _COPIES_AND_FOLDERS,
+        _LOTS_BY_PRODUCT_AND_STATION,
+        _EVENTS_BY_LOT,
+        _REVIEWS,
+    ]
 )
 
 # Entry n takes a database from format n to n + 1, so a new database runs them all. Never edit a released one.
@@ -97,7 +111,7 @@ MIGRATIONS: tuple[str, ...] = (_FORMAT_1, _FORMAT_2)
 def migrate(sql: sqlite3.Connection, migrations: Sequence[str]) -> None:
     """Runs inside the caller's transaction. A migration that empties `totals` has them counted again."""
     sql.create_function("text_in", 2, _text_in)
-    sql.create_function("station_of", 1, _station_of)
+    sql.create_function("text_in_record", 2, _text_in_record)
     for statement in ";".join(migrations).split(";"):
         sql.execute(statement)
     if not sql.execute("SELECT 1 FROM totals LIMIT 1").fetchone():
@@ -112,8 +126,8 @@ def _text_in(payload: bytes, name: str) -> str:
         return ""
 
 
-def _station_of(zipped: bytes) -> str:
+def _text_in_record(zipped: bytes, name: str) -> str:
     try:
-        return _text_in(zlib.decompress(zipped), "station")
+        return _text_in(zlib.decompress(zipped), name)
     except (zlib.error, TypeError):
         return ""

@@ -56,6 +56,7 @@ class PieceRow:
     gate: str | None
     station: str
     station_seq: int  # differs from `seq` in a store that holds many stations
+    is_marked: bool
     time: datetime
     has_pictures: bool
 
@@ -108,7 +109,8 @@ class Store:
             (SELECT nullif(supplier, '') FROM lots WHERE id = lot_id),
             product, length_mm, width_mm, defects, round(cut_mm / length_mm, 4),
             (SELECT outcome FROM gates WHERE piece_id = id),
-            (SELECT station FROM lots WHERE id = lot_id), ifnull(station_seq, seq), time_ms, pack"""
+            (SELECT station FROM lots WHERE id = lot_id), ifnull(station_seq, seq),
+            id IN (SELECT piece_id FROM marked_pieces), time_ms, pack"""
         limit = max(min(limit, MAX_PAGE), 0)
         before = _NEWEST if before is None else max(min(before, _NEWEST), 0)
         rows: list[Any] = []
@@ -154,7 +156,7 @@ class Store:
             entry = self.annotations.entry_path(seq).read_bytes() if self.annotations.entry_path(seq).exists() else b""
         else:
             entry = b"" if place[0] is None else self.archive.read(Place(*place))
-        record, annotations = read_record(zipped), self.annotations.all(piece_id) if marked else []
+        record, annotations = read_record(zipped), self.annotations.of_piece(piece_id) if marked else []
         return StoredPiece(record, with_entry(piece_of(record), entry), gate, annotations)
 
     def totals(self, chosen: Filter = EVERYTHING) -> Totals:

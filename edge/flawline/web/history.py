@@ -28,7 +28,7 @@ _Time = Annotated[
 ]
 
 
-class _Chosen(Form):
+class Chosen(Form):
     since: _Time | None = None
     until: _Time | None = None
     lot: str | None = None
@@ -43,14 +43,14 @@ class _Chosen(Form):
 
     @property
     def filter(self) -> Filter:
-        return Filter(**{name: getattr(self, name) for name in _Chosen.model_fields if name != "zone"})
+        return Filter(**{name: getattr(self, name) for name in Chosen.model_fields if name != "zone"})
 
 
-class _Listing(_Chosen):
+class _Listing(Chosen):
     before: int | None = None
 
 
-class _Export(_Chosen):
+class _Export(Chosen):
     rows: Literal["pieces", "defects"] = "pieces"
     separator: Literal[",", ";"] = ","
 
@@ -73,7 +73,7 @@ class History:
             get("/history/report", self._report),
         ]
 
-    def _summary(self, form: _Chosen) -> dict[str, Any]:
+    def _summary(self, form: Chosen) -> dict[str, Any]:
         store = self._store
         chosen = replace(form.filter, last_seq=store.last_seq())
         return {
@@ -101,8 +101,8 @@ class History:
         chunks = csv_chunks(self._store, form.filter, rows=form.rows, separator=form.separator, shown=self._shown(form))
         return StreamingResponse(chunks, media_type="text/csv", headers=attachment(f"{self._name}-{form.rows}.csv"))
 
-    def _report(self, form: _Chosen) -> Response:
+    def _report(self, form: Chosen) -> Response:
         return HTMLResponse(shift_report(self._store, form.filter, self._name, self._shown(form)))
 
-    def _shown(self, form: _Chosen) -> Presentation:
+    def _shown(self, form: Chosen) -> Presentation:
         return Presentation(form.zone, self._units())

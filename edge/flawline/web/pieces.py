@@ -2,7 +2,7 @@
 
 import threading
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +12,7 @@ from starlette.routing import Route
 
 from flawline.files.images import encode_image
 from flawline.inspection.piece import Piece
+from flawline.store.annotations import Kind
 from flawline.store.defect_pictures import defect_picture
 from flawline.store.store import Store, StoredPiece
 from flawline.types import Image
@@ -23,7 +24,7 @@ _NOT_PICTURED = 40
 
 
 class _Annotation(Form):
-    kind: Literal["false_alarm", "miss"]
+    kind: Kind
     defect_index: int | None = None
     label: str | None = None
     box_mm: tuple[float, float, float, float] | None = None

@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from flawline.grading.judge import Judge, JudgingSettings
-from flawline.inspection.piece import Defect, Piece
+from flawline.inspection.piece import Piece
 from flawline.inspection.pipeline import Inspecting
 from flawline.inspection.replay import inspect_again
 from flawline.models.card import Outline
 from flawline.models.folder import load_model
-from flawline.store.annotations import Annotation
+from flawline.store.annotations import Annotation, BoxMm
+from flawline.store.corrected import box_of
 from flawline.store.store import Store
 from flawline.web.background_job import serve
-from flawline.web.data_set import BoxMm
 
 _MOST_BOXES = 200
 
@@ -50,12 +50,12 @@ def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotat
     judgement = judge.preview(piece)
 
     def finds(box_mm: BoxMm) -> bool:
-        return any(_overlap(box_mm, _box(defect)) for defect in piece.defects)
+        return any(_overlap(box_mm, box_of(defect)) for defect in piece.defects)
 
     false_alarms = [
         judgement.verdict != "pass"
         if annotation.defect_index is None
-        else finds(_box(marked.defects[annotation.defect_index]))
+        else finds(box_of(marked.defects[annotation.defect_index]))
         for annotation in annotations
         if annotation.kind == "false_alarm"
     ]
@@ -64,16 +64,12 @@ def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotat
         "grade": judgement.grade,
         "reason": judgement.reason,
         "defect_count": len(piece.defects),
-        "boxes": [(defect.label, *(round(mm, 1) for mm in _box(defect))) for defect in piece.defects[:_MOST_BOXES]],
+        "boxes": [(defect.label, *(round(mm, 1) for mm in box_of(defect))) for defect in piece.defects[:_MOST_BOXES]],
         "false_alarms_raised": false_alarms,
         "misses_found": [
             finds(annotation.box_mm) for annotation in annotations if annotation.kind == "miss" and annotation.box_mm
         ],
     }
-
-
-def _box(defect: Defect) -> BoxMm:
-    return defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm
 
 
 def _overlap(one: BoxMm, other: BoxMm) -> bool:

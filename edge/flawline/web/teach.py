@@ -1,27 +1,27 @@
 """Teach: learn a surface from stored pieces, try a model or a sensitivity on them, switch, and roll back."""
 
 import threading
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
-from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from flawline.errors import InputError, SettingsError
-from flawline.files.folders import unused_folder
-from flawline.models.card import CARD_NAME
-from flawline.models.folder import bundled_models, find_model, read_model_files
+from flawline.errors import InputError
+from flawline.models.card import Outline
+from flawline.models.folder import find_model, load_model
+from flawline.models.model import Model
 from flawline.reporting.messages import Name
 from flawline.station.product import Product
 from flawline.station.station import Station
 from flawline.store.store import MAX_PAGE, PieceRow
+from flawline.store.totals import Filter
 from flawline.web.background_job import BackgroundJob
-from flawline.web.data_set import zipped_data_set
-from flawline.web.endpoints import Form, attachment, get, post
+from flawline.web.endpoints import Form, get, post
+from flawline.web.model_shelf import ModelShelf
 from flawline.web.replay import Replay, Side
+from flawline.web.review import Review
 from flawline.web.training_job import TRAINING_NAME, TrainingJob
 
 TRAINING_PIECES = 10, 300
@@ -30,6 +30,7 @@ REPLAY_PIECES = 30
 
 class _Listing(Form):
     after: int = 0
+    up_to: int | None = Field(None, ge=0, le=2**62)
     limit: int = Field(REPLAY_PIECES, ge=1, le=TRAINING_PIECES[1])
     only_clear: bool = False
 
@@ -56,7 +57,7 @@ class _RunningReplay:
 class Teach:
     def __init__(self, station: Station) -> None:
         self._station, self._store = station, station.reporter.store
-        self._folder = station.state_folder.absolute() / "models"
+        self._state, self._shelf = station.state_folder.absolute(), ModelShelf(station)
         self._lock = threading.Lock()
         self._training: BackgroundJob | None = None
         self._replay: _RunningReplay | None = None
@@ -65,12 +66,13 @@ class Teach:
         return [
             get("/teach", self._overview),
             get("/teach/pieces", self._pictured),
-            get("/teach/data-set.zip", self._data_set),
             post("/teach/training", self._start_training),
             post("/teach/cancel", self._cancel_training),
             post("/teach/replay", self._start_replay),
             post("/teach/use", self._use),
             post("/teach/roll-back", self._roll_back),
+            *self._shelf.routes(),
+            *Review(self._station).routes(),
         ]
 
     def close(self) -> None:
@@ -78,47 +80,27 @@ class Teach:
         self._end_replay()
 
     def _overview(self) -> dict[str, Any]:
-        annotations = self._store.annotations.all()
         return {
-            "models": list(self._models()),
+            "models": list(self._shelf.all()),
+            "removable": list(self._shelf.own()),
             "can_roll_back": self._station.jobs.can_roll_back,
-            "training_pieces": TRAINING_PIECES,
-            "false_alarms": sum(annotation.kind == "false_alarm" for annotation in annotations),
-            "misses": sum(annotation.kind == "miss" for annotation in annotations),
             "training": self._training and _progress(self._training),
             "replay": self._describe_replay(),
         }
 
-    def _models(self) -> dict[str, str]:
-        """What the page may choose from, by name: it never gives a path."""
-        product = self._station.product
-        taught = {card.parent.name: str(card.parent) for card in sorted(self._folder.glob(f"*/{CARD_NAME}"))}
-        return taught | {name: name for name in bundled_models()} | {product.model.name: product.settings.model}
-
-    def _model(self, name: str) -> str:
-        if (model := self._models().get(name)) is None:
-            raise SettingsError(f"The station has no model {name}.")
-        return model
-
     def _pictured(self, form: _Listing) -> list[PieceRow]:
         """The present product's newest pieces that can be inspected again."""
-        name = self._station.product.name
+        chosen = Filter(product=self._station.product.name, last_seq=form.up_to)
 
         def is_wanted(row: PieceRow) -> bool:
-            is_usable = row.product == name and row.has_pictures and row.verdict != "uninspected"
-            return is_usable and not (form.only_clear and row.defect_count)
+            return row.has_pictures and row.verdict != "uninspected" and not (form.only_clear and row.defect_count)
 
         for page in (form.limit, MAX_PAGE):  # the short list nearly always does
-            rows = [row for row in self._store.pieces(limit=page) if row.seq > form.after]
+            rows = [row for row in self._store.pieces(chosen, limit=page) if row.seq > form.after]
             found = list(filter(is_wanted, rows))
             if len(found) >= form.limit or len(rows) < page:
                 break
         return found[: form.limit]
-
-    def _data_set(self) -> Response:
-        content = zipped_data_set(self._store, self._station.product.model.card.classes)
-        name = f"{self._station.name}-marked-pieces.zip"
-        return StreamingResponse(content, media_type="application/zip", headers=attachment(name))
 
     def _start_training(self, form: _Training) -> None:
         piece_ids = list(dict.fromkeys(form.piece_ids))
@@ -127,8 +109,8 @@ class Teach:
         with self._lock:
             if self._training and self._training.is_running:
                 raise InputError("The station is being taught already. Wait for that, or cancel it.")
-            folder = unused_folder(self._folder, form.name, taken=self._models())
-            training = TrainingJob(state=self._folder.parent, folder=folder, piece_ids=piece_ids)
+            folder, outline = self._shelf.free_folder(form.name), _outline(self._station.product)
+            training = TrainingJob(state=self._state, folder=folder, piece_ids=piece_ids, outline=outline)
             self._training = BackgroundJob("flawline.web.training_job", training)
 
     def _cancel_training(self) -> None:
@@ -140,29 +122,24 @@ class Teach:
     def _start_replay(self, form: _Change) -> None:
         product = self._station.product
         present = product.settings
-        other = self._station.jobs.settings_with_model(self._model(form.model)) if form.model else present
-        marked = list(dict.fromkeys(annotation.piece_id for annotation in reversed(self._store.annotations.all())))
-        marked = [piece_id for piece_id in marked[:REPLAY_PIECES] if self._is_of(piece_id, product.name)]
+        other = self._station.jobs.settings_with_model(self._shelf.find(form.model)) if form.model else present
+        marked = list(self._store.annotations.by_piece(product.name))[:REPLAY_PIECES]
         piece_ids = list(dict.fromkeys([row.id for row in self._pictured(_Listing())] + marked))
         if not piece_ids:
             raise InputError("No piece of this product is stored with its pictures. Run some pieces first.")
         replay = Replay(
-            state=self._folder.parent,
+            state=self._state,
             present=Side(model=present.model, sensitivity=present.sensitivity, rules=present.rules),
             other=Side(model=other.model, sensitivity=form.sensitivity, rules=other.rules),
             outline=present.pieces.outline,
             piece_ids=piece_ids,
         )
         known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))
-        unnamed = _unnamed_classes(product, read_model_files(other.model)[0].classes if form.model else ())
-        about = {"change": form, "total": len(piece_ids), "known": known, "unnamed_classes": unnamed}
+        notes = _what_else_changes(product, load_model(other.model)) if form.model else []
+        about = {"change": form, "total": len(piece_ids), "known": known, "notes": notes}
         with self._lock:
             self._end_replay()
             self._replay = _RunningReplay(BackgroundJob("flawline.web.replay", replay), product, about)
-
-    def _is_of(self, piece_id: str, product: str) -> bool:
-        stored = self._store.piece(piece_id)
-        return stored is not None and stored.record.product == product
 
     def _describe_replay(self) -> dict[str, Any] | None:
         """A replay says nothing once the product that it started from has changed."""
@@ -178,22 +155,36 @@ class Teach:
             replay.job.cancel()
 
     def _use(self, form: _Change) -> dict[str, list[str]]:
-        jobs = self._station.jobs
+        jobs, before = self._station.jobs, self._station.product
         if form.model is None:
             jobs.set_sensitivity(form.sensitivity)
         else:
-            jobs.use_model(self._model(form.model))
+            jobs.use_model(self._shelf.find(form.model))
         self._end_replay()
-        product = self._station.product
-        return {"unnamed_classes": _unnamed_classes(product, product.model.card.classes if form.model else ())}
+        return {"notes": _what_else_changes(before, self._station.product.model) if form.model else []}
 
     def _roll_back(self) -> None:
         self._station.jobs.roll_back_model()
         self._end_replay()
 
 
-def _unnamed_classes(product: Product, classes: Sequence[str]) -> list[str]:
-    return product.judge.rules.uncovered_classes(classes) if product.judge.rules else []
+def _outline(product: Product) -> Outline:
+    return product.pieces.outline or product.model.card.outline
+
+
+def _what_else_changes(product: Product, model: Model) -> list[str]:
+    """What an operator would not expect of giving the product this model."""
+    notes, rules = [], product.judge.rules
+    if unnamed := rules and rules.uncovered_classes(model.card.classes):
+        notes.append(f"The grading rules do not name {', '.join(unnamed)}, so any such defect rejects the piece.")
+    if product.sensitivity:
+        notes.append(f"The sensitivity of {product.sensitivity:+g} stays with {product.model.name}: it starts from 0.")
+    if _outline(product) == "rectangle" != (product.pieces.outline or model.card.outline):
+        notes.append(
+            f"{model.name} takes pieces of any shape, so broken corners and edges are no longer looked for. "
+            "To keep that check, set the product's outline to rectangle."
+        )
+    return notes
 
 
 def _progress(job: BackgroundJob) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from flawline.inspection.sections import stored_bands
 from flawline.methods.anomaly.teaching.pictures import GoodPicture
 from flawline.methods.anomaly.teaching.summary import summary
 from flawline.methods.anomaly.teaching.training import Aims, teach
-from flawline.models.card import DataCredit
+from flawline.models.card import DataCredit, Outline
 from flawline.models.folder import save_model
 from flawline.store.store import Store
 from flawline.web.background_job import serve
@@ -35,6 +35,7 @@ class TrainingJob(BaseModel):
     state: Path
     folder: Path
     piece_ids: list[str]
+    outline: Outline = "any"  # the product's, so that a broken corner is still looked for
 
 
 def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
@@ -58,7 +59,8 @@ def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
     taught = teach(pictures, Aims(DataCredit(source="pieces stored on the station"), max(scales), rate))
     with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=training.state) as scratch:
         model = Path(scratch, training.folder.name)
-        save_model(model, taught.card.model_copy(update={"fills_picture": not has_background}), taught.payloads)
+        card = taught.card.model_copy(update={"fills_picture": not has_background, "outline": training.outline})
+        save_model(model, card, taught.payloads)
         write_durably(model / TRAINING_NAME, training.model_dump_json().encode())
         training.folder.parent.mkdir(exist_ok=True)
         model.rename(training.folder)

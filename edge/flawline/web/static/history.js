@@ -3,10 +3,10 @@
 import { addressValues, replaceValues } from "./address.js";
 import { get, withQuery } from "./api.js";
 import { gradeShares, pareto, timeline, yields } from "./charts.js";
-import { ask, button, card, empty, field, fill, h, options, table, valuesOf } from "./dom.js";
+import { ask, busy, button, card, empty, field, fill, h, options, table, valuesOf } from "./dom.js";
 import { distance, inUnits, size } from "./lengths.js";
 import { openPiece } from "./piece.js";
-import { watch } from "./status.js";
+import { status, watch } from "./status.js";
 import { VERDICTS, ZONE, badge, capital, counted, figure, number, percent, spoken, when } from "./words.js";
 
 const hoursAgo = (hours) => new Date(Date.now() - hours * 36e5);
@@ -138,8 +138,22 @@ function drawPieces(first, query) {
     more.hidden = !has_more;
   }
 
+  async function show() {
+    const found = onlyMarked.checked ? { pieces: await get("review/marked", query), has_more: false } : await get("history/pieces", query);
+    fill(list, !found.pieces.length && empty("None of these pieces is marked."));
+    add(found);
+  }
+
+  const onlyMarked = h("input", { type: "checkbox", onchange: () => busy(onlyMarked, show) });
+  const download = () => h("a", { href: withQuery("api/review/pieces.zip", { ...query, only_marked: onlyMarked.checked }), download: true }).click();
+  const askToExport = () =>
+    ask("Export for labelling", "Download", download,
+      h("p", "The pictures of the listed pieces, up to the newest 1,000, with their boxes in YOLO's layout. Each product and scale gets its own folder."));
   add(first);
-  return h("div.listing", list, more);
+  return [
+    status().screens.includes("teach") && h("div.row.apart", h("label.row.check", onlyMarked, "Only marked pieces"), button("Export for labelling", askToExport, ".small")),
+    h("div.listing", list, more),
+  ];
 }
 
 const drawPiece = (piece, hasStations) =>
@@ -147,7 +161,7 @@ const drawPiece = (piece, hasStations) =>
     h("span.row", badge(piece.verdict), piece.grade && h("b", piece.grade)),
     h("span.faint.when", `${piece.station_seq} · ${when(piece.time)}`),
     h("span.why", piece.reason && capital(inUnits(piece.reason))),
-    h("span.faint.about", [hasStations && piece.station, counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
+    h("span.faint.about", [piece.is_marked > 0 && (piece.is_reviewed ? "✓ reviewed" : "✎ marked"), hasStations && piece.station, counted(piece.defect_count, "defect"), size(piece), piece.lot && `lot ${piece.lot}`].filter(Boolean).join(" · ")));
 
 const drawAlarms = ({ alarms, choices }) =>
   alarms.length > 0 &&

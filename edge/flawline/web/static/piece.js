@@ -2,9 +2,10 @@
 
 import { addressValues, pushValues, replaceValues } from "./address.js";
 import { get, post } from "./api.js";
-import { ask, button, dialog, empty, faint, field, fill, h, options, svg, table, toast } from "./dom.js";
+import { button, dialog, empty, faint, fill, h, svg, table, toast } from "./dom.js";
 import { fact } from "./job.js";
 import { inUnits, length, size } from "./lengths.js";
+import { askForMiss, defectButtons, drawMisses, drawReview, isAllGood } from "./marking.js";
 import { pictureOf, pieceMap } from "./piece_map.js";
 import { decidingRule } from "./rule_words.js";
 import { status } from "./status.js";
@@ -14,10 +15,12 @@ const MOST_LISTED = 200;
 const GATE = { passed: "let through", diverted: "diverted", diverted_late_verdict: "diverted: verdict came late", missed: "missed the piece" };
 
 let shown = { id: null };
+let reviewQueue = []; // pieces that open in turn as each is reviewed
 
 /** The open piece is part of the address, so Back closes it, a reload keeps it, and it opens only once. */
-export function openPiece(id) {
+export function openPiece(id, queue = []) {
   if (shown.id === id) return;
+  reviewQueue = queue;
   pushValues({ ...addressValues(), piece: id });
   showAddressedPiece();
 }
@@ -32,6 +35,7 @@ export async function showAddressedPiece() {
   const leave = () => {
     if (shown !== own) return;
     shown = { id: null };
+    dispatchEvent(new Event("piececlosed"));
     if (history.state?.wasPushed) history.back();
     else replaceValues({ ...addressValues(), piece: null });
   };
@@ -46,22 +50,35 @@ export async function showAddressedPiece() {
 
 function showPiece(piece) {
   const path = `pieces/${encodeURIComponent(piece.id)}`;
-  const list = h("div.stack.defects");
-  const annotations = svg("g.annotations");
+  const [list, review, annotations] = [h("div.stack.defects"), h("div.stack"), svg("g.annotations")];
   const change = async (target, values) => {
     await post(target, values);
     showAnnotations((await get(path)).annotations);
   };
-  const actions = { add: (annotation) => change(`${path}/annotations`, annotation), remove: (annotation) => change(`annotations/${annotation.id}/remove`) };
+  const actions = {
+    add: (annotation) => change(`${path}/annotations`, annotation),
+    remove: (annotation) => change(`annotations/${annotation.id}/remove`),
+    async finish(kind) {
+      await actions.add({ kind });
+      if (!reviewQueue.includes(piece.id)) return;
+      const next = reviewQueue[reviewQueue.indexOf(piece.id) + 1];
+      if (!next) return element.close();
+      replaceValues({ ...addressValues(), piece: next });
+      await showAddressedPiece();
+    },
+  };
   const face = drawFace(piece, annotations, actions);
 
   function showAnnotations(all) {
     fill(annotations, all.filter((annotation) => annotation.box_mm).map((annotation) => svg("rect", rectangle(annotation.box_mm))));
-    fill(list, drawAnnotations(piece, all, actions), drawDefects(piece, all, actions, face));
+    fill(review, piece.annotations && drawReview(piece, all, actions));
+    fill(list, h("h3", "Defects"), drawMisses(all, actions), drawDefects(piece, all, actions, face));
   }
 
   showAnnotations(piece.annotations ?? []);
-  const element = dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), h("div.columns", list, face)], ".wide");
+  // A mark's button turns into Undo, which the second half of a double click must not press.
+  for (const part of [list, review]) part.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
+  const element = dialog(`Piece ${piece.seq}`, [drawFacts(piece), pieceMap(piece), drawCuts(piece), review, h("div.columns", list, face)], ".wide");
   const scroller = face.querySelector(".face");
   const place = (piece.defects[piece.defect_index]?.along_mm ?? 0) / piece.length_mm;
   scroller?.scrollTo(0, place * scroller.scrollHeight - scroller.clientHeight / 3);
@@ -91,18 +108,7 @@ function drawCuts({ cuts }) {
   return cuts.length > 0 && h("details", h("summary", "Cut list"), table(["Part", "From", "To", "Value"], rows));
 }
 
-function drawAnnotations(piece, annotations, { add, remove }) {
-  const allGood = annotations.find((annotation) => annotation.kind === "false_alarm" && annotation.defect_index == null);
-  const undo = (text, annotation) => h("div.row.apart.note", h("span", text), button("Undo", () => remove(annotation), ".small"));
-  const isDoubted = piece.annotations && piece.verdict === "reject" && !allGood;
-  return [
-    h("div.row.apart", h("h3", "Defects"), isDoubted && button("The whole piece is good", () => add({ kind: "false_alarm" }), ".small")),
-    allGood && undo("Marked as a good piece.", allGood),
-    annotations.filter((annotation) => annotation.kind === "miss").map((annotation) => undo(`Missed: ${spoken(annotation.label ?? "defect")}${annotation.note && ` (${annotation.note})`}`, annotation)),
-  ];
-}
-
-function drawDefects(piece, annotations, { add, remove }, face) {
+function drawDefects(piece, annotations, actions, face) {
   if (!piece.defects.length) return empty("None was found.");
   const decides = (index) => index === piece.defect_index;
   const order = [...piece.defects.keys()].sort((a, b) => decides(b) - decides(a) || piece.defects[b].length_mm - piece.defects[a].length_mm);
@@ -110,12 +116,14 @@ function drawDefects(piece, annotations, { add, remove }, face) {
     const defect = piece.defects[index];
     const annotation = annotations.find((each) => each.defect_index === index);
     const find = () => face.querySelector(`[data-index="${index}"]`)?.scrollIntoView({ block: "center", behavior: "smooth" });
-    return h(annotation ? "div.defect.struck" : "div.defect",
+    const label = annotation?.kind === "renamed" ? annotation.label : null;
+    return h(annotation?.kind === "false_alarm" || isAllGood(annotations) ? "div.defect.struck" : "div.defect",
       (piece.sections.length > 0 || defect.has_picture === true) && h("img", { src: pictureOf(piece.id, `defects/${index}`), alt: "", loading: "lazy", onclick: find }),
       h("div",
-        h("div.row", classChip(defect.class, capital(spoken(defect.subtype ?? defect.class))), decides(index) && h("span.badge", "deciding")),
+        h("div.row", classChip(label ?? defect.class, capital(spoken(label ?? defect.subtype ?? defect.class))), label && h("span.faint", `was ${spoken(defect.class)}`),
+          annotation?.kind === "confirmed" && h("span.badge.pass", "confirmed"), decides(index) && h("span.badge", "deciding")),
         faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${length(defect.along_mm)}`)),
-      piece.annotations && (annotation ? button("Undo", () => remove(annotation), ".small") : button("False alarm", () => add({ kind: "false_alarm", defect_index: index }), ".small")));
+      piece.annotations && !isAllGood(annotations) && defectButtons(index, annotation, actions));
   });
   return [rows, order.length > MOST_LISTED && faint(`The ${MOST_LISTED} largest of ${number(order.length)} are listed.`)];
 }
@@ -147,10 +155,7 @@ function drawFace(piece, annotations, actions) {
 
   onBoxDragged(face, (box) => {
     setMarking(false);
-    const classes = (status().product?.classes ?? Object.keys(piece.class_counts)).map((label) => [label, capital(spoken(label))]);
-    ask("What was missed?", "Mark it", (values) => actions.add({ kind: "miss", box_mm: box, ...values }),
-      field("Kind of defect", h("select", { name: "label" }, options(classes))),
-      field("Note", h("input", { name: "note", maxlength: 2000 })));
+    askForMiss(box, actions).catch((error) => toast(error.message, true));
   });
   return h("div.stack", h("div.row.apart", h("h3", "As inspected"), showing, hint, piece.annotations && toggle), h("div.face", face));
 }

@@ -7,7 +7,7 @@ export const SCREENS = {
   live: screen("Live", "./live.js", "live", "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12zM9 12a3 3 0 1 0 6 0 3 3 0 1 0-6 0"),
   stations: screen("Stations", "./stations.js", "stations", "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z"),
   history: screen("History", "./history.js", "history", "M4 20h16M7 16v-5M12 16V5M17 16V8"),
-  teach: screen("Teach", "./teach.js", "teach", "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5"),
+  teach: screen("Teach", "./teach/teach.js", "teach", "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5"),
   identify: screen("Identify", "./species/identify.js", "identify", "M4 10.5a6.5 6.5 0 1 0 13 0 6.5 6.5 0 1 0-13 0M15.5 15.5L21 21"),
   specimens: screen("Specimens", "./species/specimens.js", "specimens", "M6 3h12v18H6zM9 8h6M9 12h6M9 16h4"),
   library: screen("Library", "./species/library.js", "library", "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z"),

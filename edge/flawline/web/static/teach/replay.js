@@ -1,16 +1,14 @@
 // What another model or sensitivity makes of the stored pieces, beside the present one.
 
-import { button, faint, h, table } from "./dom.js";
-import { openPiece } from "./piece.js";
-import { strip } from "./piece_map.js";
-import { badge, capital, counted, number } from "./words.js";
+import { button, faint, h, table } from "../dom.js";
+import { openPiece } from "../piece.js";
+import { strip } from "../piece_map.js";
+import { badge, capital, counted, number } from "../words.js";
 
 const SIDES = ["present", "other"];
 const MOST_SHOWN = 12;
 
-export const unnamedNote = (classes) => `The grading rules do not name ${classes.join(", ")}, so any such defect rejects the piece.`;
-
-export function drawReplay({ change, pieces, total, known, is_running, error, unnamed_classes }, use) {
+export function drawReplay({ change, pieces, total, known, is_running, error, notes }, use) {
   const name = change.model ?? `sensitivity ${number(change.sensitivity, 1)}`;
   const title = h("h2", `${capital(name)} on ${counted(total, "stored piece")}`);
   if (error) return [title, h("p.note.reject", error)];
@@ -21,7 +19,7 @@ export function drawReplay({ change, pieces, total, known, is_running, error, un
   const changed = pieces.filter(weight).sort((a, b) => weight(b) - weight(a));
   return [
     h("div.row.apart", title, button(`Use ${name}`, () => use(change), ".primary")),
-    unnamed_classes.length > 0 && h("p.note.uninspected", unnamedNote(unnamed_classes)),
+    notes.map((note) => h("p.note.uninspected", note)),
     totals,
     known.length > 0 && faint(`The model was taught from ${known.length} of these pieces, so they flatter it. Run fresh ones for a fair test.`),
     h("h3", changed.length ? `${counted(changed.length, "piece")} would differ` : "No piece would differ"),
