@@ -50,9 +50,15 @@ def test_only_reviewed_pieces_are_exported_as_truth_and_each_product_apart(open_
     assert first.piece != second.piece and shop.station.name in first.path.name
     kept = [defect.label for defect in corrected.defects[2:]]
     assert [label.name for label in first.labels] == ["worm_hole", *kept, "wane: edge"]
-    assert first.labels[-1].box_px == pytest.approx((50, 100, 150, 250), abs=6)
+    belt_px = (first.read().shape[1] - drawings[0].pixels.shape[1]) / 2
+    assert first.labels[-1].box_px == pytest.approx((50 + belt_px, 100, 150 + belt_px, 250), abs=6)
     true_centres = np.array([np.reshape(defect.box_px, (2, 2)).mean(axis=0) for defect in drawings[0].defects])
-    assert np.abs(true_centres - np.reshape(first.labels[0].box_px, (2, 2)).mean(axis=0)).max(axis=1).min() < 15
+    assert (
+        np.abs(true_centres + np.array([belt_px, 0]) - np.reshape(first.labels[0].box_px, (2, 2)).mean(axis=0))
+        .max(axis=1)
+        .min()
+        < 15
+    )
     assert good.defects and second.is_clear
     assert f"{folder.name} --mm-per-px 0.24 --start-from lumber" in (folder / "README.md").read_text()
 
@@ -126,12 +132,10 @@ def test_pieces_are_reviewed_from_the_queue_and_found_again_in_history(open_shop
     page.get_by_label("Kind of defect").select_option("worm_hole")
     press(page, "Mark it")
     expect(page.locator(".defects")).to_contain_text("Missed: worm hole")
-    page.screenshot(path="/tmp/teach1.png")
     press(page, "Finish the review")
     expect(page.get_by_role("heading", name=f"Piece {records[queue[1]].seq}")).to_be_visible()
     press(page, "Close")
     expect(page.locator("main")).to_contain_text("1 piece reviewed")
-    page.screenshot(path="/tmp/teach2.png", full_page=True)
     annotations = shop.station.reporter.store.annotations.of_piece(record.id)
     assert [each.kind for each in annotations] == ["confirmed", "false_alarm", "renamed", "miss", "reviewed"]
     assert annotations[3].box_mm[::2] == pytest.approx((0.1 * record.width_mm, 0.3 * record.width_mm), abs=0.5)
@@ -141,5 +145,4 @@ def test_pieces_are_reviewed_from_the_queue_and_found_again_in_history(open_shop
     expect(page.locator(".piece")).to_have_count(1)
     page.locator(".piece", has_text="reviewed").click()
     expect(page.get_by_role("dialog")).to_contain_text("Reviewed: its defects are as listed")
-    page.screenshot(path="/tmp/teach3.png")
     assert_fits_the_screen(page)

@@ -155,7 +155,7 @@ class JobManager:
         def is_it(model: str | None) -> bool:
             return model is not None and Path(model).resolve() == folder.resolve()
 
-        with self._lock:
+        with self.lock:
             for name, settings in self.settings.products.items():
                 if is_it(settings.model) or is_it(self._changes(name).applied_to(settings).model):
                     raise SettingsError(f"Product {name} uses {folder.name}. Give it another model first.")
