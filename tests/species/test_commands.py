@@ -105,6 +105,8 @@ def test_enrol_and_identify_from_the_camera(oak, tmp_path):
     assert "Added 1 photo" in flawline("enrol", "-m", library, "--camera", rig, "--shots", 1, "--species", "oak").output
     save(oak, np.rot90(photo("drawn oak")))
     assert flawline("identify", "-m", library, "--camera", rig).stdout.startswith("camera 1: oak")
+    checked = flawline("check", rig)
+    assert checked.exit_code == 0 and "A library of 1 species" in checked.stdout
 
 
 def test_the_papers_method_can_be_asked(library):

@@ -108,7 +108,7 @@ def build_the_library(page):
 
 def mend_the_library(page):
     go(page, "Library")
-    species = page.locator(".entry")
+    species = page.locator(".wood-row")
     expect(species.nth(2)).to_contain_text("Easily confused with Rosewood")
     assert_fits_the_screen(page)
     species.nth(2).tap()
@@ -167,7 +167,7 @@ def check_the_first_log(page):
 
 def correct_the_records(page):
     go(page, "Specimens")
-    specimens = page.locator(".entry")
+    specimens = page.locator(".wood-row")
     for row, action, confirm in (2, "Correct", "Save the correction"), (0, "Void", "Void the record"):
         specimens.nth(row).tap()
         assert_fits_the_screen(page)
@@ -203,6 +203,6 @@ def test_a_station_has_all_three_screens_under_one_tab(open_shop, visit):
     save_as(page, Log="belt")
     assert_fits_the_screen(page)
     go(page, "Specimens")
-    expect(page.locator(".entry .badge")).to_have_text("unknown")
+    expect(page.locator(".wood-row .badge")).to_have_text("unknown")
     go(page, "Library")
-    expect(page.locator(".entry")).to_contain_text("Oak1 photo")
+    expect(page.locator(".wood-row")).to_contain_text("Oak1 photo")

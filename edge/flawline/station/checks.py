@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -26,6 +27,7 @@ from flawline.hardware.streams import check_gstreamer
 from flawline.hardware.wiring import build_camera
 from flawline.inspection.pipeline import Inspecting
 from flawline.mqtt.client import MqttClient
+from flawline.species.library import Library, is_library
 from flawline.station.choices import Changes, Choices
 from flawline.station.jobs import other_classes
 from flawline.station.product import Product, load_product
@@ -108,6 +110,9 @@ def _changes(settings: StationSettings, name: str) -> Changes:
 
 def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str:
     in_file, chosen = settings.products[name], product_in_force(settings, name)
+    if is_library(folder := Path(in_file.model)):
+        check_lamps(profile := load_profile(in_file.profile), settings.lamps)
+        return f"A library of {Library(folder).edition.species_count} species; profile {profile.name}."
     changes = _changes(settings, name)
     product = load_product(name, chosen, other_classes(settings, name, changes), load_profile)
     check_lamps(product.profile, settings.lamps)

@@ -6,7 +6,7 @@ import { counted } from "../words.js";
 import { chooser, photo, plain, referenceAt, showError, suggestions, text, underSpecies } from "./shared.js";
 
 export function library() {
-  const [notes, list, removed] = [h("div.stack"), h("div.stack.entries", h("progress")), h("div.stack")];
+  const [notes, list, removed] = [h("div.stack"), h("div.stack.wood-rows", h("progress")), h("div.stack")];
 
   async function load() {
     const known = await get("library");
@@ -34,7 +34,7 @@ function adviceOf({ review }) {
 }
 
 function drawRow(species, onclick) {
-  return h("button.entry", { type: "button", onclick },
+  return h("button.wood-row", { type: "button", onclick },
     h("img", { src: referenceAt(species.photos[0].id), alt: "", loading: "lazy" }),
     h("span", h("b", plain(species.name)),
       h("span.faint", [...species.other_names, counted(species.photos.length, "photo")].join(" · ")),

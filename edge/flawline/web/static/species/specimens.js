@@ -22,7 +22,7 @@ function startOf(day, daysLater = 0) {
 
 export function specimens(signal) {
   const chosen = addressValues();
-  const [summary, list, more] = [h("div.row.apart"), h("div.stack.entries"), button("Show more", () => load(list.children.length))];
+  const [summary, list, more] = [h("div.row.apart"), h("div.stack.wood-rows"), button("Show more", () => load(list.children.length))];
   const lots = h("select", { name: "lot" }, options([["", "All"], ...(chosen.lot ? [[chosen.lot, chosen.lot]] : [])], chosen.lot));
   const filters = h("form.fields.search", { oninput: onChange, onsubmit: (event) => event.preventDefault() },
     field("Lot", lots),
@@ -74,7 +74,7 @@ function drawSummary(total, { disagrees, voided = 0 }, search) {
 function drawRow(specimen, onclick) {
   const { species, declared, outcome } = specimen;
   const facts = [when(specimen.time), specimen.lot, specimen.amendments.length > 0 && outcome !== "voided" && "corrected"];
-  return h(`button.entry${["disagrees", "voided"].includes(outcome) ? `.${outcome}` : ""}`, { type: "button", onclick },
+  return h(`button.wood-row${["disagrees", "voided"].includes(outcome) ? `.${outcome}` : ""}`, { type: "button", onclick },
     specimen.photos.length > 0 && h("img", { src: photoAt(specimen, 0), alt: "", loading: "lazy" }),
     h("span", h("span.row.apart", h("b", specimen.specimen ?? "No name"), badge(outcome)),
       h("span.found", `${plain(species ?? "unknown")}${declared && outcome !== "agrees" ? `, declared as ${declared}` : ""}`),
