@@ -40,7 +40,7 @@ def _moment(text: str) -> datetime:
 @click.option(
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A .csv file, or .html for the report."
 )
-@click.option("--rows", type=click.Choice(["pieces", "defects", "lots", "identifications"]), default="pieces")
+@click.option("--rows", type=click.Choice(["pieces", "defects", "cuts", "lots", "identifications"]), default="pieces")
 @click.option("--separator", type=click.Choice(list(_SEPARATORS)), default="comma", help="With semicolon, 1,5 for 1.5.")
 @click.option(
     "--since", type=_moment, metavar="TIME", help="Local time, such as 2027-01-02T06:00, or 8h for 8 hours ago."
@@ -69,6 +69,7 @@ def command(
 
     Without --output, CSV goes to standard output.
     """
+    from flawline.reports.cuts import tickets
     from flawline.reports.exports import csv_chunks
     from flawline.reports.presentation import Presentation
     from flawline.store.store import Store
@@ -93,7 +94,9 @@ def command(
         shown = Presentation(units=found.units)
         damaged: set[int] = set()
         store.on_damaged = damaged.add
-        if output and output.suffix.lower() in _PAGES:
+        if output and output.suffix.lower() in _PAGES and rows == "cuts":
+            _write(output, [tickets(store, store.records(chosen), shown).encode()])
+        elif output and output.suffix.lower() in _PAGES:
             _write(output, [_page(store, chosen, found).encode()])
         elif output:
             _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown))

@@ -39,6 +39,7 @@ class CuttingSettings(Settings):
     kerf_mm: float = Field(Saw.kerf_mm, ge=0, le=50)
     end_trim_mm: float = Field(Saw.end_trim_mm, ge=0, le=1000)
     clearance_mm: float = Field(5, ge=0, le=200)
+    count_rejects: bool = False  # whether rejected boards are sawn too, so that their parts count against the order
 
 
 class DirtSettings(Settings):
@@ -63,6 +64,7 @@ class Judge:
         self.parts: Sequence[Part] = ()
         self.parts_file: Path | None = None
         self.parts_hash: str | None = None
+        self._counts_rejects = bool(settings.cutting and settings.cutting.count_rejects)
         if cutting := settings.cutting:
             groups = self.rules.groups if self.rules else {}
             others = [label for label in (*OF_ANY_MODEL, *other_classes) if label not in {*classes, *groups}]
@@ -86,11 +88,12 @@ class Judge:
             self.rules.check_spelling(self._classes, others, str(self.settings.rules))
 
     def judge(self, piece: Piece, tally: Tally) -> Judgement:
-        """Plans only parts that the lot still wants, and counts them."""
+        """Plans only parts that the lot still wants, and counts those of a board that is to be sawn."""
         if not self.parts_file:
             return self.preview(piece)
         judgement = self._decide(piece, tally.still_wanted(self.parts_file, self.parts))
-        tally.add(self.parts_file, judgement.cuts)
+        if judgement.verdict == "pass" or (judgement.verdict == "reject" and self._counts_rejects):
+            return replace(judgement, order_id=tally.add(self.parts_file, judgement.cuts))
         return judgement
 
     def preview(self, piece: Piece) -> Judgement:

@@ -23,4 +23,5 @@ class Judgement:
     defect_index: int | None = None  # into `defects`: the one that decided
     cuts: tuple[Cut, ...] = ()
     cut_yield: float | None = None  # the share of the length that became parts
+    order_id: str | None = None  # of the order that the cuts count against
     dirt: DirtCount | None = None

@@ -2,15 +2,17 @@
 
 import hashlib
 import logging
+import threading
+import uuid
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from flawline.errors import DeviceError, InputError
 from flawline.files.durable import write_durably
@@ -21,9 +23,13 @@ from flawline.grading.judgement import Cut
 _DISK = ThreadPoolExecutor(1, "tally")
 
 
-class _Saved(BaseModel):
+class _Order(BaseModel, frozen=True):
+    """One list of parts during one lot."""
+
     format: Literal[1] = 1
-    made: dict[str, int] = {}
+    id: str = Field(default_factory=lambda: uuid.uuid4().hex[:16])  # a lot's name may be used twice
+    made: dict[str, int] = {}  # planned, less what the saw gave back
+    sawn: dict[str, int] = {}  # of those, confirmed at the saw
     follows_moves: bool = False
 
 
@@ -32,81 +38,103 @@ class Tally:
 
     def __init__(self, state: Path) -> None:
         self._folder = state / "parts-made"
-        self._made: dict[Path, Counter[str]] = {}  # each is replaced, never changed, so any thread may read it
-        self._written: dict[Path, Counter[str]] = {}
+        self._orders: dict[Path, _Order] = {}  # each is replaced, never changed, so any thread may read it
+        self._written: dict[Path, _Order] = {}
+        self._counting = threading.Lock()
         self._is_over = False
 
     def load(self, parts_file: Path) -> None:
         """Call it before counting for that file."""
-        if parts_file not in self._made:
-            self._made[parts_file] = self._written[parts_file] = _DISK.submit(self._read, parts_file).result()
+        if parts_file not in self._orders:
+            order = _DISK.submit(self._read, parts_file).result()
+            self._written[parts_file] = self._orders.setdefault(parts_file, order)
 
     def carry(self, earlier: Path, parts_file: Path) -> None:
         """For a list of parts that has moved to another path."""
         if earlier != parts_file:
             self.load(earlier)
-            self._made[parts_file] = self._made[earlier]
+            self._orders[parts_file] = self._orders[earlier]
             _DISK.submit(self._write, parts_file).result()
 
     def adopt(self, parts_file: Path, parts: Sequence[Part], others: Collection[Path]) -> None:
         """Finds the count of a list that was moved while version 0.1.0 had it, by the names of its parts."""
         names, taken = {part.name for part in parts}, set(map(self._path, others))
-        if parts_file in self._made or self._path(parts_file).exists():
+        if parts_file in self._orders or self._path(parts_file).exists():
             return
         for path in sorted(set(self._folder.glob("*.json")) - taken):
             with suppress(OSError, ValidationError):
-                saved = _Saved.model_validate_json(path.read_bytes())
+                saved = _Order.model_validate_json(path.read_bytes())
                 if not saved.follows_moves and saved.made and saved.made.keys() <= names:
                     path.rename(self._path(parts_file))
                     return
 
     def made(self, parts_file: Path) -> Counter[str]:
-        return self._made[parts_file]
+        return Counter(self._orders[parts_file].made)
+
+    def sawn(self, parts_file: Path) -> Counter[str]:
+        return Counter(self._orders[parts_file].sawn)
 
     def still_wanted(self, parts_file: Path, parts: Sequence[Part]) -> list[Part]:
-        made = self._made[parts_file]
+        made = self.made(parts_file)
         return [
             part if part.quantity is None else replace(part, quantity=max(part.quantity - made[part.name], 0))
             for part in parts
         ]
 
-    def add(self, parts_file: Path, cuts: Iterable[Cut]) -> None:
-        self._made[parts_file] = self._made[parts_file] + Counter(cut.part for cut in cuts)
+    def add(self, parts_file: Path, cuts: Iterable[Cut]) -> str:
+        """Returns the id of the order that they now count against."""
+        self._count(parts_file, Counter(cut.part for cut in cuts), {})
         _DISK.submit(self._write, parts_file)
+        return self._orders[parts_file].id
+
+    def correct(self, parts_file: Path, order_id: str, made: Mapping[str, int], sawn: Mapping[str, int]) -> None:
+        """Adds amounts that may be negative, unless that order is over. Returns once they are on the disk."""
+        self.load(parts_file)
+        if self._orders[parts_file].id == order_id:
+            self._count(parts_file, made, sawn)
+            _DISK.submit(self._write, parts_file).result()
 
     def next_lot(self) -> "Tally":
         """This one goes on counting, in memory only, for a board of its lot that is still in view."""
         self._is_over = True
         following = Tally(self._folder.parent)
-        following._made = {parts_file: Counter() for parts_file in self._made}
+        following._orders = {parts_file: _Order() for parts_file in list(self._orders)}
         _DISK.submit(self._erase)
         return following
+
+    def _count(self, parts_file: Path, made: Mapping[str, int], sawn: Mapping[str, int]) -> None:
+        with self._counting:
+            counts = {"made": self.made(parts_file), "sawn": self.sawn(parts_file)}
+            counts["made"].update(made)
+            counts["sawn"].update(sawn)
+            positive = {name: dict(+count) for name, count in counts.items()}
+            self._orders[parts_file] = self._orders[parts_file].model_copy(update=positive)
 
     def _path(self, parts_file: Path) -> Path:
         return self._folder / f"{hashlib.sha256(bytes(parts_file)).hexdigest()[:16]}.json"
 
-    def _read(self, parts_file: Path) -> Counter[str]:
+    def _read(self, parts_file: Path) -> _Order:
         path = self._path(parts_file)
         try:
-            return Counter(_Saved.model_validate_json(path.read_bytes()).made)
+            return _Order.model_validate_json(path.read_bytes())
         except FileNotFoundError:
-            return Counter()
+            return _Order()
         except (OSError, ValidationError):
             raise InputError(f"{path}: cannot be read. Delete it to count the parts made from zero.") from None
 
     def _write(self, parts_file: Path) -> None:
-        made = self._made[parts_file]
-        if not self._is_over and made != self._written.get(parts_file) and _save(self._path(parts_file), made):
-            self._written[parts_file] = made
+        order = self._orders[parts_file]
+        if not self._is_over and order != self._written.get(parts_file) and _save(self._path(parts_file), order):
+            self._written[parts_file] = order
 
     def _erase(self) -> None:
         for path in list(self._folder.glob("*.json")):
-            _save(path, Counter())
+            _save(path, _Order())
 
 
-def _save(path: Path, made: Counter[str]) -> bool:
+def _save(path: Path, order: _Order) -> bool:
     try:
-        write_durably(path, _Saved(made=made, follows_moves=True).model_dump_json().encode())
+        write_durably(path, order.model_copy(update={"follows_moves": True}).model_dump_json().encode())
     except DeviceError as error:  # the store raises the alarm for a full disk
         logging.getLogger(__name__).warning("%s", error)
         return False

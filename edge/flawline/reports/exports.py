@@ -6,13 +6,12 @@ import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import datetime, timezone
 from itertools import islice
 from typing import Any, Final
 
-import jinja2
-
 from flawline.errors import SettingsError
+from flawline.reports import cuts
+from flawline.reports.pages import render
 from flawline.reports.presentation import AS_STORED, Presentation
 from flawline.store.store import MAX_PAGE, Store
 from flawline.store.totals import Filter
@@ -56,7 +55,7 @@ def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation
     """One HTML page that needs no other file and no script."""
     if chosen.last_seq is None:  # or its tables would disagree while the belt runs
         chosen = replace(chosen, last_seq=store.last_seq())
-    return _page(
+    return render(
         "shift_report.html",
         shown,
         station=station,
@@ -83,16 +82,6 @@ def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
     for piece in store.pieces(replace(chosen, verdict="uninspected"), limit=MAX_PAGE):
         alike.setdefault(re.sub(r"[\d.]+", "", piece.reason or ""), []).append(piece.reason or "")
     return sorted(((reasons[0], len(reasons)) for reasons in alike.values()), key=lambda line: -line[1])
-
-
-def _page(template: str, shown: Presentation = AS_STORED, **values: Any) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("flawline.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters["local"] = lambda moment: f"{shown.time(moment):%Y-%m-%d %H:%M}"
-    pages.filters["percent"] = lambda share: "–" if share is None else f"{share:.1%}"
-    pages.filters["number"] = lambda value, places=0: "–" if value is None else f"{value:,.{places}f}".replace(",", " ")
-    return pages.get_template(template).render(made=shown.time(datetime.now(timezone.utc)), shown=shown, **values)
 
 
 def _with_rests(rows: Rows) -> Rows:
@@ -141,6 +130,14 @@ def _defects(store: Store, chosen: Filter) -> Rows:
                 yield *of_piece, *(defect[name] for name in _DEFECT)
 
 
+def _cuts(store: Store, chosen: Filter) -> Rows:
+    yield *_PIECE, *cuts.COLUMNS
+    for record in cuts.with_outcomes(store, store.records(chosen)):
+        of_piece = [record.get(name) for name in _PIECE]
+        for cut in record["cuts"]:
+            yield *of_piece, *(cut[name] for name in cuts.COLUMNS)
+
+
 def _lots(store: Store, chosen: Filter) -> Rows:
     dirt, grades = store.dirt_by_lot(chosen), store.choices().grades
     yield "lot", *_LOT, *(f"grade_{grade}" for grade in grades), "dirt_mm2_per_m2", "dirt_mm2_per_kg"
@@ -157,5 +154,6 @@ def _lots(store: Store, chosen: Filter) -> Rows:
 TABLES: dict[str, Callable[[Store, Filter], Rows]] = {
     "pieces": _pieces,
     "defects": _defects,
+    "cuts": _cuts,
     "lots": _lots,
 }

@@ -32,6 +32,12 @@ class Presentation:
         value, unit = (length_m * 1000 / MM_PER_UNIT["ft"], "ft") if self.units == "inch" else (length_m, "m")
         return f"{value:,.{places}f} {unit}".replace(",", " ")
 
+    def length(self, length_mm: float, places: int = 1) -> str:
+        """Millimetres come without their unit."""
+        if self.units == "inch":
+            return format_length(length_mm, "in", denominator=32 if places else 16)
+        return f"{round(length_mm, places):g}"
+
     def sentence(self, text: str) -> str:
         """With its millimetres in these units."""
         values = {float(found[2]) for found in _IN_TEXT.finditer(text)}

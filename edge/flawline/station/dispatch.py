@@ -11,6 +11,7 @@ from flawline.station.gate import Gate
 from flawline.station.jobs import Job
 from flawline.station.live import Verdicts
 from flawline.station.reporter import Reporter
+from flawline.store.saw import Outcome
 from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
 from flawline.tracking.view import View
 from flawline.types import Verdict
@@ -52,7 +53,8 @@ class Dispatch:
     def _decide(self, piece: Piece, job: Job) -> None:
         judgement = _judge(piece, job)
         time = self._clock.utc() - timedelta(seconds=max(self._clock.now_s() - piece.seen_s, 0))
-        kept = self._reporter.report_piece(piece, judgement, time, job.provenance, wait=self._may_wait)
+        saw = self._way_to_saw(judgement) if job.product.judge.parts_file else None
+        kept = self._reporter.report_piece(piece, judgement, time, job.provenance, self._may_wait, saw)
         if self._gate:
             self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
         self.verdicts.add(piece, judgement, time)
@@ -61,6 +63,10 @@ class Dispatch:
         self.last_reason = judgement.reason or ""
         self.unseen_in_a_row = self.unseen_in_a_row + 1 if judgement.verdict == "uninspected" else 0
         self.last_piece = self._clock.now_s(), judgement.verdict
+
+    def _way_to_saw(self, judgement: Judgement) -> Outcome:
+        """With no gate every board gets there, and the queue must keep step with the pile."""
+        return "waiting" if judgement.order_id or not self._gate else "diverted"
 
 
 def _judge(piece: Piece, job: Job) -> Judgement:

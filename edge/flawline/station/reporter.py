@@ -26,6 +26,7 @@ from flawline.reporting.stamps import Stamper
 from flawline.store import outbox
 from flawline.store.recorder import Event, GateOutcome, Recorder
 from flawline.store.records import Judged, Provenance
+from flawline.store.saw import Outcome
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
 from flawline.store.taken_files import FileNews
@@ -85,11 +86,17 @@ class Reporter:
         return self._publisher.sender.delivered["piece"] if self._publisher else 0
 
     def report_piece(
-        self, piece: Piece, judgement: Judgement, time: datetime, provenance: Provenance, wait: bool = False
+        self,
+        piece: Piece,
+        judgement: Judgement,
+        time: datetime,
+        provenance: Provenance,
+        wait: bool = False,
+        saw: Outcome | None = None,
     ) -> bool:
         """False if the record cannot be kept. It waits for the disk only if told to."""
         self._on_their_way.append((piece.id, provenance))
-        return self._recorder.add_piece(Judged(piece, judgement, time, provenance), wait)
+        return self._recorder.add_piece(Judged(piece, judgement, time, provenance, saw), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
         alarm = AlarmMessage(code=code, message=valid_text(message), active=active, **self._stamp())

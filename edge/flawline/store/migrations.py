@@ -84,6 +84,15 @@ _REVIEWS = """
     CREATE TABLE class_numbers (id INTEGER PRIMARY KEY, product TEXT, name TEXT, UNIQUE (product, name))
 """
 
+# `press` numbers the operator's reports, so that the last one can be undone.
+_SAW_AND_PLC = """
+    CREATE TABLE saw (seq INTEGER PRIMARY KEY, order_id TEXT, outcome TEXT, parts TEXT,
+        spoiled TEXT NOT NULL DEFAULT '[]', press INT);
+    CREATE INDEX saw_waiting ON saw (seq) WHERE outcome = 'waiting';
+    CREATE INDEX saw_by_press ON saw (press) WHERE press NOT NULL;
+    CREATE TABLE plc_queue (seq INTEGER PRIMARY KEY, time_ms INT, registers BLOB)
+"""
+
 _MONTHS_AND_POOLED_TOTALS = ";".join(
     f"""INSERT INTO {table} SELECT {new_ms}, start_ms / {new_ms} * {new_ms}, lot_id * ({new_ms} > 0), verdict, grade,
         label, min(first_seq), max(last_seq), sum(pieces), sum(defects), sum(defect_mm2), sum(length_mm),
@@ -101,6 +110,7 @@ _FORMAT_2 = ";".join(
         _LOTS_BY_PRODUCT_AND_STATION,
         _EVENTS_BY_LOT,
         _REVIEWS,
+        _SAW_AND_PLC,
     ]
 )
 

@@ -16,6 +16,7 @@ from flawline.store.database import DamagedStoreError
 from flawline.store.image_archive import ImageArchive, Place, pack_entry
 from flawline.store.records import Judged, insert_piece, pictured_defects, piece_message
 from flawline.store.retention import Retention, free_space
+from flawline.store.saw import add_board
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
 from flawline.store.store import Store
@@ -202,6 +203,8 @@ class Recorder:
         pictured = pictured_defects(judged, self._pictures_sent) if place else []
         record = piece_message(judged, pictured, seq=seq, series=self.series, **self._stamper.stamp(judged.time))
         insert_piece(sql, seq, record, judged.judgement.dirt, self._run_s, place)
+        if judged.saw:
+            add_board(sql, record, judged.judgement.order_id, judged.saw)
         if self._sends:
             outbox.enqueue(sql, [outbox.Key("piece", seq), *(outbox.Key("image", seq, index) for index in pictured)])
         self._untrimmed_bytes += 1000 + _weight(judged)

@@ -16,6 +16,7 @@ from flawline.grading.judgement import Judgement
 from flawline.inspection.piece import Defect, Piece
 from flawline.reporting.messages import PieceMessage, valid_text
 from flawline.store.image_archive import Place
+from flawline.store.saw import Outcome
 from flawline.store.totals import ORIGIN, origin_of, to_ms
 
 _SIZES_MM = ("along_mm", "across_mm", "length_mm", "width_mm", "start_mm", "end_mm", "left_mm", "right_mm")
@@ -43,6 +44,7 @@ class Judged:
     judgement: Judgement
     time: datetime
     provenance: Provenance
+    saw: Outcome | None = None  # None: its product plans no cuts
 
 
 def pictured_defects(judged: Judged, most: int) -> list[int]:

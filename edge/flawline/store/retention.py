@@ -76,6 +76,7 @@ class Retention:
             "gates WHERE piece_id IN (SELECT id FROM pieces WHERE seq <= ?)",
             "pieces WHERE seq <= ?",
             "records WHERE seq <= ?",
+            "saw WHERE seq <= ?",
         ):
             sql.execute(f"DELETE FROM {rows}", (up_to,))
         sql.execute(f"DELETE FROM lots WHERE id NOT IN (SELECT lot_id FROM totals WHERE span_ms = {MONTH_MS})")

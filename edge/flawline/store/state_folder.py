@@ -21,6 +21,7 @@ _KEYS = {
     "lots": "id",
     "pieces": "seq",
     "records": "seq",
+    "saw": "seq",
     "events": "n",
     "marks": "id",
     "marked_pieces": "rowid",

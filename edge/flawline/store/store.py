@@ -20,6 +20,7 @@ from flawline.store.database import FILE_NAME, Database
 from flawline.store.image_archive import ImageArchive, Place, with_entry
 from flawline.store.periods import periods
 from flawline.store.records import find_record, piece_of, read_record, unzip
+from flawline.store.saw import SawQueue
 from flawline.store.totals import (
     DAY_MS,
     HOUR_MS,
@@ -93,6 +94,7 @@ class Store:
         self.database.prepare()
         self.archive = ImageArchive(state)
         self.annotations = Annotations(self.database, self.archive)
+        self.saw = SawQueue(self.database)
         self.on_damaged: Callable[[int], None] = lambda seq: None
 
     def close(self) -> None:
@@ -143,6 +145,11 @@ class Store:
                     else:
                         yield record | {"gate": gate}
                 first = (rows[-1][0] if rows else last) + 1
+
+    def record(self, piece_id: str) -> PieceMessage | None:
+        with self.database.reading() as sql:
+            found = find_record(sql, piece_id)
+        return read_record(found[1]) if found else None
 
     def piece(self, piece_id: str) -> StoredPiece | None:
         with self.database.reading() as sql:

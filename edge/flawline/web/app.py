@@ -15,13 +15,14 @@ from flawline.web.history import History
 from flawline.web.job import job_routes
 from flawline.web.live import Camera, Status
 from flawline.web.pieces import Pieces
+from flawline.web.saw import SawScreen
 from flawline.web.server import serve_site
 from flawline.web.set_up import SetUp
 from flawline.web.settings import Settings
 from flawline.web.species.screens import station_species_routes
 from flawline.web.teach import Teach
 
-SCREENS = ("live", "history", "teach", "identify", "set-up")
+SCREENS = ("live", "saw", "history", "teach", "identify", "set-up")
 
 
 class Page:
@@ -36,6 +37,7 @@ class Page:
         self.routes: list[Route] = [
             *self.status.routes(),
             *job_routes(station),
+            *SawScreen(station).routes(),
             *Pieces(store).routes(),
             *History(store, station.name, self._grade_order, lambda: station.jobs.settings.units).routes(),
             *self._set_up.routes(),

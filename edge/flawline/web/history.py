@@ -51,7 +51,7 @@ class _Listing(Chosen):
 
 
 class _Export(Chosen):
-    rows: Literal["pieces", "defects"] = "pieces"
+    rows: Literal["pieces", "defects", "cuts"] = "pieces"
     separator: Literal[",", ";"] = ","
 
 

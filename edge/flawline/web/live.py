@@ -91,9 +91,10 @@ class Status:
             rows = station.reporter.store.pieces(limit=_RECENT_PIECES)
         except DeviceError:  # its alarm tells
             rows = []
+        plans_cuts = any(product.cutting for product in station.jobs.settings.products.values())
         status = {
             "station": station.name,
-            "screens": self._screens,
+            "screens": [name for name in self._screens if name != "saw" or plans_cuts],
             "units": station.jobs.settings.units,
             "state": station.state(),
             "is_calibrating": self._is_calibrating(),

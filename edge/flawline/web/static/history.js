@@ -88,7 +88,7 @@ function showChoices(menu, names) {
 function askForCsv(query) {
   const separators = [[",", "Commas, and decimal points"], [";", "Semicolons, and decimal commas"]];
   ask("Download CSV", "Download", (values) => h("a", { href: withQuery("api/history/export.csv", { ...query, ...values }), download: true }).click(),
-    field("One row for each", h("select", { name: "rows" }, options([["pieces", "Piece"], ["defects", "Defect"]]))),
+    field("One row for each", h("select", { name: "rows" }, options([["pieces", "Piece"], ["defects", "Defect"], ["cuts", "Planned part"]]))),
     field("My spreadsheet uses", h("select", { name: "separator" }, options(separators, number(1.5, 1).includes(",") ? ";" : ","))));
 }
 

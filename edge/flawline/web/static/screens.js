@@ -5,6 +5,7 @@ const screen = (label, file, name, icon) => ({ label, icon, load: async () => (a
 
 export const SCREENS = {
   live: screen("Live", "./live.js", "live", "M2 12s4-7 10-7 10 7 10 7-4 7-10 7S2 12 2 12zM9 12a3 3 0 1 0 6 0 3 3 0 1 0-6 0"),
+  saw: screen("Saw", "./saw.js", "saw", "M3 17l3-3v3l3-3v3l3-3v3l3-3V7L3 10zM15 7h6v9h-6z"),
   stations: screen("Stations", "./stations.js", "stations", "M4 4h7v7H4zM13 4h7v7h-7zM4 13h7v7H4zM13 13h7v7h-7z"),
   history: screen("History", "./history.js", "history", "M4 20h16M7 16v-5M12 16V5M17 16V8"),
   teach: screen("Teach", "./teach/teach.js", "teach", "M2 9l10-5 10 5-10 5zM6 11.5V16c3 3 9 3 12 0v-4.5"),

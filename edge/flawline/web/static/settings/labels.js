@@ -44,6 +44,7 @@ const LABELS = {
   kerf_mm: ["Saw kerf"],
   end_trim_mm: ["Trim from each end"],
   clearance_mm: ["Keep clear of a defect by"],
+  count_rejects: ["Rejected boards are sawn too", "Their parts then count against the order."],
   "cutting.unit": ["Unit of a list that states none"],
   dirt: ["Count dirt"],
   grammage_g_m2: ["Grammage, g/m²"],
