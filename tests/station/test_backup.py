@@ -48,6 +48,8 @@ def saved(tmp_path_factory):
         eventually(lambda: shop.station is not first)
         shop.wait_until_up()
         status = shop.api.get("status").json()
+        shop.station.resume()
+        assert shop.run(1)[0].series != later.series  # or dashboards would see its number twice
     return SimpleNamespace(
         root=root, archive=root / "all.zip", records=records, later=later, status_after_restore=status
     )

@@ -49,12 +49,14 @@ def test_the_guide_leads_a_phone_from_a_code_to_a_graded_board(open_workshop, vi
     press(page, "Sign in")
     press(page, "Webcam")
     expect(page.locator(".view img")).to_be_visible()
+    press(page, "Turn the picture")
+    expect(page.get_by_role("button", name="Turn the picture")).to_be_enabled()
     press(page, "Next")
     page.get_by_label("Softwood boards").check()
     press(page, "Next")
     page.get_by_label("Inches").check()
     press(page, "Next")
-    expect(page.get_by_label("Fastest belt speed in ft/min")).to_be_visible()
+    expect(page.get_by_label("Fastest belt speed in ft/min")).to_have_value("98.4")
     page.reload()
     press(page, "Start calibration")
     for number in range(1, 7):
@@ -71,7 +73,7 @@ def test_the_guide_leads_a_phone_from_a_code_to_a_graded_board(open_workshop, vi
     record = shop.run(3)[-1]
     assert (record.grade, record.width_mm) == ("A", pytest.approx(100, abs=1))
     expect(page.locator(".verdict")).to_contain_text(re.compile(r"PassGradeA.* 11 \d+/\d+″ × 3 \d+/\d+″"))
-    assert "units: inch" in shop.file.read_text()
+    assert all(line in shop.file.read_text() for line in ("units: inch", "belt_moves: right"))
     assert stat.S_IMODE(shop.file.stat().st_mode) == 0o600
 
 

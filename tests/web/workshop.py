@@ -1,5 +1,6 @@
 """`flawline run` on a thread, with a real station file and a simulated camera in place of the USB one."""
 
+import math
 import threading
 import time
 from dataclasses import replace
@@ -94,6 +95,9 @@ class Workshop:
         eventually(lambda: self._judged() >= self._wanted)
         judged = reversed(self.station.verdicts.newest_first[:count])
         return [eventually(lambda each=each: store.piece(each.id)).record for each in judged]
+
+    def run_to_the_end(self):
+        self._wanted = math.inf
 
     def _judged(self):
         return len(self.station.verdicts.newest_first)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from flawline.cli.options import Positive
+from flawline.cli.options import Length, Positive
 from flawline.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from flawline.station.settings import ProductSettings, StationSettings
 
 _SPEED = Positive(1, 50_000)
+_LINE = Length(10, 3000)
 _USUAL_SPEED_MM_S = 500.0
 _PREVIEW_EVERY_S = 0.3
 _PATH = click.Path(path_type=Path)
@@ -40,7 +41,7 @@ _PATH = click.Path(path_type=Path)
     type=click.Choice(["gamma", "srgb", "bt709", "linear"]),
     help="The camera's tone curve. By default it is measured, or taken to be a gamma of 2.2.",
 )
-@click.option("--line-mm", type=Positive(10, 3000), help="The measured length of the target's line.")
+@click.option("--line-mm", type=_LINE, help="The measured length of the target's line: 150, or 5 29/32 in.")
 @click.option("--preview", type=_PATH, help="Keep this JPEG file up to date with what the camera sees.")
 @click.option("--yes", "-y", is_flag=True, help="Do not wait between steps: for recordings and the simulator.")
 @click.option("--simulate", is_flag=True, help="Try it on a simulated camera with a poor lens.")
@@ -100,7 +101,7 @@ class _Guide:
         click.echo(click.wrap_text(step.instruction, 100))
         answer = self._line_mm or calibration.known_answer
         if step.question and self.waits:
-            answer = click.prompt(step.question, default=answer, type=float)
+            answer = click.prompt(step.question, default=answer, type=_LINE)
         elif step.question and answer is None:
             raise SettingsError("Give the measured length of the target's line with --line-mm.")
         elif self.waits:

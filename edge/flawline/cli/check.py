@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from flawline.cli.options import Positive
+from flawline.cli.options import Length, Positive
 
 if TYPE_CHECKING:
     from flawline.hardware.contract import Result
@@ -20,7 +21,7 @@ _COLOURS = {"ok": "green", "failed": "red", "skipped": "yellow", "mind": "yellow
 @click.option("--hardware", is_flag=True, help="Instead, try each device for real, with your help. Needs no profile.")
 @click.option("--unattended", is_flag=True, help="With --hardware: leave out the trials that need a person.")
 @click.option("--speed", type=Positive(1, 50_000), help="The fastest belt speed, in mm/s.")
-@click.option("--longest-piece-mm", type=Positive(1, 100_000), help="For the gate's distance.")
+@click.option("--longest-piece-mm", type=Length(1, 100_000), help="For the gate's distance.")
 def command(
     station_file: Path, hardware: bool, unattended: bool, speed: float | None, longest_piece_mm: float | None
 ) -> None:
@@ -29,6 +30,7 @@ def command(
     from flawline.files.settings import read_settings
     from flawline.hardware.contract import run_contract
     from flawline.hardware.wiring import open_devices
+    from flawline.reports.presentation import Presentation
     from flawline.station.checks import Demands, run_checks
     from flawline.station.settings import StationSettings
 
@@ -38,7 +40,8 @@ def command(
         with closing(open_devices(settings)) as devices:
             failures = _show(run_contract(devices, _AtTheTerminal(present=not unattended), Clock()))
     else:
-        failures = _show(run_checks(settings, Demands(speed, longest_piece_mm)))
+        results, shown = run_checks(settings, Demands(speed, longest_piece_mm)), Presentation(units=settings.units)
+        failures = _show(replace(result, text=shown.sentence(result.text)) for result in results)
     click.echo(f"\n{failures} to mend." if failures else "\nNothing to mend.")
     raise click.exceptions.Exit(1 if failures else 0)
 

@@ -63,8 +63,7 @@ class Operation:
         """Until `stop`, or until a recording ends that nobody watches."""
         with self._serving, self._watching():
             while not self._is_stopping:
-                self._wants_restart = False
-                self._restore.finish()
+                self._finish_restore()
                 if self.editor.file.exists():
                     self._run_station()
                 else:
@@ -73,10 +72,18 @@ class Operation:
                     break
             watchdog.notify_stopping()
 
+    def _finish_restore(self) -> None:
+        while not self._restore.finish() and not self._is_stopping:  # `flawline restore` may be doing it
+            time.sleep(0.1)
+        self._wants_restart = False
+        if self._is_stopping:
+            self._wants_restart = True
+
     def _run_station(self) -> None:
         settings = read_settings(self.editor.file, self.editor.schema)
         self._restore = Restore(settings.state)
-        if self._restore.is_waiting and self._restore.finish():
+        if self._restore.is_waiting:
+            self._finish_restore()
             settings = read_settings(self.editor.file, self.editor.schema)
         with ExitStack() as stack:
             try:

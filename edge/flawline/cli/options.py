@@ -26,6 +26,23 @@ class Positive(click.FloatRange):
         return number
 
 
+class Length(click.ParamType):
+    """Millimetres, from a length in any unit."""
+
+    name = "LENGTH"
+
+    def __init__(self, least_mm: float, most_mm: float) -> None:
+        self._range_mm = least_mm, most_mm
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        from flawline.files.lengths import UnreadableNumber, parse_length
+
+        try:
+            return parse_length(value, "mm", *self._range_mm) if isinstance(value, str) else value
+        except UnreadableNumber as error:
+            self.fail(f"{value} {error}.", param, ctx)
+
+
 SCALE = Positive(0.001, 100)
 
 

@@ -21,6 +21,7 @@ from flawline.station.inventory import kept_folders
 from flawline.station.named_paths import named_paths, normal
 from flawline.station.settings import RunSettings, SimulatedSettings, StationSettings
 from flawline.store.database import FILE_NAME
+from flawline.store.store import Store
 
 MANIFEST_NAME = "backup.json"
 ASIDE_PREFIX = "replaced-"
@@ -78,6 +79,7 @@ def _members(state: Path, settings: RunSettings | None, has_pictures: bool) -> I
     firmware = importlib.metadata.version("flawline")
     manifest = Manifest(made=datetime.now(timezone.utc), firmware=firmware, has_pictures=has_pictures)
     if (state / FILE_NAME).exists():
+        Store(state).close()  # ties an older folder's series to it, so that a restored copy starts its own
         with tempfile.TemporaryDirectory(prefix=".backup-", dir=state) as scratch:
             manifest.pieces = _copy_records(state / FILE_NAME, Path(scratch, FILE_NAME))
             yield f"state/{FILE_NAME}", Path(scratch, FILE_NAME)

@@ -29,7 +29,11 @@ from flawline.store.state_folder import FolderLock
 
 _STAGE = ".restore"
 _ASIDES_KEPT = 2
-_GOES_WITH_THE_RECORDS = (f"{FILE_NAME}*", "pictures", CHOICES_NAME, "parts-made", "species", "specimens", "edits")
+# Without the mark the station starts a new series, and so gives no number twice.
+_GOES_WITH_THE_RECORDS = (
+    *(f"{FILE_NAME}*", "series.mark", "pictures", CHOICES_NAME),
+    *("parts-made", "species", "specimens", "edits"),
+)
 _ONLY_THE_OWNER = 0o600
 
 
@@ -99,7 +103,9 @@ class Restore:
             if lock and (plan := self._plan()):
                 lock.file.truncate(0)  # it notes the last number of the records that go
                 self._swap(plan)
-            return lock is not None
+        if lock:  # only now, so that whoever waits for the restore finds the folder free
+            self.discard()
+        return lock is not None
 
     def set_aside(self) -> list[Path]:
         """What restores have replaced, the newest last."""
@@ -191,7 +197,6 @@ class Restore:
             _replace(staged, plan.station_file, aside / "settings" / plan.station_file.name)
         for older in self.set_aside()[:-_ASIDES_KEPT]:
             shutil.rmtree(older)
-        self.discard()
 
 
 def _replace(staged: Path, target: Path, kept: Path) -> None:

@@ -33,6 +33,7 @@ from flawline.web.settings import schema_of
 STATE_NAME = "state"
 _COMMENT = "A flawline station. Edit it on the page, under Settings, or here; your comments are kept."
 _DRAINED_FRAMES = 16
+_USUAL_SPEED_MM_S = 500
 
 
 class _Answers(Form):
@@ -135,7 +136,10 @@ class FirstStart(Calibrating):
         return self._answers.units or "mm"
 
     def _at_rest(self) -> dict[str, Any]:
-        return {"scene": self._answers.material and self._like().scene}
+        if self._answers.material is None:
+            return {}
+        lies_still = self._material()["product"].get("pieces", {}).get("kind") == "triggered"
+        return {"scene": self._like().scene, "belt_mm_s": 0 if lies_still else _USUAL_SPEED_MM_S}
 
     def _picture(self) -> dict[str, Any] | None:
         """A camera that fails is opened again at the next look. A recording's pictures are kept for calibration."""

@@ -8,7 +8,7 @@ import { schemaField } from "./settings/schema_form.js";
 import { refresh } from "./status.js";
 
 const STEPS = ["Camera", "Material", "Units", "Calibrate", "Run a board"];
-const DIRECTIONS = [["up", "↑ Up"], ["down", "↓ Down"], ["left", "← Left"], ["right", "→ Right"]];
+const DIRECTIONS = ["up", "right", "down", "left"];
 
 const choice = (name, value, isChecked, label, about) =>
   h("label.choice", h("input", { type: "radio", name, value, checked: isChecked, required: true }), h("span", h("b", label), about && faint(about)));
@@ -39,7 +39,7 @@ export function firstStart(signal) {
 
   function draw(session, act) {
     if (step === 0) return [cameraCard(known, (camera) => answer({ camera }, 0), () => goTo(1), () => answer({}, 0)), restoreCard("Or bring back a backup")];
-    if (step === 3) return startCard(session.scene, act, back());
+    if (step === 3) return startCard(session.scene, session.belt_mm_s, act, back());
     const [title, name, choices] = step === 1
       ? ["What will it inspect?", "material", Object.entries(known.materials).map(([key, { label, about }]) => [key, label, about])]
       : ["How do you measure?", "units", [["mm", "Millimetres"], ["inch", "Inches, with fractions", "Such as 18 1/8″."]]];
@@ -60,11 +60,7 @@ function cameraCard({ cameras, camera, schema }, choose, next, lookAgain) {
   const isChosen = ({ settings }) => camera != null && Object.entries(settings).every(([key, value]) => JSON.stringify(camera[key]) === JSON.stringify(value));
   const found = cameras.find(isChosen);
   const other = schemaField(schema, schema.properties.camera, camera && !found ? camera : { kind: "rtsp" }, ["camera"]);
-  const turn = ([direction, label]) => {
-    const element = button(label, () => choose({ ...found.settings, belt_moves: direction }));
-    element.ariaPressed = direction === (camera.belt_moves ?? "up");
-    return element;
-  };
+  const turn = () => choose({ ...found.settings, belt_moves: DIRECTIONS[(DIRECTIONS.indexOf(camera.belt_moves ?? "up") + 1) % 4] });
   const pick = (each) => {
     const element = button(each.name, () => choose(each.settings));
     element.ariaPressed = each === found;
@@ -72,7 +68,7 @@ function cameraCard({ cameras, camera, schema }, choose, next, lookAgain) {
   };
   return card("Choose the camera",
     cameras.length ? h("div.stack", cameras.map(pick)) : h("p.note.uninspected", "No camera is plugged in, or it was not recognised. Check its cable."),
-    found && [h("p", "Run the belt. In the picture, things must move upwards; if they do not, try another of these:"), h("div.row", DIRECTIONS.map(turn))],
+    found && h("div.row.apart", "Run the belt. In the picture, things must move upwards.", button("Turn the picture", turn)),
     h("details", { open: camera != null && !found }, h("summary", "A network camera, a folder or other settings"),
       form(() => choose(other.read()), other.element, h("div.row", h("button", { type: "submit" }, "Use this camera")))),
     h("div.row", camera != null && button("Next", next, ".primary"), button("Look again", lookAgain)));

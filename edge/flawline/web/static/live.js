@@ -26,7 +26,7 @@ export function live(signal) {
   let behindSince = null;
 
   function show(piece, drawn) {
-    Object.assign(shown, { piece, at: performance.now() });
+    Object.assign(shown, { piece, at: piece ? performance.now() : -Infinity });
     behindSince = null;
     const closer = piece?.seq && h("button.small", { onclick: () => openPiece(piece.id) }, "Look closer");
     fill(map, h("div.row.apart", h("h2", "Last piece"), closer), drawn);
@@ -60,7 +60,8 @@ export function live(signal) {
     if (isNew && performance.now() - shown.at < SHOWN_AT_LEAST_MS) return;
     if (isNew) behindSince ??= performance.now();
     if ((isNew || !shown.piece.seq) && !isLoading && stored.some(({ id }) => id === latest.id)) showRecord(latest.id);
-    if (isNew && performance.now() - behindSince > RECORD_PATIENCE_MS) show(latest, [empty("Its record and picture are not stored yet."), cutList(latest)]);
+    const isOverdue = isNew && (!shown.piece || performance.now() - behindSince > RECORD_PATIENCE_MS);
+    if (isOverdue) show(latest, [empty(isLoading ? "Its picture is coming." : "Its record and picture are not stored yet."), cutList(latest)]);
   }
 
   show(null, empty("Its map appears here."));

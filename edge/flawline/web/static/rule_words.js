@@ -45,5 +45,5 @@ export function decidingRule({ rule, reason }, usualMmPerUnit = 1) {
   if (!written) return { "no defects": "No defect is allowed", "unnamed class": "A defect that the rules do not name rejects" }[rule] ?? capital(rule);
   const [defects, ...limits] = written.split(", ");
   const mmPerUnit = /\d mm(?!²)/.test(reason) ? 1 : /\d in\b/.test(reason) ? MM_PER_INCH : usualMmPerUnit;
-  return `Grade ${grade}. ${ruleInWords({ defects: defects.split(" or "), ...Object.fromEntries(limits.map((limit) => limit.split(" "))) }, mmPerUnit)}`;
+  return `${ruleInWords({ defects: defects.split(" or "), ...Object.fromEntries(limits.map((limit) => limit.split(" "))) }, mmPerUnit)} (a rule of grade ${grade})`;
 }

@@ -14,7 +14,7 @@ const SCENES = [
 ];
 
 export function setUp(signal) {
-  const atRest = ({ profile }, act) => [profileCard(profile), startCard(profile.scene, act), profilesCard(act)];
+  const atRest = ({ profile }, act) => [profileCard(profile), startCard(profile.scene, status().state.belt_mm_s, act), profilesCard(act)];
   return calibration(atRest, signal).element;
 }
 
@@ -87,9 +87,9 @@ function profilesCard(act) {
   return element;
 }
 
-export function startCard(scene, act, ...others) {
+export function startCard(scene, beltMmS, act, ...others) {
   const { name, mmPerS } = speedUnit();
-  const now = Math.abs(status().state?.belt_mm_s ?? 0) / mmPerS;
+  const now = Math.abs(beltMmS ?? 0) / mmPerS;
   return card("Calibrate",
     h("p", "Do this at first, and when the camera, lens or lamp has moved or changed. You need a steel rule, a white card and the ",
       h("a", { href: "api/set-up/target.pdf" }, "printed target"), "."),

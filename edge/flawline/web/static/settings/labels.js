@@ -18,7 +18,7 @@ const LABELS = {
   active_low: ["On when the pin is low"],
   "camera.kind": ["Kind of camera"],
   "camera.url": ["Camera's address", "Such as rtsp://user:password@192.168.1.30/stream."],
-  belt_moves: ["In the camera's picture, the belt moves"],
+  belt_moves: ["The camera sees the belt move"],
   size_px: ["Picture width and height"],
   frames_per_s: ["Pictures a second"],
   watch: ["Wait for new pictures"],

@@ -28,9 +28,12 @@ export async function partsTab(page) {
 
   function cell(row, line, title, column) {
     const mmPerUnit = column in sheet.units && (MM_PER_UNIT[sheet.units[column]] ?? NaN);
-    const oninput = ({ target }) => (row[column] = mmPerUnit === false ? target.value : fromTyping(target.value.trim(), mmPerUnit));
     const value = mmPerUnit ? forTyping(row[column], mmPerUnit) : row[column];
-    return h("td", h("input", { value, oninput, "aria-label": `${label(title, column)}, row ${line}`, autocapitalize: "none" }));
+    const input = h("input", { value, "aria-label": `${label(title, column)}, row ${line}`, autocapitalize: "none" });
+    const widen = () => input.style.setProperty("--characters", Math.min(input.value.length, 24)); // a clipped number reads as another
+    input.oninput = () => widen((row[column] = mmPerUnit === false ? input.value : fromTyping(input.value.trim(), mmPerUnit)));
+    widen();
+    return h("td", input);
   }
 
   function draw() {
@@ -70,6 +73,7 @@ export async function partsTab(page) {
     h("section.card",
       h("h2", `Wanted parts of ${page.product}`),
       faint("Under a defect stands the largest that the part may have: a size, “any” or “none”. An empty quantity is no limit."),
+      h("p.faint.narrow-only", "Swipe the table sideways for more columns."),
       grid,
       h("div.row", button("Add a part", changing(() => sheet.rows.push(titles().map(() => "")))), button("Add a column", addColumn), choose, chooser)));
 }
