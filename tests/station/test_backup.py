@@ -84,6 +84,17 @@ def test_a_backup_is_restored_at_any_path(saved, tmp_path):
     assert_is_whole(tmp_path / "alone/settings/station.yaml", saved)
 
 
+def test_a_new_station_restores_from_its_guide_and_keeps_its_code(saved, tmp_path):
+    with ExitStack() as stack:
+        shop = Workshop(stack, tmp_path, boards(0), text=None)
+        shop.api.post("sign-in", json={"password": shop.access.code}).raise_for_status()
+        assert shop.api.post("restore/check", content=saved.archive.read_bytes()).json()["station"] == "saw-1"
+        shop.api.post("restore/confirm").raise_for_status()
+        shop.wait_until_up()
+        assert shop.api.get("status").json()["state"]["lot"] == "7"
+    assert shop.access.code in shop.file.read_text()
+
+
 def test_a_station_that_is_copied_elsewhere_finds_its_choices_and_counts(saved, tmp_path):
     flawline("restore", saved.archive, tmp_path / "a/station.yaml")
     JobManager(read_settings(tmp_path / "a/station.yaml", StationSettings), load_profile).note_places()

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from flawline.files.images import decode_image
-from flawline.web import live, set_up
+from flawline.web import calibrating, live
 from tests.web.shop import boards
 
 
@@ -38,7 +38,7 @@ def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch
     shop.api.post("set-up/start", json={"scene": "belt"}).raise_for_status()
     assert shop.station.state().state == "paused"
     assert "in use for set-up" in shop.api.post("set-up/start", json={"scene": "belt"}).text
-    monkeypatch.setattr(set_up, "ABANDONED_AFTER_S", 0)
+    monkeypatch.setattr(calibrating, "ABANDONED_AFTER_S", 0)
     shop.api.post("set-up/back")
     for _ in range(500):
         if (session := shop.api.get("set-up").json()["session"])["outcome"]:

@@ -122,8 +122,15 @@ def test_a_restored_station_that_cannot_start_is_mended_on_its_page(shop):
     assert eventually(lambda: shop.api.get("status").json().get("state"))["state"] == "idle"
 
 
-def test_the_page_stays_up_when_a_recording_ends(open_workshop):
+def test_a_new_password_keeps_the_port_and_the_page_outlasts_a_recording(open_workshop):
     shop = open_workshop(boards(0))
+    first, section = shop.station, {"place": ["web"], "value": {"password": SECRET}}
+    section["revision"] = shop.api.get("settings").json()["revisions"]["web"]
+    shop.api.post("settings", json={"changes": [section], "save": True}).raise_for_status()
+    eventually(lambda: shop.operation.editor.station not in (None, first))
+    assert shop.api.get("status").status_code == 401
+    shop.api.post("sign-in", json={"password": SECRET}).raise_for_status()
+    shop.wait_until_up()
     shop.run(1)
     shop.run_to_the_end()
     eventually(lambda: shop.api.get("status").json()["has_ended"])

@@ -6,6 +6,7 @@ import PIL.Image
 import pytest
 from pydantic import ValidationError
 
+from flawline.cli.page_access import PageAccess
 from flawline.errors import DeviceError, SettingsError
 from flawline.station.web_settings import WebSettings
 from flawline.web.app import serve_page
@@ -127,3 +128,12 @@ def test_a_port_in_use_and_a_missing_certificate_are_explained(shop, tmp_path):
     settings = WebSettings(port=0, certificate=tmp_path / "none.pem", key=tmp_path / "none.key")
     with pytest.raises(SettingsError, match="PEM"), serve_page(shop.station, settings):
         pass
+
+
+def test_a_page_that_options_or_the_guide_open_to_the_network_has_a_code():
+    guide, demo = PageAccess(None, None), PageAccess("0.0.0.0", 8123)
+    assert guide.for_first_start() == {"host": "0.0.0.0", "password": guide.code}
+    web = demo.web(WebSettings())
+    assert (web.port, web.password.get_secret_value()) == (8123, demo.code)
+    assert demo.code != guide.code
+    assert guide.web(WebSettings()) == WebSettings()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import click
 
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from flawline.web.site import Site
 
 _LOOK_EVERY_S = 0.5
+_LONGEST_RESTART_S = 300
 
 
 class Operation:
@@ -37,7 +39,8 @@ class Operation:
         self.editor = Editor(file, schema, self.restart)
         self.station: Station | None = None  # the latest
         self._build, self._access = build, access
-        self._is_stopping = self._wants_restart = self._is_inspecting = False
+        self._is_stopping = self._wants_restart = False
+        self._vouched_until_s = 0.0
         self._serving = ExitStack()
         self._served: tuple[WebSettings, Path, Site] | None = None
         self._restore = Restore(file.parent / "state")
@@ -101,8 +104,8 @@ class Operation:
             click.echo(f"Station {station.name} inspects {station.product.name}. Ctrl-C stops it.")
             if station.jobs.choices.is_paused:
                 click.echo("It was paused when it stopped, and still is. Resume it on the page or by command.")
-            self._is_inspecting = True
-            stack.callback(setattr, self, "_is_inspecting", False)
+            self._vouched_until_s = 0
+            stack.callback(self._vouch)
             if not self._wants_restart:
                 station.run(lambda: site is not None and self._stays(settings, is_watched()))
 
@@ -154,19 +157,25 @@ class Operation:
     def _wait(self) -> None:
         watchdog.notify_ready()
         while not self._wants_restart:
+            self._vouch()
             time.sleep(0.1)
 
+    def _vouch(self) -> None:
+        """Not for ever, so that systemd still ends a start or a stop that hangs."""
+        self._vouched_until_s = time.monotonic() + _LONGEST_RESTART_S
+
     def _serve(self, web: WebSettings, state: Path) -> "Site | None":
-        """The same server goes on while its settings are the same, so open pages keep their port."""
+        """The same server goes on while its settings are the same. A port that was chosen freely is kept too."""
         if self._served and self._served[:2] == (web, state):
             return self._served[2]
+        port = urlsplit(self._served[2].url).port if self._served and self._served[0].port == web.port else web.port
         self._serving.close()
         self._served = None
         if not web.enabled:
             return None
         from flawline.web.server import serve_site
 
-        site = self._serving.enter_context(serve_site(web, state))
+        site = self._serving.enter_context(serve_site(web.model_copy(update={"port": port}), state))
         self._served = web, state, site
         self._access.note(web, site.url)
         return site
@@ -180,7 +189,7 @@ class Operation:
             while not done.wait(_LOOK_EVERY_S):
                 if self._restore.is_waiting:
                     self.restart()
-                if not self._is_inspecting:
+                if time.monotonic() < self._vouched_until_s:
                     watchdog.notify_alive()
 
         threading.Thread(target=watch, name="operation", daemon=True).start()

@@ -49,5 +49,5 @@ def command(archive: Path, file: Path | None, state: Path | None) -> None:
     click.echo(f"Restored {manifest.pieces} pieces of {manifest.made.astimezone():%Y-%m-%d %H:%M %Z} to {state}.")
     for aside in set(restore.set_aside()) - set(earlier):
         click.echo(f"What it replaced is in {aside}.")
-    if file and not was_running:
+    if file and not was_running and "camera" in read_values(file):  # the demo's file has none
         click.echo(f"Start it with: flawline run {file}")
