@@ -36,7 +36,7 @@ def test_a_sound_station_passes_and_is_left_untouched(check, board, tmp_path):
             f"mqtt: {{url: '{url}', protocol: 3.1.1}}"
         )
     assert result.exit_code == 0, result.output
-    assert "up to 1290 mm" in result.output and "accepts the connection" in result.output
+    assert "up to 1244 mm" in result.output and "accepts the connection" in result.output
     assert not board.kernel.levels and not list(board.kernel.pwm_folder.glob("*/pwm?"))
     assert not (tmp_path / "state").exists()
 
@@ -51,7 +51,7 @@ def test_a_sound_station_passes_and_is_left_untouched(check, board, tmp_path):
         ("gate: {pin: 17, distance_mm: 900}\ntrigger: {pin: 17, chip: pinctrl-rp1}", [], 1, "both line 17"),
         ("trigger: {pin: 7}", [], 1, "in use by spi0 CS1"),
         ("gate: {pin: 17, distance_mm: 200}", [], 1, "too near the camera"),
-        ("gate: {pin: 17, distance_mm: 2000}", ["--longest-piece-mm", "2400"], 1, "Move it to 2610 mm"),
+        ("gate: {pin: 17, distance_mm: 2000}", ["--longest-piece-mm", "2400"], 1, "Move it to 2656 mm"),
         ("belt: {travel: speed, speed_mm_s: 9000}", [], 1, "Above 7200 mm/s frames no longer overlap"),
         ("state: station.yaml/state", [], 1, "cannot be written"),
     ],

@@ -25,11 +25,14 @@ Labels = NDArray[np.uint8]
 
 _SIGMAS = 3.5
 _NOISE, _COLOUR_ERROR, _LIGHT_ERROR = 2.0, 0.012, 0.04  # deviations: in levels, and as shares of the belt's level
-_WEAK_NOISE = 6.0
+_WEAK_NOISE, _DIMMER_PARTS = 6.0, 0.65
 _DEEPEST_SHADOW, _DARKEST_BELT = 0.3, 0.55  # of its calibrated level
 _FENCE_BRIGHTNESS, _FENCE_LIGHT_ERROR = 2.0, 1.2  # an error of light moves a bright fence by many more levels
-_MEMORY_MM, _TRACK_MEMORY_MM = 600.0, 3000.0
+_MEMORY_MM, _TRACK_MEMORY_MM = 400.0, 3000.0
 _FIRST_MM, _BODY_MM = 200.0, 20.0
+_LEARN_EVERY_MM, _LEARN_BESIDE_PIECES_MM = 60.0, 3000.0
+_BROAD_MM, _BROAD_SHARE = 60.0, 0.8
+_BUSY_SHARE = 0.1  # of a strip's cells; if more are unlike the belt, a piece may lie there
 _MARGIN_SHARE = 0.06  # of the lane, at each side
 _LEAST_EDGE, _EDGE_OVER_SPECKLE, _LEAST_RIM = 6.0, 5.0, 16
 
@@ -42,11 +45,17 @@ def to_cells(rows: Image) -> Image:
     return cells
 
 
+@kernel
 def spans_lane(classes: Labels) -> Mask:
     """The rows in which both margins of the lane are unlike the belt."""
     margin = max(round(_MARGIN_SHARE * classes.shape[1]), 2)
-    left, right = (np.count_nonzero(side, axis=1) for side in (classes[:, :margin], classes[:, -margin:]))
-    return np.minimum(left, right) > 0.4 * margin
+    spans = np.empty(len(classes), np.bool_)
+    for y in range(len(classes)):
+        left = right = 0
+        for x in range(margin):
+            left, right = left + (classes[y, x] != BELT), right + (classes[y, -1 - x] != BELT)
+        spans[y] = min(left, right) > 0.4 * margin
+    return spans
 
 
 class Background:
@@ -63,13 +72,16 @@ class Background:
         self._rims, self._plain = np.flatnonzero(is_rim), np.flatnonzero(is_plain if is_plain.any() else ~is_plain)
         self._dirt = np.zeros(3, np.float32)
         self._spread = np.zeros((3, 3))
-        self._learnt_mm = 0.0
+        self._learnt_mm = self._passed_mm = 0.0
+        self._broad_cells = max(min(round(_BROAD_MM / view.mm_per_px / CELL_PX), len(self._columns) // 2), 1)
         self._bare = BareBelt(len(self._plain), min(round(_BODY_MM / view.mm_per_px / CELL_PX), len(self._plain) // 4))
         reach = np.ones((4 * CELL_PX + 1, 1), np.uint8)  # a roller's rim may shake or lie askew by this much
         self._row_gain = view.belt_rows
         self._row_range = np.hstack(
             [limit(view.belt_rows, reach) / view.belt_rows for limit in (cv2.erode, cv2.dilate)]
         )
+        self._gains = np.linspace(self._row_gain.min(), self._row_gain.max(), 8 if view.has_rollers else 1)
+        self._row_metric = np.searchsorted(self._gains, self._row_gain[:, 0]).clip(max=len(self._gains) - 1)
         self._is_even = self._row_range[:, 1:] < 1.3 * self._row_range[:, :1]
         self._fit_metrics()
 
@@ -77,7 +89,7 @@ class Background:
         """`cells` span the lane and lie at `frame_rows`. `columns` is the calibrated belt, if at another pitch."""
         mean = (self._columns if columns is None else columns.astype(np.float32)) + self._dirt
         gain = self._row_gain[frame_rows, 0]
-        metrics = self._metrics[np.searchsorted(self._gains, gain).clip(max=len(self._gains) - 1)]
+        metrics = self._metrics[self._row_metric[frame_rows]]
         labels = _classify(
             cells,
             mean,
@@ -92,21 +104,24 @@ class Background:
         return labels
 
     def stands_out(self, colour: np.ndarray) -> bool:
-        """Whether even a blend of this colour and the belt's is clearly unlike the belt."""
-        half = (colour - self._level - self._dirt) / 2
-        return bool(half @ self._metrics[len(self._metrics) // 2, 1] @ half > 1)
+        """Whether a piece of this colour is clearly unlike the belt even in its dimmer parts."""
+        dimmer = _DIMMER_PARTS * (colour - self._level - self._dirt)
+        return bool(dimmer @ self._metrics[len(self._metrics) // 2, 1] @ dimmer > 1)
 
-    def learn(self, cells: Image, frame_rows: np.ndarray, classes: Labels) -> bool:
+    def learn(self, cells: Image, frame_rows: np.ndarray, classes: Labels, spans: Mask) -> bool:
         """Takes in the cells that show bare belt. True if `classes`, which `classify` gave, may now be out of date."""
-        differences = _differences(cells, self._plain, self._columns + self._dirt, self._row_gain[frame_rows, 0])
-        classes = np.take(classes, self._plain, axis=1)
-        unlike = classes != BELT
         # Once the belt is known, only dust that reaches both sides of the lane may change it quickly.
-        is_everywhere = bool(spans_lane(classes).mean() > 0.25)
+        is_everywhere = 4 * int(np.count_nonzero(spans)) > len(spans)
         is_new = is_everywhere or self._learnt_mm < _FIRST_MM
-        bare = self._bare.columns(differences, unlike, classes == SHADE, CLEAR_STEP if is_new else self.least_edge)
+        self._passed_mm += len(cells) * CELL_PX * self.view.mm_per_px
+        is_busy = cv2.countNonZero(classes) > _BUSY_SHARE * classes.size
+        is_beside_piece = is_busy and not is_new and self._shows_a_piece(cells, frame_rows, classes)
+        if not is_new and self._passed_mm < (_LEARN_BESIDE_PIECES_MM if is_beside_piece else _LEARN_EVERY_MM):
+            return False
+        self._passed_mm = 0.0
+        differences, bare = self._bare_cells(cells, frame_rows, classes, CLEAR_STEP if is_new else self.least_edge)
         sampled = np.s_[1 : len(bare) * BLOCK_ROWS : BLOCK_ROWS]
-        bare &= self._is_even[frame_rows[sampled]] & (is_new | (classes[sampled] != STRONG))
+        bare &= self._is_even[frame_rows[sampled]] & (is_new | (classes[sampled][:, self._plain] != STRONG))
         if not (count := np.count_nonzero(bare)):
             return False
         first, second, speckle = _moments(differences, bare)
@@ -120,6 +135,21 @@ class Background:
         self._fit_metrics()
         return is_new
 
+    def _shows_a_piece(self, cells: Image, frame_rows: np.ndarray, classes: Labels) -> bool:
+        """Something broad, or outlined. Dust that outgrows the model does so in its thickest drifts first."""
+        is_unlike = cv2.reduce(np.minimum(classes, 1), 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)
+        if cv2.blur(is_unlike, (self._broad_cells, 1)).max() > _BROAD_SHARE:
+            return True
+        self._bare_cells(cells[:BLOCK_ROWS], frame_rows, classes, self.least_edge)
+        return self._bare.follows_a_piece
+
+    def _bare_cells(
+        self, cells: Image, frame_rows: np.ndarray, classes: Labels, least_step: float
+    ) -> tuple[Floats, Mask]:
+        differences = _differences(cells, self._plain, self._columns + self._dirt, self._row_gain[frame_rows, 0])
+        classes = np.take(classes[: len(cells)], self._plain, axis=1)
+        return differences, self._bare.columns(differences, classes != BELT, classes == SHADE, least_step)
+
     def learn_tracks(self, cells: Image, frame_rows: np.ndarray) -> Floats:
         """Slowly takes in what runs along the belt, from rows known to be empty. Gives what is not yet learnt of it."""
         seen = cv2.reduce(cells, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0] / self._row_gain[frame_rows].mean()
@@ -130,8 +160,6 @@ class Background:
 
     def _fit_metrics(self) -> None:
         """The model grows with a row's brightness but the camera's noise does not, so each brightness has a metric."""
-        lowest, highest = self._row_gain.min(), self._row_gain.max()
-        self._gains = np.linspace(lowest, highest, 1 if lowest == highest else 8)
         self._metrics = _metrics(self._level + self._dirt, self._spread, self._gains)
 
 
@@ -151,9 +179,16 @@ def _metrics(mean: Floats, spread: np.ndarray, gains: np.ndarray) -> Floats:
 
 
 @kernel
-def _distance(metric: Floats, blue: np.float32, green: np.float32, red: np.float32) -> float:
-    squares = metric[0, 0] * blue * blue + metric[1, 1] * green * green + metric[2, 2] * red * red
-    return squares + 2 * (metric[0, 1] * blue * green + metric[0, 2] * blue * red + metric[1, 2] * green * red)
+def _terms(metric: Floats) -> tuple[float, ...]:
+    """Numbers that a loop can keep in registers."""
+    return metric[0, 0], metric[1, 1], metric[2, 2], 2 * metric[0, 1], 2 * metric[0, 2], 2 * metric[1, 2]
+
+
+@kernel
+def _distance(terms: tuple[float, ...], blue: np.float32, green: np.float32, red: np.float32) -> np.float32:
+    """Mahalanobis, squared."""
+    bb, gg, rr, bg, br, gr = terms
+    return blue * (bb * blue + bg * green + br * red) + green * (gg * green + gr * red) + rr * red * red
 
 
 @kernel
@@ -162,28 +197,31 @@ def _classify(
 ) -> Labels:
     labels = np.empty(cells.shape[:2], np.uint8)
     for y in range(len(cells)):
-        tight, loose = metrics[y, 0], metrics[y, 1]
+        tight, loose, row_gain = _terms(metrics[y, 0]), _terms(metrics[y, 1]), gain[y]
+        least, most, darkest = 1 / ranges[y, 1], 1 / ranges[y, 0], _DARKEST_BELT * ranges[y, 0]
         for x in range(cells.shape[1]):
             b, g, r = np.float32(cells[y, x, 0]), np.float32(cells[y, x, 1]), np.float32(cells[y, x, 2])
-            mean_b, mean_g, mean_r = mean[x, 0] * gain[y], mean[x, 1] * gain[y], mean[x, 2] * gain[y]
-            apart = _distance(tight, b - mean_b, g - mean_g, r - mean_r)
-            if apart <= 1:
-                # The Gaussian has a dark tail where dust has none.
-                is_dark = b + g + r < _DARKEST_BELT * (mean_b + mean_g + mean_r - dirt * gain[y]) * ranges[y, 0]
-                labels[y, x] = SHADE if is_dark else BELT
+            mean_b, mean_g, mean_r = mean[x, 0] * row_gain, mean[x, 1] * row_gain, mean[x, 2] * row_gain
+            apart, level = _distance(tight, b - mean_b, g - mean_g, r - mean_r), mean_b + mean_g + mean_r
+            if apart <= 1:  # the Gaussian has a dark tail where dust has none
+                labels[y, x] = SHADE if b + g + r < darkest * (level - dirt * row_gain) else BELT
+                continue
+            is_far = _distance(loose, b - mean_b, g - mean_g, r - mean_r) > 1
+            slack = _FENCE_LIGHT_ERROR if level > fence * row_gain else 1.0
+            if is_far and (b + g + r) * least > 2 * slack * level:  # the usual piece on a dark belt, quickly
+                labels[y, x] = STRONG
                 continue
             # |k p - m|^2 is a parabola in k, the factor that would undo a shadow.
             own, belt = _distance(tight, b, g, r), _distance(tight, mean_b, mean_g, mean_r)
             shared = (own + belt - apart) / 2
-            best = shared / (own + np.float32(1e-6))
-            slack = _FENCE_LIGHT_ERROR if mean[x, 0] + mean[x, 1] + mean[x, 2] > fence else 1.0
-            lit = min(max(best, 1 / ranges[y, 1] / slack), slack / ranges[y, 0])
+            best = shared / (own + 1e-6)
+            lit = min(max(best, least / slack), most * slack)
             shaded = min(max(best, lit), lit / _DEEPEST_SHADOW)
             if lit * lit * own - 2 * lit * shared + belt <= 1:
                 labels[y, x] = BELT
-            elif shaded > lit and _distance(tight, b - mean_b / shaded, g - mean_g / shaded, r - mean_r / shaded) <= 1:
+            elif shaded > lit and shaded * shaded * own - 2 * shaded * shared + belt <= shaded * shaded:
                 labels[y, x] = SHADE
-            elif _distance(loose, b - mean_b, g - mean_g, r - mean_r) > 1:
+            elif is_far:
                 labels[y, x] = STRONG
             else:  # a deep shadow on a dark belt has too little light to keep its hue
                 labels[y, x] = SHADE if b < mean_b and g < mean_g and r < mean_r else WEAK
@@ -201,7 +239,7 @@ def _accept_blends(cells: Image, mean: Floats, gain: Floats, metrics: Floats, ri
                 b = cells[y, x, 0] - near * mean[left, 0] - far * mean[right, 0]
                 g = cells[y, x, 1] - near * mean[left, 1] - far * mean[right, 1]
                 r = cells[y, x, 2] - near * mean[left, 2] - far * mean[right, 2]
-                if _distance(metrics[y, 1], np.float32(b), np.float32(g), np.float32(r)) <= 1:
+                if _distance(_terms(metrics[y, 1]), np.float32(b), np.float32(g), np.float32(r)) <= 1:
                     labels[y, x] = BELT
 
 

@@ -27,6 +27,10 @@ class BareBelt:
         self._holds = np.zeros(width_cells, np.int32)  # for how many more blocks each column counts as under a piece
         self._before = np.full((width_cells, 3), np.nan, np.float32)  # the last block
 
+    @property
+    def follows_a_piece(self) -> bool:
+        return bool(self._holds.any())
+
     def columns(self, differences: Floats, unlike: Mask, shaded: Mask, least_step: float) -> Mask:
         """Blocks x columns. `differences` are each cell's from the belt; the masks tell how it was classed."""
         return _bare_columns(differences, unlike, shaded, self._holds, self._before, self._body_cells, least_step)

@@ -1,6 +1,6 @@
-"""A frame, reduced to what its travel is measured from."""
+"""A frame, reduced to what its travel is measured from: a coarse map of the faces, and a few tracks along them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -9,11 +9,25 @@ import numpy as np
 from flawline.imaging.shift import Signature, row_changes, shift_px
 from flawline.tracking.background import STRONG, Background, Labels
 from flawline.tracking.view import View
-from flawline.types import Frame, Image
+from flawline.types import Floats, Frame
 
-_TEXTURE_LIMIT, _NO_LIMIT = 10, 255
-_BLOCK_PX = 8
+_TEXTURE_LIMIT, _NO_LIMIT = 8, 255
+_FEW_TRACKS = 8
+_MAP_ROWS = 64
 _SHORTEST_FACE_MM = 28.0  # shorter things lie on the belt, or are part of it
+
+
+@dataclass(frozen=True)
+class _Tracks:
+    """Which columns of the overview to compare, and how."""
+
+    columns: range
+    on_face: bool
+    limit: float = _TEXTURE_LIMIT
+
+    def fewer(self) -> "_Tracks":
+        step = -(-len(self.columns) // _FEW_TRACKS)
+        return _Tracks(self.columns[step // 2 :: step], self.on_face)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +37,7 @@ class Look:
     frame: Frame
     background: Background
     drift_gain: float = 1.0
+    _signatures: dict[_Tracks, Signature] = field(default_factory=dict)
 
     @property
     def view(self) -> View:
@@ -31,32 +46,24 @@ class Look:
     @property
     def unnoticed_px(self) -> int:
         """A piece that has come no further into the view has no face yet."""
-        return (self._shortest_blocks // 2 + 2) * _BLOCK_PX
+        return (self._shortest_rows // 2 + 2) * self._row_step
 
     @cached_property
     def face_rows(self) -> np.ndarray:
-        """Every eighth row that crosses a piece."""
-        return np.flatnonzero(self._face.any(axis=1)) * _BLOCK_PX
+        """Those of the sampled rows that cross a piece."""
+        return np.flatnonzero(self._face.any(axis=1)) * self._row_step
 
     @property
     def entered_px(self) -> int:
         """How far a piece reaches into the view from the bottom."""
+        if not self._face[-1].any():
+            return 0
         empty = np.flatnonzero(~self._face.any(axis=1))
-        return int(len(self._face) - 1 - empty[-1]) * _BLOCK_PX if empty.size else self.view.height_px
+        return int(len(self._face) - 1 - empty[-1]) * self._row_step if empty.size else self.view.height_px
 
     @property
     def may_show_chips_only(self) -> bool:
-        return self.face_rows.size < 1.5 * self._shortest_blocks
-
-    def face_step_px(self, after: "Look", expected_px: float) -> float | None:
-        """A face is nearer to the camera than the belt, so it moves faster; only its own step gives its length."""
-        moved_px = shift_px(self._texture, after._texture, expected_px)
-        if moved_px is None:
-            moved_px = shift_px(self._broad_texture, after._broad_texture, expected_px)
-        return shift_px(self._ends, after._ends) if moved_px is None else moved_px
-
-    def belt_step_px(self, after: "Look", expected_px: float) -> float | None:
-        return shift_px(self._belt, after._belt, expected_px)
+        return self.face_rows.size < 1.5 * self._shortest_rows
 
     def shares_a_piece_with(self, after: "Look") -> bool:
         """Not so if all that it shows is about to leave, and all that `after` shows has just come."""
@@ -64,59 +71,60 @@ class Look:
             return False
         return bool(self.face_rows[-1] >= min(after.face_rows[0], self.view.height_px / 2))
 
-    @cached_property
-    def _overview(self) -> Image:
-        return self.view.overview[0].apply(self.frame.pixels, drift_gain=self.drift_gain)
+    def face_step_px(self, after: "Look", expected_px: float) -> float | None:
+        """A face is nearer to the camera than the belt, so it moves faster; only its own step gives its length."""
+        left, _, width, _ = cv2.boundingRect(self._face | after._face)
+        tracks = _Tracks(range(left, left + width), on_face=True)
+        moved_px = self._step_px(after, tracks, expected_px)
+        return self._shift_px(after, _Tracks(tracks.columns, True, _NO_LIMIT), 0) if moved_px is None else moved_px
 
-    @cached_property
-    def _grey(self) -> np.ndarray:
-        return cv2.cvtColor(self._overview, cv2.COLOR_BGR2GRAY)
+    def belt_step_px(self, after: "Look", expected_px: float) -> float | None:
+        """From the middle only, since rails stand still."""
+        width = self._face.shape[1]
+        return self._step_px(after, _Tracks(range(width // 4, width - width // 4), on_face=False), expected_px)
+
+    def _step_px(self, after: "Look", tracks: _Tracks, expected_px: float) -> float | None:
+        """A few tracks are enough to confirm that the belt runs on steadily. Anything else takes them all."""
+        moved_px = self._shift_px(after, tracks.fewer(), expected_px)
+        if moved_px is not None and abs(moved_px - expected_px) < 1 + abs(expected_px) / 10:
+            return moved_px
+        return self._shift_px(after, tracks, expected_px)
+
+    def _shift_px(self, after: "Look", tracks: _Tracks, expected_px: float) -> float | None:
+        return shift_px(self._signature(tracks), after._signature(tracks), expected_px)
+
+    def _signature(self, tracks: _Tracks) -> Signature:
+        if tracks not in self._signatures:
+            self._signatures[tracks] = Signature.of(self._changes(tracks))
+        return self._signatures[tracks]
+
+    def _changes(self, tracks: _Tracks) -> Floats:
+        columns = np.array(tracks.columns)
+        changes = row_changes(self.view.tracks.sample(self.frame.pixels, columns), tracks.limit)
+        if tracks.on_face:
+            with_ends = cv2.dilate(self._face[:, columns], np.ones((3, 1), np.uint8))
+            changes *= cv2.resize(cv2.transpose(with_ends), changes.shape[::-1], interpolation=cv2.INTER_NEAREST)
+        elif self.view.has_rollers:  # their rims stand still
+            changes -= changes.mean(axis=0)
+        return changes
 
     @property
-    def _shortest_blocks(self) -> int:
-        return int(min(_SHORTEST_FACE_MM / self.view.mm_per_px, self.view.height_px / 4) / _BLOCK_PX) // 2 * 2 + 1
+    def _row_step(self) -> int:
+        return max(self.view.height_px // _MAP_ROWS, 4)
+
+    @property
+    def _shortest_rows(self) -> int:
+        return int(min(_SHORTEST_FACE_MM / self.view.mm_per_px, self.view.height_px / 4) / self._row_step) // 2 * 2 + 1
 
     @cached_property
     def _face(self) -> Labels:
-        """Blocks x columns. What is clearly unlike the belt or, where little is, all that is unlike it."""
-        count = self.view.height_px // _BLOCK_PX
-        blocks = cv2.resize(
-            self._overview[: count * _BLOCK_PX], None, fx=1, fy=1 / _BLOCK_PX, interpolation=cv2.INTER_AREA
-        )
-        labels = self.background.classify(blocks, np.arange(count) * _BLOCK_PX + 4, self.view.overview[1])
-        body = np.ones((self._shortest_blocks, 3), np.uint8)
+        """Sampled rows x overview columns: what is clearly unlike the belt or, failing that, unlike it at all."""
+        (correction, belt), rows = self.view.overview, slice(self._row_step // 2, self.view.height_px, self._row_step)
+        samples = correction.apply(self.frame.pixels, rows, self.drift_gain)
+        labels = self.background.classify(samples, np.arange(rows.start, rows.stop, rows.step), belt)
+        body = np.ones((self._shortest_rows, 3), np.uint8)
         strong, any_unlike = (
             cv2.morphologyEx(cv2.medianBlur(cells.view(np.uint8), 3), cv2.MORPH_OPEN, body)
             for cells in (labels == STRONG, labels > 0)
         )
         return strong if 4 * cv2.countNonZero(strong) >= cv2.countNonZero(any_unlike) else any_unlike
-
-    @cached_property
-    def _texture(self) -> Signature:
-        return self._of_face(self._grey, _TEXTURE_LIMIT)
-
-    @cached_property
-    def _broad_texture(self) -> Signature:
-        """Ten times the work, but it bears a piece that slides sideways, and noise."""
-        grey = cv2.cvtColor(self.view.lane[0].apply(self.frame.pixels, drift_gain=self.drift_gain), cv2.COLOR_BGR2GRAY)
-        return self._of_face(cv2.resize(grey, self._grey.shape[::-1], interpolation=cv2.INTER_AREA), _TEXTURE_LIMIT)
-
-    @cached_property
-    def _ends(self) -> Signature:
-        return self._of_face(self._grey, _NO_LIMIT)
-
-    def _of_face(self, grey: np.ndarray, limit: float) -> Signature:
-        left, _, width, _ = cv2.boundingRect(self._face)
-        changes = row_changes(grey[:, left : left + width], limit)
-        with_ends = cv2.dilate(self._face[:, left : left + width], np.ones((3, 1), np.uint8))
-        changes *= cv2.resize(cv2.transpose(with_ends), changes.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        return Signature.of(changes, left)
-
-    @cached_property
-    def _belt(self) -> Signature:
-        """Of the middle only, and without the rims of rollers: both they and the rails stand still."""
-        width = self._grey.shape[1]
-        changes = row_changes(self._grey[:, width // 4 : width - width // 4], _TEXTURE_LIMIT)
-        if self.view.has_rollers:
-            changes -= changes.mean(axis=0)
-        return Signature.of(changes)

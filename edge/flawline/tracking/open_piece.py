@@ -17,6 +17,7 @@ from flawline.tracking.strip import Strip
 from flawline.types import Mask
 
 _OWN_ROWS = slice(MARGIN_CELLS, -MARGIN_CELLS)
+_SAMPLES = np.s_[::2, ::4]
 _HELD_LENGTHS = 4  # of the shortest piece
 _MOST_OVERHANG_MM = 10.0
 _BEYOND_THE_SIDE = "it reaches beyond the side of the view; guide it, or set the profile's lane"
@@ -102,13 +103,15 @@ class OpenPiece:
     def _release(self) -> None:
         held, self._held = self._held, {}
         if held and self._stands_out is None:
-            colours = np.concatenate([each.colours[::2, ::4][cells[::2, ::4]] for each, cells in held.items()])
-            self._stands_out = bool(len(colours)) and self._background.stands_out(
-                np.sort(colours, 0)[len(colours) // 2]
-            )
+            self._stands_out = self._is_clear_of_the_belt(held)
         for segmented, cells in held.items():
             material = cells & ~segmented.faint if self._stands_out else cells
             self._take(segmented, material, cells[_OWN_ROWS].any(axis=1).repeat(CELL_PX))
+
+    def _is_clear_of_the_belt(self, held: dict[Segmented, Mask]) -> bool:
+        colours = np.concatenate([each.colours[_SAMPLES][cells[_SAMPLES]] for each, cells in held.items()])
+        faint = sum(_count(each.faint[_SAMPLES] & cells[_SAMPLES]) for each, cells in held.items())
+        return 2 * faint < len(colours) and self._background.stands_out(np.sort(colours, axis=0)[len(colours) // 2])
 
     def _take(self, segmented: Segmented, cells: Mask, is_occupied: Mask) -> None:
         strip, mask = segmented.strip, segmented.mask_of(cells)

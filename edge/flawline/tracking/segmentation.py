@@ -8,13 +8,14 @@ import numpy as np
 
 from flawline.imaging.compiled import kernel
 from flawline.imaging.correction import Correction
-from flawline.tracking.background import CELL_PX, STRONG, Background, Labels, spans_lane, to_cells
+from flawline.tracking.background import CELL_PX, STRONG, Background, spans_lane, to_cells
 from flawline.tracking.debris import erase_seams, without_debris
 from flawline.tracking.edge_rules import FAINT, bridge_dark_bands, settle
 from flawline.tracking.faint_things import FaintThings
+from flawline.tracking.look import Look
 from flawline.tracking.strip import Strip
 from flawline.tracking.view import View
-from flawline.types import Image, Mask
+from flawline.types import Frame, Image, Mask
 
 MARGIN_CELLS = 2
 LARGEST_CHIP_MM = 60.0
@@ -31,11 +32,12 @@ class Segmented:
     things: Mask  # neither belt nor debris
     faint: Mask  # close to the belt or its shadow in colour
     debris: Mask
-    joined: Labels  # `things`, with gaps closed that are too short to end a piece
+    joined: Mask  # `things`, with gaps closed that are too short to end a piece
 
     def mask_of(self, cells: Mask) -> Mask:
         """The pixels of some of the things."""
-        return _refine(self.strip.pixels, self.colours, cells, self.debris)
+        left, _, width, _ = cv2.boundingRect(cells.view(np.uint8))
+        return _refine(self.strip.pixels, self.colours, cells, self.debris, left, left + width)
 
 
 class Segmenter:
@@ -58,23 +60,26 @@ class Segmenter:
 
     @property
     def lookahead_px(self) -> int:
-        return (self._context + MARGIN_CELLS) * CELL_PX
+        return (2 * self._context + MARGIN_CELLS) * CELL_PX
 
     def feed(self, strip: Strip) -> list[Segmented]:
         cells, background = to_cells(strip.pixels), self._background
         frame_rows = np.arange(len(cells)) * CELL_PX + strip.frame_row + CELL_PX // 2
         classes = background.classify(cells, frame_rows)
-        if not strip.unseen and background.learn(cells, frame_rows, classes):
+        spans = spans_lane(classes)
+        if not strip.unseen and background.learn(cells, frame_rows, classes, spans):
             classes = background.classify(cells, frame_rows)
+            spans = spans_lane(classes)
         labels = settle(cells, classes, background.least_edge, self._shortest // 2)
         bridge_dark_bands(cells, labels, self._recent, background.least_edge, self._shortest // 2)
         is_empty = not strip.unseen and not cv2.countNonZero(labels)
         tracks = background.learn_tracks(cells, frame_rows) if is_empty else None
         self.saw_something_faint = self._faint.are_in(tracks, len(cells), max(background.least_edge, _LEAST_CONTRAST))
-        self._spans = np.concatenate([self._spans, spans_lane(classes)])
+        self._spans = np.concatenate([self._spans, spans])
         self.waiting.append(strip)
         self._colours, self._labels = np.concatenate([self._colours, cells]), np.concatenate([self._labels, labels])
-        return self._release(self._context)
+        # The maps cost the same for a thin strip as for a thick one, so strips are released some at a time.
+        return self._release(self._context) if len(self._labels) - self._done >= 2 * self._context else []
 
     def flush(self) -> list[Segmented]:
         """For when the next rows will not join on."""
@@ -97,9 +102,11 @@ class Segmenter:
             end = self._done + len(self.waiting[0].pixels) // CELL_PX
             if end + lookahead > len(self._labels):
                 break
-            maps = maps or self._maps()
+            maps = self._maps() if maps is None else maps
             rows = np.arange(self._done - MARGIN_CELLS, end + MARGIN_CELLS).clip(0, len(self._labels) - 1)
-            released.append(Segmented(self.waiting.popleft(), *(each[rows] for each in maps)))
+            released.append(
+                Segmented(self.waiting.popleft(), self._colours[rows], *np.take(maps, rows, axis=1).view(bool))
+            )
             self._done = end
         self._forget(max(self._done - self._context, 0))
         return released
@@ -108,19 +115,25 @@ class Segmenter:
         self._colours, self._labels, self._spans = self._colours[rows:], self._labels[rows:], self._spans[rows:]
         self._done -= rows
 
-    def _maps(self) -> tuple[Image, Mask, Mask, Mask, Labels]:
-        things = joined = solid = strong = np.zeros_like(self._labels)
-        if cv2.countNonZero(self._labels):
-            erase_seams(self._colours, self._labels, self._spans, self._shortest)
-            unlike, strong = np.minimum(self._labels, 1), (self._labels == STRONG).view(np.uint8)
-            # A thin faint line is the rim of a shadow, and would join pieces that lie side by side.
-            solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, _THIN) | strong
-            solid = cv2.morphologyEx(cv2.medianBlur(solid, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
-            things = without_debris(solid, self._shortest, self._trim)
-            joined = cv2.morphologyEx(things, cv2.MORPH_CLOSE, self._gap)
-            things &= cv2.morphologyEx(unlike, cv2.MORPH_CLOSE, _THIN)  # smoothing has closed open splits
-        faint = (self._labels == FAINT) > cv2.morphologyEx(strong, cv2.MORPH_CLOSE, _THIN)
-        return self._colours, things.view(bool), faint, (solid & strong) > things, joined
+    def _maps(self) -> np.ndarray:
+        """Those of `Segmented`, one above the other."""
+        maps = np.zeros((4, *self._labels.shape), np.uint8)
+        erase_seams(self._colours, self._labels, self._spans, self._shortest)
+        left, _, width, _ = cv2.boundingRect(self._labels)
+        if not width:
+            return maps
+        columns = slice(max(left - 2, 0), left + width + 2)
+        labels = self._labels[:, columns]
+        unlike, strong = np.minimum(labels, 1), (labels == STRONG).view(np.uint8)
+        # A thin faint line is the rim of a shadow, and would join pieces that lie side by side.
+        solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, _THIN) | strong
+        solid = cv2.morphologyEx(cv2.medianBlur(solid, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        things = without_debris(solid, self._shortest, self._trim)
+        maps[0, :, columns] = things & cv2.morphologyEx(unlike, cv2.MORPH_CLOSE, _THIN)  # keeps thin splits open
+        maps[1, :, columns] = (labels == FAINT) > cv2.morphologyEx(strong, cv2.MORPH_CLOSE, _THIN)
+        maps[2, :, columns] = (solid & strong) > things
+        maps[3, :, columns] = cv2.morphologyEx(things, cv2.MORPH_CLOSE, self._gap)
+        return maps
 
 
 def compile_kernels() -> None:
@@ -128,25 +141,31 @@ def compile_kernels() -> None:
     pixels = np.zeros((64, 64, 3), np.uint8)
     pixels[:, :8] = 200
     view = View(Correction.build((64, 64)), 1.0, pixels[0].copy(), (0, 64), np.ones((64, 1), np.float32))
-    segmenter = Segmenter(Background(view), 15, 10, trim=True)
+    background = Background(view)
+    segmenter = Segmenter(background, 15, 10, trim=True)
     segmenter.feed(Strip(0, 0, pixels.copy(), 0.0))
     pixels[:, 24:] = 100
+    look = Look(Frame(pixels, 0.0), background)
+    look.belt_step_px(look, 0)
     for segmented in segmenter.feed(Strip(64, 0, pixels, 0.0)) + segmenter.flush():
         segmented.mask_of(segmented.things)
 
 
 @kernel
-def _refine(pixels: Image, colours: Image, cells: Mask, debris: Mask) -> Mask:
+def _refine(pixels: Image, colours: Image, cells: Mask, debris: Mask, first: int, last: int) -> Mask:
     """Along the outline, each pixel goes to the side whose nearby colour it is more like."""
     mask = np.zeros(pixels.shape[:2], np.bool_)
     width = cells.shape[1]
+    first, last = max(first - 1, 0), min(last + 1, width)
     inside, outside = np.empty(3, np.float32), np.empty(3, np.float32)
     for y in range(MARGIN_CELLS, len(cells) - MARGIN_CELLS):
         top = (y - MARGIN_CELLS) * CELL_PX
-        for x in range(width):
+        for x in range(first, last):
             left, right = x * CELL_PX, (x + 1) * CELL_PX if x < width - 1 else pixels.shape[1]
             own, before, after = cells[y, x], max(x - 1, 0), min(x + 1, width - 1)
             is_plain = debris[y, x] or own == cells[y - 1, x] == cells[y + 1, x] == cells[y, before] == cells[y, after]
+            if own and is_plain:  # an end's shadow and its blur can fill a row of cells
+                is_plain = cells[y - 2, x] and cells[y + 2, x]
             if is_plain or not _sides(colours, cells, y, x, inside, outside):
                 if own:
                     for row in range(top, top + CELL_PX):

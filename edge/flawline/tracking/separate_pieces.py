@@ -98,9 +98,9 @@ class SeparatePieces:
 
     def _share_out(self, segmented: Segmented) -> dict[OpenPiece, Mask]:
         """The cells of each piece in this strip. What joins on to no open piece begins a new one."""
-        if not cv2.countNonZero(segmented.joined):
+        if not segmented.joined.any():
             return {}
-        count, labels = cv2.connectedComponents(segmented.joined)
+        count, labels = cv2.connectedComponents(segmented.joined.view(np.uint8))
         owned: dict[OpenPiece, Mask] = {}
         for cells in (labels == index for index in range(1, count)):
             owners = [piece for piece, shared in self._open.items() if (shared & cells[:_SHARED_ROWS]).any()]

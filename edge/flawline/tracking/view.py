@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from flawline.imaging.correction import Correction
+from flawline.imaging.tracks import Tracks
 from flawline.types import Floats, Image, Scale
 
-_OVERVIEW_COLUMNS = 96
+_OVERVIEW_COLUMNS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,16 @@ class View:
     @cached_property
     def overview(self) -> tuple[Correction, Image]:
         """The same for every row but few columns: a cheap look at a whole frame."""
-        return self._of_columns(max(self.lane_width_px // _OVERVIEW_COLUMNS, 1))
+        return self._of_columns(self._overview_step)
+
+    @cached_property
+    def tracks(self) -> Tracks:
+        """One along each column of the overview."""
+        return Tracks.of(self.frame_correction, slice(*self.lane_px, self._overview_step))
+
+    @property
+    def _overview_step(self) -> int:
+        return max(self.lane_width_px // _OVERVIEW_COLUMNS, 1)
 
     def _of_columns(self, step: int) -> tuple[Correction, Image]:
         columns = slice(*self.lane_px, step)
