@@ -17,7 +17,7 @@ MARKUP = '=1+1 <img src=x onerror="alert(1)">'
 
 
 def test_live_follows_the_belt_and_says_when_it_cannot(open_shop, visit):
-    shop = open_shop(boards(0, 3, 3))
+    shop = open_shop(boards(0, 3, 3, 0, 0))
     page = visit(shop, screen="phone")
     expect(page.locator(".verdict")).to_contain_text("No piece has come yet")
     shop.run(1)

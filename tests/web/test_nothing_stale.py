@@ -27,6 +27,7 @@ def test_live_keeps_no_green_pass_when_the_store_or_the_camera_fails(open_shop, 
     shop.run(1)
     page = visit(shop, viewport={"width": 1920, "height": 1080})
     verdict = page.locator(".verdict")
+    expect(verdict).to_contain_text("Piece 1")
     expect(verdict).to_have_class("verdict pass")
     assert min(height_px(page.locator(part)) for part in (".verdict b", ".verdict p", ".cut-list b")) >= 50
     page.set_viewport_size({"width": 360, "height": 740})
