@@ -35,6 +35,7 @@ bench: install
 
 peers: install
 	$(BIN)/python -m bench.yolo
+	$(BIN)/python -m bench.yolo_import
 	$(BIN)/python -m bench.patchcore
 	$(BIN)/python -m bench detector anomaly
 

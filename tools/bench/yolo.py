@@ -34,25 +34,26 @@ def yolo_runner() -> Callable[[], object] | None:
     return lambda: session.run(None, feed)
 
 
-def export_yolo() -> None:
+def run_with_ultralytics(program: str) -> None:
     """Ultralytics is under the AGPL, so it gets a folder of its own and only ever runs in another process."""
     packages = (PEERS_FOLDER / "packages").resolve()
     settings = (PEERS_FOLDER / "settings").resolve()
     settings.mkdir(parents=True, exist_ok=True)
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", "--target", str(packages)]
-    subprocess.run([*install, "--no-deps", *_BARE_PACKAGES], check=True)
-    subprocess.run([*install, *_OTHER_PACKAGES], check=True)
+    if not (packages / "colorama").is_dir():
+        subprocess.run([*install, "--no-deps", *_BARE_PACKAGES], check=True)
+        subprocess.run([*install, *_OTHER_PACKAGES], check=True)
     environment = os.environ | {
         "PYTHONPATH": str(packages),
         "YOLO_OFFLINE": "true",
         "YOLO_AUTOINSTALL": "false",
         "YOLO_CONFIG_DIR": str(settings),
     }
-    subprocess.run([sys.executable, "-c", _EXPORT], check=True, cwd=PEERS_FOLDER, env=environment)
+    subprocess.run([sys.executable, "-c", program], check=True, cwd=PEERS_FOLDER, env=environment)
 
 
 if __name__ == "__main__":
     if not _NETWORK_PATH.is_file():
-        export_yolo()
+        run_with_ultralytics(_EXPORT)
     if runner := yolo_runner():
         print(f"{PEER_NAME}: {race({PEER_NAME: runner})[PEER_NAME]:.1f} ms on one thread")

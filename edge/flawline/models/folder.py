@@ -20,7 +20,7 @@ from flawline.models.soundness.check import SoundnessCheck
 from flawline.models.soundness.record import EVEN_SURFACE, SURFACE_NAME, SoundSurface
 from flawline.types import Inspection
 
-_MAX_FILE_MB = 256
+MAX_FILE_MB = 256
 _REMEDY = "Copy the model's folder again, or train it again."
 
 
@@ -101,8 +101,8 @@ def _compile_checks() -> None:
 
 def _read(path: Path) -> bytes:
     try:
-        if path.stat().st_size > _MAX_FILE_MB * 2**20:
-            raise InputError(f"{path}: over the limit of {_MAX_FILE_MB} MB for a model's file. {_REMEDY}")
+        if path.stat().st_size > MAX_FILE_MB * 2**20:
+            raise InputError(f"{path}: over the limit of {MAX_FILE_MB} MB for a model's file. {_REMEDY}")
         return path.read_bytes()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. {_REMEDY}") from error

@@ -47,6 +47,7 @@ INSPECTORS = {
     "strip": "flawline.methods.detector.strip:StripInspector",
     "filters": "flawline.methods.filters.inspector:FilterInspector",
     "good-only": "flawline.methods.anomaly.inspector:AnomalyInspector",
+    "yolo": "flawline.methods.yolo.inspector:YoloInspector",
 }
 
 
