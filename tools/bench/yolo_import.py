@@ -24,11 +24,13 @@ _PREDICT = """
 import json, cv2, numpy as np, torch
 from pathlib import Path
 from ultralytics import YOLO, settings
+from ultralytics.data.augment import LetterBox
 from ultralytics.nn.autobackend import AutoBackend
 settings.update(sync=False)
 AutoBackend.warmup = lambda *_, **__: None  # it loads torchvision, whose operators may not fit the borrowed torch
 pictures = sorted(Path("imports").glob("picture*.png"))
-batch = torch.from_numpy(np.stack([cv2.resize(cv2.imread(str(p)), (320, 320)) for p in pictures])).permute(0, 3, 1, 2)
+fitted = [LetterBox((320, 320))(image=cv2.imread(str(path)))[..., ::-1] for path in pictures]
+batch = torch.from_numpy(np.stack(fitted)).permute(0, 3, 1, 2)
 for name, options in {
     "yolov8n": {}, "yolov8n-seg": {}, "yolo11n": {"dynamic": True}, "yolo11n-seg": {}, "yolo26n": {}, "yolo26n-seg": {},
 }.items():
@@ -37,11 +39,12 @@ for name, options in {
     for layer in model.model.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
             layer.momentum = 1
+            layer.weight.data.fill_(0.3)
     with torch.no_grad():
         model.model.train()(batch / 255)
         for part, values in model.model.model[-1].named_parameters():
             if part.endswith(".2.bias") and "cv3" in part:
-                values.fill_(-4)
+                values.fill_(-1)
     model.model.eval()
     export = Path(model.export(format="onnx", imgsz=320, opset=17, simplify=False, device="cpu", **options))
     export = export.rename(f"imports/{name}.onnx")
@@ -76,7 +79,7 @@ def compare(export: Path) -> bool:
         if (path := _FOLDER / f"{export.stem}-{name}").exists():
             own, theirs = paint_mask(ours, *pixels.shape[:2]) > 0, read_image(path)[..., 0] > 0
             mask_ious.append((own & theirs).sum() / (own | theirs).sum())
-    gap_px, score_gap = np.max(gaps, axis=0)
+    gap_px, score_gap = np.max(gaps or [(np.inf, np.inf)], axis=0)
     masks = f", masks' IoU {min(mask_ious):.3f} or more" if mask_ious else ""
     print(f"{export.stem}: {counts[0]} boxes for its {counts[1]}, within {gap_px:.2f} px and {score_gap:.5f}{masks}")
     is_near = gap_px <= _MOST_GAP_PX and score_gap <= _MOST_SCORE_GAP and min(mask_ious, default=1) >= _LEAST_MASK_IOU

@@ -2,7 +2,6 @@
 
 import threading
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pydantic import Field
@@ -22,7 +21,7 @@ from flawline.web.endpoints import Form, get, post
 from flawline.web.model_shelf import ModelShelf
 from flawline.web.replay import Replay, Side
 from flawline.web.review import Review
-from flawline.web.training_job import TRAINING_NAME, TrainingJob
+from flawline.web.training_job import TrainingJob, taught_pieces
 
 TRAINING_PIECES = 10, 300
 REPLAY_PIECES = 30
@@ -38,6 +37,7 @@ class _Listing(Form):
 class _Training(Form):
     name: Name
     piece_ids: list[Name] = Field(max_length=TRAINING_PIECES[1])
+    flawed_ids: list[Name] = Field([], max_length=TRAINING_PIECES[1])
 
 
 class _Change(Form):
@@ -110,7 +110,9 @@ class Teach:
             if self._training and self._training.is_running:
                 raise InputError("The station is being taught already. Wait for that, or cancel it.")
             folder, outline = self._shelf.free_folder(form.name), _outline(self._station.product)
-            training = TrainingJob(state=self._state, folder=folder, piece_ids=piece_ids, outline=outline)
+            training = TrainingJob(
+                state=self._state, folder=folder, piece_ids=piece_ids, flawed_ids=form.flawed_ids, outline=outline
+            )
             self._training = BackgroundJob("flawline.web.training_job", training)
 
     def _cancel_training(self) -> None:
@@ -134,7 +136,7 @@ class Teach:
             outline=present.pieces.outline,
             piece_ids=piece_ids,
         )
-        known = sorted(_taught_pieces(find_model(other.model)).intersection(piece_ids))
+        known = sorted(taught_pieces(find_model(other.model)).intersection(piece_ids))
         notes = _what_else_changes(product, load_model(other.model)) if form.model else []
         about = {"change": form, "total": len(piece_ids), "known": known, "notes": notes}
         with self._lock:
@@ -191,8 +193,3 @@ def _progress(job: BackgroundJob) -> dict[str, Any]:
     is_running = job.is_running  # read first: once it is false, the reports are complete
     newest = {key: value for report in list(job.reports) for key, value in report.items() if key != "piece"}
     return newest | {"is_running": is_running, "error": job.error}
-
-
-def _taught_pieces(model: Path) -> set[str]:
-    path = model / TRAINING_NAME
-    return set(TrainingJob.model_validate_json(path.read_bytes()).piece_ids) if path.is_file() else set()

@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -14,12 +14,13 @@ from flawline.errors import InputError
 from flawline.files.durable import write_durably
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.sections import stored_bands
+from flawline.methods.anomaly.teaching.known_flaws import with_known_flaws
 from flawline.methods.anomaly.teaching.pictures import GoodPicture
 from flawline.methods.anomaly.teaching.summary import summary
 from flawline.methods.anomaly.teaching.training import Aims, teach
-from flawline.models.card import DataCredit, Outline
+from flawline.models.card import DataCredit, ModelCard, Outline
 from flawline.models.folder import save_model
-from flawline.store.store import Store
+from flawline.store.store import Store, StoredPiece
 from flawline.web.background_job import serve
 
 TRAINING_NAME = "lesson.json"
@@ -35,36 +36,55 @@ class TrainingJob(BaseModel):
     state: Path
     folder: Path
     piece_ids: list[str]
+    flawed_ids: list[str] = []
     outline: Outline = "any"  # the product's, so that a broken corner is still looked for
 
 
 def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
     store = Store(training.state)
-    for left_by_a_power_cut in training.state.glob(f"{_SCRATCH}*"):
-        shutil.rmtree(left_by_a_power_cut, ignore_errors=True)
     pictures: list[GoodPicture] = []
     scales, has_background = set(), False
     for done, stored in enumerate(filter(None, map(store.piece, training.piece_ids))):
         yield {"doing": f"Collecting piece {done + 1} of {len(training.piece_ids)}"}
-        name, sections = f"piece {stored.record.seq}", stored.piece.sections
-        for first in range(0, len(sections), _SECTIONS_A_PICTURE):
-            pictures.append(GoodPicture(name, name, partial(_picture, store, stored.piece.id, first)))
-        scales |= {section.mm_per_px for section in sections}
-        has_background |= any(section.mask for section in sections)
+        pictures += _pictures_of(store, stored)
+        scales |= {section.mm_per_px for section in stored.piece.sections}
+        has_background |= any(section.mask for section in stored.piece.sections)
     if not scales or max(scales) > 1.01 * min(scales):
         raise InputError("These pieces have no pictures, or not all at one scale. Run good pieces again.")
     yield {"doing": "Learning what good looks like"}
     pictures_a_piece = max(len(pictures) / len(training.piece_ids), 1)
     rate = float(f"{_FALSE_REJECT_RATE / pictures_a_piece:.2g}")
     taught = teach(pictures, Aims(DataCredit(source="pieces stored on the station"), max(scales), rate))
+    flawed = filter(None, map(store.piece, training.flawed_ids))
+    if flawed_pictures := [picture for stored in flawed for picture in _pictures_of(store, stored)]:
+        taught = with_known_flaws(taught, flawed_pictures)
+    card = taught.card.model_copy(update={"fills_picture": not has_background, "outline": training.outline})
+    shelve(training, card, taught.payloads)
+    yield {"model": training.folder.name, "summary": "\n".join(summary(taught))}
+
+
+def shelve(training: TrainingJob, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
+    """The model appears among the station's whole, or not at all."""
+    for left_by_a_power_cut in training.state.glob(f"{_SCRATCH}*"):
+        shutil.rmtree(left_by_a_power_cut, ignore_errors=True)
     with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=training.state) as scratch:
         model = Path(scratch, training.folder.name)
-        card = taught.card.model_copy(update={"fills_picture": not has_background, "outline": training.outline})
-        save_model(model, card, taught.payloads)
+        save_model(model, card, payloads)
         write_durably(model / TRAINING_NAME, training.model_dump_json().encode())
         training.folder.parent.mkdir(exist_ok=True)
         model.rename(training.folder)
-    yield {"model": training.folder.name, "summary": "\n".join(summary(taught))}
+
+
+def taught_pieces(model: Path) -> set[str]:
+    if not (path := model / TRAINING_NAME).is_file():
+        return set()
+    training = TrainingJob.model_validate_json(path.read_bytes())
+    return {*training.piece_ids, *training.flawed_ids}
+
+
+def _pictures_of(store: Store, stored: StoredPiece) -> list[GoodPicture]:
+    name, firsts = f"piece {stored.record.seq}", range(0, len(stored.piece.sections), _SECTIONS_A_PICTURE)
+    return [GoodPicture(name, name, partial(_picture, store, stored.piece.id, first)) for first in firsts]
 
 
 def _picture(store: Store, piece_id: str, first: int) -> PieceImage:

@@ -1,16 +1,21 @@
 import json
 import subprocess
 import sys
+from functools import partial
 
 import cv2
 import numpy as np
 import pytest
 
 from flawline.imaging.noise import smooth_noise
+from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.stills import inspect_picture
+from flawline.methods.anomaly.teaching.known_flaws import with_known_flaws
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for, pieces_to_show
-from flawline.methods.anomaly.teaching.pictures import halvings_for
-from flawline.models.folder import load_model
+from flawline.methods.anomaly.teaching.pictures import GoodPicture, halvings_for
+from flawline.methods.anomaly.teaching.summary import summary
+from flawline.methods.anomaly.teaching.training import Taught
+from flawline.models.folder import load_model, read_model_files, unsaved_model
 from tests.methods.anomaly.cloth import cloth, save_all, train
 
 RANDOM = np.random.default_rng(0)
@@ -96,3 +101,22 @@ def test_the_smallest_pictures_can_be_taught(tmp_path):
     good = save_all(tmp_path / "good", [cloth(RANDOM, 32, 32) for _ in range(10)])
     assert train(good, tmp_path / "model", pixels=3e6, steps=100).exit_code == 0
     assert inspect_picture(load_model(tmp_path / "model"), np.full((32, 32, 3), (200, 20, 20), np.uint8)).findings
+
+
+def test_known_flaws_lower_the_threshold_and_are_counted_without_flattery(taught):
+    card, payloads = read_model_files(taught[0])
+    random, model = np.random.default_rng(1), unsaved_model(card, payloads)
+    sound = cloth(random)
+    spotted = (cv2.circle(sound.copy(), (90, 90), 3, (sound[90, 90] * gain).tolist(), -1) for gain in np.r_[1:0:-0.01])
+    faint = next(picture for picture in spotted if inspect_picture(model, picture).score > 0.3)
+    plain = cv2.circle(cloth(random), (90, 90), 9, (20, 20, 20), -1)
+    scores = [inspect_picture(model, picture).score for picture in (sound, faint, plain)]
+    assert scores[0] < scores[1] < card.threshold < scores[2]
+    pictures = {"sound": sound, "faint": faint, "plain": plain}
+    flawed = [GoodPicture(name, name, partial(PieceImage, pixels)) for name, pixels in pictures.items()]
+    result = with_known_flaws(Taught(card, payloads, (), {"a": scores[0], "b": scores[0] / 2}), flawed)
+    assert scores[0] < result.card.threshold < scores[1]
+    text = " ".join(summary(result))
+    assert "caught 1 of the 3" in text  # the faint one is caught only by the threshold that it set itself
+    assert "to be caught: sound." in text
+    assert with_known_flaws(result, flawed[2:]).card.threshold == result.card.threshold

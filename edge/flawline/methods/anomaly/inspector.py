@@ -54,10 +54,10 @@ class AnomalyInspector(Inspector):
         fine, coarse = self._logits(image)
         limit = _logit_at(threshold)
         findings = [
-            Finding(self._label, _score(peak), box, mask)
+            Finding(self._label, score_of(peak), box, mask)
             for peak, box, mask in outline_anomalies(fine, coarse, limit, image)
         ]
-        return Inspection(tuple(findings), _score(float(max(fine.max(), coarse.max()))))
+        return Inspection(tuple(findings), score_of(float(max(fine.max(), coarse.max()))))
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:
         return output.max(axis=(1, 2))
@@ -78,7 +78,7 @@ class AnomalyInspector(Inspector):
         return np.maximum(spots, cracks), np.maximum(areas, _ANOMALY_GAIN * (anomalous - 1))
 
 
-def _score(logit: float) -> float:
+def score_of(logit: float) -> float:
     """Nears 0 and 1 only slowly, so that plain flaws can still be ranked."""
     return 1 / (1 + math.exp(-_LOGITS * math.asinh(logit)))
 

@@ -27,23 +27,43 @@ _SHRINKS = ("1", "2", "4", "8", "16")
     type=click.Choice(_SHRINKS),
     help="Inspect pictures this many times smaller.  [default: chosen from their detail]",
 )
+@click.option(
+    "--flawed",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder with a few pictures of flawed pieces. They set the threshold, and show the catch rate.",
+)
 def command(
-    data: Path, output: Path, mm_per_px: float | None, seed: int, credit: str, false_rejects: float, shrink: str | None
+    data: Path,
+    output: Path,
+    mm_per_px: float | None,
+    seed: int,
+    credit: str,
+    false_rejects: float,
+    shrink: str | None,
+    flawed: Path | None,
 ) -> None:
     """Learn a surface from DATA: a folder of 10 to 300 pictures of good pieces. It needs no labels and no PyTorch."""
     from flawline.cli.progress import progress_bar
+    from flawline.methods.anomaly.teaching.known_flaws import with_known_flaws
     from flawline.methods.anomaly.teaching.pictures import GoodPicture
     from flawline.methods.anomaly.teaching.summary import summary
     from flawline.methods.anomaly.teaching.training import Aims, teach
     from flawline.models.card import DataCredit
     from flawline.models.folder import save_model
+    from flawline_tools.datasets import read_dataset
 
     source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
     aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed)
-    samples = [GoodPicture.in_file(each.path, each.piece) for each in _good_samples(data, output)]
+    good = _good_samples(data, output)
+    samples = [GoodPicture.in_file(each.path, each.piece) for each in good]
+    known = read_dataset(flawed, allow_unlabelled=True).samples if flawed else ()
+    if {each.path.resolve() for each in known} & {each.path.resolve() for each in good}:
+        raise click.UsageError("The flawed pictures lie among the good ones. Move them out of DATA.")
     with progress_bar() as progress:
         task = progress.add_task("Learning", total=1)
         taught = teach(samples, aims, lambda share: progress.advance(task, share))
+    if known:
+        taught = with_known_flaws(taught, [GoodPicture.in_file(each.path, each.piece) for each in known])
     save_model(output, taught.card, taught.payloads)
     click.echo("\n".join([*summary(taught), f"Saved {click.format_filename(output)}."]))
 

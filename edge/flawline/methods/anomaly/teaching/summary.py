@@ -22,8 +22,18 @@ def summary(taught: Taught) -> Iterator[str]:
     )
     yield (
         f"So many pieces can only show that the false-reject rate is under {scores['false_reject_bound']:.0%} "
-        f"(95% confidence); to show 5% takes at least {pieces_to_show(0.05)}. No real flaw was seen, so try it on some."
+        f"(95% confidence); to show 5% takes at least {pieces_to_show(0.05)}."
     )
+    if "flawed_pieces" in scores:
+        yield (
+            f"It caught {scores['caught_pieces']} of the {scores['flawed_pieces']} flawed pieces, each under a "
+            f"threshold set without it. That shows a catch rate of at least {scores['catch_bound']:.0%} "
+            f"(95% confidence). The threshold is {card.threshold:.2f}."
+        )
+    else:
+        yield "No real flaw was seen, so try it on some."
+    if taught.missed:
+        yield f"Too like the good pieces to be caught: {', '.join(taught.missed[:_PICTURES_NAMED])}."
     if taught.rejected:
         names = ", ".join(list(dict.fromkeys(taught.rejected))[:_PICTURES_NAMED])
         yield f"Least like the rest: {names}. If one is not good, remove it and teach again."

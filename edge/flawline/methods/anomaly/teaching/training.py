@@ -10,7 +10,7 @@ from flawline.imaging.visibility import visibility
 from flawline.inspection.recording import with_sound_surface
 from flawline.methods.anomaly.features import REACH_PX, cell_features
 from flawline.methods.anomaly.heads import FEATURE_SETS, Head, surface_embeddings
-from flawline.methods.anomaly.inspector import ARRAYS_NAME, USUAL_LOGIT, AnomalyParameters
+from flawline.methods.anomaly.inspector import ARRAYS_NAME, USUAL_LOGIT, AnomalyParameters, score_of
 from flawline.methods.anomaly.teaching.fitting import fit_head, joined, pick_prototypes
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for
 from flawline.methods.anomaly.teaching.pictures import GoodPicture, GoodPictures
@@ -45,6 +45,8 @@ class Taught:
     card: ModelCard
     payloads: Mapping[str, bytes]
     rejected: tuple[str, ...]  # by the heads that had not seen them; the worst first
+    good_scores: Mapping[str, float]  # of each piece, by the same heads
+    missed: tuple[str, ...] = ()  # of the pictures that are known to be flawed
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +96,8 @@ def teach(
     )
     pieces = (samples[number].read() for number in random.permutation(len(samples))[:_PICTURES_FOR_SURFACE])
     payloads = with_sound_surface(card, {ARRAYS_NAME: pack_arrays(arrays)}, pieces)
-    return Taught(card, payloads, tuple(each.name for each in rejected))
+    good_scores = {samples[number].piece: score_of(logit[number]) for number in np.argsort(logit)}
+    return Taught(card, payloads, tuple(each.name for each in rejected), good_scores)
 
 
 def _count_pieces(samples: Sequence[GoodPicture]) -> int:

@@ -23,7 +23,14 @@ export function goodPiecesCard(progress, actions, signal) {
   let pieces = [];
   const choose = (values) => sessionStorage.setItem(key, JSON.stringify(Object.assign(chosen, values)));
   const ticked = () => pieces.map((piece) => piece.id).filter((id) => !chosen.leftOut.includes(id));
-  const showCount = () => fill(count, `${counted(ticked().length, "good piece")} chosen`);
+  const unticked = () => pieces.map((piece) => piece.id).filter((id) => chosen.leftOut.includes(id));
+  const areFlawed = h("input", { type: "checkbox", checked: chosen.areFlawed, onchange: () => choose({ areFlawed: areFlawed.checked }) });
+  const flawed = h("label.row.check", { hidden: true }, areFlawed, "The unticked pieces are flawed: use them to set the threshold and test the model");
+
+  function showCount() {
+    fill(count, `${counted(ticked().length, "good piece")} chosen`);
+    flawed.hidden = !unticked().length;
+  }
 
   function tile({ id, seq, defect_count }) {
     const onchange = ({ target }) => showCount(choose({ leftOut: target.checked ? chosen.leftOut.filter((each) => each !== id) : [...chosen.leftOut, id] }));
@@ -55,8 +62,8 @@ export function goodPiecesCard(progress, actions, signal) {
   const name = h("input", { name: "name", required: true, maxlength: 50, value: chosen.name, oninput: () => choose({ name: name.value }) });
   return card("Teach a new surface", hint,
     h("div.row.apart", h("label.row.check", onlyClear, "Only pieces with no defect found"), h("div.row", newer, button("Start afresh", afresh, ".small"))),
-    tiles,
-    form((values) => actions.send("training", { ...values, piece_ids: ticked() }),
+    tiles, flawed,
+    form((values) => actions.send("training", { ...values, piece_ids: ticked(), flawed_ids: areFlawed.checked ? unticked() : [] }),
       h("div.row.apart.bottoms", count, h("div.row", field("Name of the surface", name), submit("Teach")))),
     progress);
 }

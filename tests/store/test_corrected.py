@@ -1,0 +1,33 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import cv2
+import numpy as np
+import pytest
+
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.pipeline import Inspecting, inspect_piece
+from flawline.inspection.sections import encode_section
+from flawline.models.folder import load_model
+from flawline.sim.materials import lumber
+from flawline.store.corrected import labelled_spans
+from flawline.types import Scale
+
+
+@pytest.mark.parametrize("degrees", [0, 3, -3])
+def test_boxes_lie_on_their_defects_however_askew_the_piece_lay(degrees):
+    board = lumber.draw(np.random.default_rng(0), 240, 80, 0).pixels
+    for middle in ((60, 90), (270, 900)):
+        cv2.circle(board, middle, 22, (20, 25, 40), -1)
+    turn = cv2.getRotationMatrix2D((166, 500), degrees, 1) + np.array([[0, 0, 60], [0, 0, 12]])
+    pixels, mask = (cv2.warpAffine(each, turn, (460, 1024)) for each in (board, np.ones(board.shape[:2], np.uint8)))
+    rows = mask.any(axis=1)
+    image = PieceImage(pixels[rows], mask[rows] > 0, Scale.of(0.24))
+    piece = inspect_piece(image, replace(Inspecting(load_model("lumber")), encode=encode_section)).as_piece("one")
+    [(span, boxes)] = labelled_spans(SimpleNamespace(piece=piece, annotations=[]))
+    dark = cv2.inRange(span.pixels, (10, 15, 30), (30, 35, 50))
+    _, _, stats, middles = cv2.connectedComponentsWithStats(dark)
+    spots = middles[1:][stats[1:, cv2.CC_STAT_AREA] > 1000]
+    boxed = np.array([np.reshape(box, (2, 2)).mean(axis=0) for _, box in boxes])
+    assert len(spots) == 2
+    assert np.abs(spots[:, None] - boxed).max(axis=2).min(axis=1).max() < 5
