@@ -16,6 +16,7 @@ from flawline.models.folder import save_model
 from flawline.sim.materials import lumber
 
 _FOLDER = PEERS_FOLDER / "imports"
+_EXPORTS = 6
 _SIZES_MM = (120, 150), (170, 90), (60, 70)  # length and width: wide, tall, and smaller than the network's input
 _MOST_GAP_PX, _MOST_SCORE_GAP, _LEAST_MASK_IOU = 0.51, 1e-3, 0.95
 
@@ -34,6 +35,8 @@ batch = torch.from_numpy(np.stack(fitted)).permute(0, 3, 1, 2)
 for name, options in {
     "yolov8n": {}, "yolov8n-seg": {}, "yolo11n": {"dynamic": True}, "yolo11n-seg": {}, "yolo26n": {}, "yolo26n-seg": {},
 }.items():
+    if Path(f"imports/{name}.json").exists():
+        continue
     torch.manual_seed(0)
     model = YOLO(f"{name}.yaml")
     for layer in model.model.modules():
@@ -50,11 +53,11 @@ for name, options in {
     export = export.rename(f"imports/{name}.onnx")
     theirs, found = YOLO(export), {}
     for path in pictures:
-        scores = theirs.predict(path, conf=0.01, verbose=False)[0].boxes.conf.sort(descending=True).values
+        scores = theirs.predict(path, imgsz=320, conf=0.01, verbose=False)[0].boxes.conf.sort(descending=True).values
         first = min(10, len(scores) // 2)
         at = first + int(scores[first : first + 20].diff().argmin())  # a wide gap, so that no score is in the balance
         threshold = float(scores[at : at + 2].mean())
-        result = theirs.predict(path, conf=threshold, retina_masks=True, verbose=False)[0]
+        result = theirs.predict(path, imgsz=320, conf=threshold, retina_masks=True, verbose=False)[0]
         found[path.name] = threshold, [[*row[:5], theirs.names[int(row[5])]] for row in result.boxes.data.tolist()]
         if result.masks:
             cv2.imwrite(f"imports/{name}-{path.name}", result.masks.data.any(0).byte().numpy() * 255)
@@ -87,7 +90,7 @@ def compare(export: Path) -> bool:
 
 
 if __name__ == "__main__":
-    if not (_FOLDER / "yolo26n-seg.json").is_file():
+    if len(list(_FOLDER.glob("*.json"))) < _EXPORTS:
         _FOLDER.mkdir(parents=True, exist_ok=True)
         for number, size_mm in enumerate(_SIZES_MM):
             drawing = lumber.draw(np.random.default_rng(number), *size_mm, 3)
