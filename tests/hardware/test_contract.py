@@ -21,6 +21,7 @@ WIRING = {
     "encoder": {"pin_a": 23, "pin_b": 24, "mm_per_pulse": 4},
     "trigger": {"pin": 6},
     "gate": {"pin": 17, "distance_mm": 900},
+    "healthy": {"pin": 26},
     "stack_lamp": {"red": {"pin": "GPIO25"}},
 }
 
@@ -41,7 +42,7 @@ class AtTheBoard:
         return True
 
     def sees(self, output, active):
-        return self._board.kernel.levels[{"gate": 17, "red": 25}[output]] == active
+        return self._board.kernel.levels[{"gate": 17, "red": 25, "line healthy": 26}[output]] == active
 
 
 def not_ok(devices, person, clock=None):

@@ -12,7 +12,7 @@ import numpy as np
 from flawline.clock import Clock
 from flawline.errors import DeviceError, FlawlineError
 from flawline.hardware.controls import mismatches
-from flawline.hardware.devices import CameraControls, Devices, EndOfFrames
+from flawline.hardware.devices import CameraControls, Devices, EndOfFrames, Output
 from flawline.hardware.frames import frame_rate
 from flawline.hardware.targets import stage
 from flawline.types import Frame
@@ -64,8 +64,14 @@ def run_contract(devices: Devices, person: Person, clock: Clock) -> Iterator[Res
         yield attempt("encoder", partial(_try_encoder, devices, person, clock))
     if devices.trigger:
         yield attempt("trigger", partial(_try_trigger, devices, person, clock))
-    for name in (*devices.stack_lamp, *(["gate"] if devices.gate else [])):
-        yield attempt(name if name == "gate" else f"stack lamp {name}", partial(_try_output, devices, name, person))
+    for name, lamp in devices.stack_lamp.items():
+        yield attempt(f"stack lamp {name}", partial(_try_output, lamp, name, f"Watch the {name} lamp.", person))
+    for name, output, warning in (
+        ("gate", devices.gate, "Stand clear of the gate: it will move."),
+        ("line healthy", devices.healthy, "Stand clear of the belt: it may start. Watch the line healthy relay."),
+    ):
+        if output:
+            yield attempt(name, partial(_try_output, output, name, warning, person))
 
 
 class _CameraTrials:
@@ -203,10 +209,7 @@ def _try_trigger(devices: Devices, person: Person, clock: Clock) -> str:
     return "It counted one press."
 
 
-def _try_output(devices: Devices, name: str, person: Person) -> str:
-    output = devices.stack_lamp.get(name) or devices.gate
-    assert output
-    warning = "Stand clear of the gate: it will move." if name == "gate" else f"Watch the {name} lamp."
+def _try_output(output: Output, name: str, warning: str, person: Person) -> str:
     if not person.do(warning, "watch"):
         raise Skipped("Needs somebody to watch it.")
     try:

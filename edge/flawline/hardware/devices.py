@@ -82,6 +82,7 @@ class Devices:
     trigger: Trigger | None = None
     gate: Output | None = None  # active diverts
     stack_lamp: Mapping[str, Output] = field(default_factory=dict)  # by colour: green, amber, red
+    healthy: Output | None = None  # active lets the belt run
 
     def close(self) -> None:
         """Outputs first, since closing a camera can hang; one failure does not keep the others on."""
@@ -92,6 +93,7 @@ class Devices:
                 self.trigger,
                 *self.lamps.values(),
                 *self.stack_lamp.values(),
+                self.healthy,
                 self.gate,
             ):
                 if device is not None:

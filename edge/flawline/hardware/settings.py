@@ -160,6 +160,7 @@ class HardwareSettings(Settings):
     encoder: EncoderSettings | None = None
     trigger: TriggerSettings | None = None
     gate: GateSettings | None = None
+    healthy: LineSettings | None = None
     stack_lamp: dict[Literal["green", "amber", "red"], LineSettings] = Field(default_factory=dict)
 
     @model_validator(mode="after")
@@ -188,6 +189,7 @@ class HardwareSettings(Settings):
         """The on/off outputs, the gate first."""
         return {
             **({"gate": self.gate} if self.gate else {}),
+            **({"healthy": self.healthy} if self.healthy else {}),
             **{f"lamps.{name}": lamp for name, lamp in self.lamps.items() if isinstance(lamp, LineSettings)},
             **{f"stack_lamp.{colour}": line for colour, line in self.stack_lamp.items()},
         }

@@ -45,6 +45,7 @@ def open_devices(settings: HardwareSettings) -> Devices:
 
         devices = Devices(
             gate=kept(_output(settings.gate)) if settings.gate else None,
+            healthy=kept(_output(settings.healthy)) if settings.healthy else None,
             stack_lamp={colour: kept(_output(line)) for colour, line in settings.stack_lamp.items()},
             lamps={name: kept(_lamp(lamp)) for name, lamp in settings.lamps.items()},
             encoder=kept(_encoder(settings.encoder)) if settings.encoder else None,

@@ -1,14 +1,14 @@
 """What a station's file says about its broker."""
 
 import re
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 
 from flawline.errors import SettingsError
 from flawline.files.settings import RelativePath, Settings
-from flawline.reporting.messages import CommandName
+from flawline.reporting.messages import CommandName, listed_commands
 
 _PORTS = {"mqtt": 1883, "mqtts": 8883}
 
@@ -35,12 +35,6 @@ def _broker_url(url: str) -> str:
     raise ValueError("write the broker's address as mqtt://HOST:1883, or mqtts://HOST:8883 for TLS")
 
 
-def _listed(commands: Any) -> Any:
-    if not isinstance(commands, str | bool):
-        return commands or ()
-    return {"true": get_args(CommandName), "false": ()}.get(str(commands).lower(), (commands,))
-
-
 class MqttSettings(Settings):
     url: Annotated[str, AfterValidator(_broker_url)]
     protocol: Literal["5", "3.1.1"] = "5"
@@ -54,7 +48,7 @@ class MqttSettings(Settings):
     max_message_kb: int = Field(default=128, ge=2, le=65_536)
     pictures_per_piece: int = Field(default=3, ge=0, le=50)
     home_assistant: bool = True
-    commands: Annotated[tuple[CommandName, ...], BeforeValidator(_listed)] = ()
+    commands: Annotated[tuple[CommandName, ...], BeforeValidator(listed_commands)] = ()
 
     @model_validator(mode="after")
     def _agree(self) -> "MqttSettings":

@@ -2,7 +2,7 @@
 
 import uuid
 from datetime import datetime, timezone
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -22,6 +22,13 @@ ROOT_TOPIC = "flawline"
 
 CommandName = Literal["lot", "product", "pause", "resume", "trigger"]
 Condition = Literal["running", "idle", "paused", "camera_fault", "drift", "overload", "disk_trouble", "blind"]
+
+
+def listed_commands(commands: Any) -> Any:
+    """A setting may give one command, several, or `true` for all."""
+    if not isinstance(commands, str | bool):
+        return commands or ()
+    return {"true": get_args(CommandName), "false": ()}.get(str(commands).lower(), (commands,))
 
 
 def time_text(time: datetime) -> str:

@@ -72,6 +72,10 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
         if settings.gate:
             yield attempt(f"gate for {product.name}", partial(check_gate, settings, product, demands))
     yield attempt("broker", partial(check_broker, settings))
+    if settings.modbus:
+        from flawline.plc.server import check_listening
+
+        yield attempt("modbus", partial(check_listening, settings.modbus))
     if settings.web.enabled:
         yield attempt("page", partial(_page, settings))
 

@@ -10,6 +10,7 @@ from flawline.inspection.piece import Piece
 from flawline.station.gate import Gate
 from flawline.station.jobs import Job
 from flawline.station.live import Verdicts
+from flawline.station.plc import Plc
 from flawline.station.reporter import Reporter
 from flawline.store.saw import Outcome
 from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
@@ -18,7 +19,7 @@ from flawline.types import Verdict
 
 
 class Dispatch:
-    def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool) -> None:
+    def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool, plc: Plc | None) -> None:
         """`may_wait` is for recordings, which lose nothing while the disk catches up."""
         self.counts: Counter[Verdict] = Counter()
         self.verdicts = Verdicts()
@@ -27,10 +28,15 @@ class Dispatch:
         self.last_piece: tuple[float, Verdict] | None = None
         self.unseen_in_a_row, self.last_reason = 0, ""
         self._reporter, self._gate, self._clock, self._may_wait = reporter, gate, clock, may_wait
+        self._plc = plc
 
     @property
     def is_done(self) -> bool:
         return self.piece_limit is not None and self.counts.total() >= self.piece_limit
+
+    @property
+    def gate_is_resting(self) -> bool:
+        return self._gate is not None and self._gate.is_resting
 
     def set_view(self, view: View) -> None:
         if self._gate:
@@ -54,7 +60,8 @@ class Dispatch:
         judgement = _judge(piece, job)
         time = self._clock.utc() - timedelta(seconds=max(self._clock.now_s() - piece.seen_s, 0))
         saw = self._way_to_saw(judgement) if job.product.judge.parts_file else None
-        kept = self._reporter.report_piece(piece, judgement, time, job.provenance, self._may_wait, saw)
+        registers = self._plc.describe(piece, judgement, job) if self._plc else None
+        kept = self._reporter.report_piece(piece, judgement, time, job.provenance, self._may_wait, saw, registers)
         if self._gate:
             self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
         self.verdicts.add(piece, judgement, time)

@@ -37,6 +37,12 @@ class Gate:
         self._on_since_s: float | None = None
         self._resting = False
 
+    @property
+    def is_resting(self) -> bool:
+        """It should divert, and may not."""
+        with self._lock:
+            return self._resting
+
     def mark_seen(self, start_mm: float, end_mm: float) -> None:
         with self._lock:
             self._schedule.mark_seen(start_mm, end_mm)

@@ -1,4 +1,4 @@
-"""Announces the alarms, and turns them into the station's state and the stack lamp."""
+"""Announces the alarms, and turns them into the station's state, the stack lamp and the line healthy signal."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,6 +9,7 @@ from flawline.reporting.messages import StationState
 from flawline.station.capture import Capturing
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import JobManager
+from flawline.station.line_health import UNSEEN_WHEN_BLIND, LineHealth
 from flawline.station.loop import Loop
 from flawline.station.reporter import Reporter
 from flawline.trouble import Alarms, Trouble
@@ -16,7 +17,6 @@ from flawline.trouble import Alarms, Trouble
 _REPORT_EVERY_S = 1.0
 _RUNNING_FOR_S = 30.0
 _REJECT_SHOWN_S = 2.0
-_UNSEEN_WHEN_BLIND = 3  # pieces in a row; fewer are a mishap, such as a stop or a dropped frame
 _SET_UP = ("model", "model_hash", "rules_hash", "parts_hash", "sensitivity")
 _STATE_OF_ALARM = {
     "camera": "camera_fault",
@@ -38,10 +38,12 @@ class Health:
         announce: Callable[[Trouble, bool], None],
         reporter: Reporter,
         stack_lamp: Mapping[str, Output],
+        line: LineHealth,
         clock: Clock,
     ) -> None:
         self._alarms, self._jobs, self._capturing, self._loop, self._dispatch = alarms, jobs, capturing, loop, dispatch
         self._announce, self._reporter, self._stack_lamp, self._clock = announce, reporter, stack_lamp, clock
+        self._line = line
         self._reported: tuple[float, str] | None = None
 
     def step(self, wait_s: float) -> None:
@@ -50,6 +52,7 @@ class Health:
         self.announce_alarms()
         state, now_s = self.state(), self._clock.now_s()
         self._light_stack_lamp(state)
+        self._line.update(state, self._loop.paused or self._capturing.is_lent)
         if state.state in ("paused", "camera_fault"):
             self._dispatch.verdicts.is_current = False
         if self._reported is None or now_s - self._reported[0] >= _REPORT_EVERY_S or state.state != self._reported[1]:
@@ -80,7 +83,7 @@ class Health:
     def _check_blindness(self) -> None:
         """A dashboard would take a station that runs on and sees nothing for a shift without rejects."""
         is_explained = self._alarms.standing.keys() & {*_STATE_OF_ALARM, "travel"}  # one cause, one alarm
-        if self._dispatch.unseen_in_a_row >= _UNSEEN_WHEN_BLIND and not is_explained:
+        if self._dispatch.unseen_in_a_row >= UNSEEN_WHEN_BLIND and not is_explained:
             self._alarms.report(Trouble("blind", f"Piece after piece is uninspected: {self._dispatch.last_reason}."))
         else:
             self._alarms.clear("blind")

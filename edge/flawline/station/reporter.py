@@ -24,6 +24,7 @@ from flawline.reporting.messages import (
 )
 from flawline.reporting.stamps import Stamper
 from flawline.store import outbox
+from flawline.store.plc_queue import Taken, next_waiting
 from flawline.store.recorder import Event, GateOutcome, Recorder
 from flawline.store.records import Judged, Provenance
 from flawline.store.saw import Outcome
@@ -85,6 +86,10 @@ class Reporter:
         """Pieces that the broker has acknowledged since the start."""
         return self._publisher.sender.delivered["piece"] if self._publisher else 0
 
+    @property
+    def is_storing(self) -> bool:
+        return self._recorder.is_storing
+
     def report_piece(
         self,
         piece: Piece,
@@ -93,10 +98,11 @@ class Reporter:
         provenance: Provenance,
         wait: bool = False,
         saw: Outcome | None = None,
+        plc_registers: bytes | None = None,
     ) -> bool:
         """False if the record cannot be kept. It waits for the disk only if told to."""
         self._on_their_way.append((piece.id, provenance))
-        return self._recorder.add_piece(Judged(piece, judgement, time, provenance, saw), wait)
+        return self._recorder.add_piece(Judged(piece, judgement, time, provenance, saw, plc_registers), wait)
 
     def report_alarm(self, code: str, message: str, active: bool = True) -> None:
         alarm = AlarmMessage(code=code, message=valid_text(message), active=active, **self._stamp())
@@ -113,6 +119,15 @@ class Reporter:
         if outcome not in ("passed", "diverted"):
             its_own = dict(self._on_their_way.copy()).get(piece_id)  # the next lot may have begun
             self._recorder.add(Event("gate", GateMessage(**vars(result), **self._stamp(its_own))))
+
+    def report_taken(self, taken: Taken) -> None:
+        self._recorder.add(taken)
+
+    def empty_plc_queue(self) -> None:
+        """For a station without Modbus: a PLC that comes later must not get old pieces."""
+        with suppress(DeviceError), self.store.database.reading() as sql:
+            if next_waiting(sql, 0):
+                self.report_taken(Taken(self._recorder.last_seq))
 
     def report_files(self, news: FileNews) -> None:
         self._recorder.add_files(news)

@@ -9,6 +9,7 @@ from flawline.files.settings import RelativePath, Settings
 from flawline.grading.judge import JudgingSettings
 from flawline.hardware.settings import GateSettings, HardwareSettings
 from flawline.mqtt.settings import MqttSettings, StationId
+from flawline.plc.settings import ModbusSettings
 from flawline.reporting.identity import default_station_id
 from flawline.station.web_settings import WebSettings
 from flawline.store.settings import StoreSettings
@@ -54,6 +55,7 @@ class RunSettings(Settings):
     belt: BeltSettings = BeltSettings()
     products: dict[Annotated[str, Field(min_length=1, max_length=80)], ProductSettings] = Field(min_length=1)
     mqtt: MqttSettings | None = None
+    modbus: ModbusSettings | None = None
     store: StoreSettings = StoreSettings()
     web: WebSettings = WebSettings()
     _file: Path | None = PrivateAttr(None)

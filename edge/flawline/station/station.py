@@ -24,8 +24,10 @@ from flawline.station.folder_journal import FolderJournal
 from flawline.station.gate import Gate
 from flawline.station.health import Health
 from flawline.station.jobs import JobManager
+from flawline.station.line_health import LineHealth
 from flawline.station.live import LivePicture
 from flawline.station.loop import Loop
+from flawline.station.plc import Plc
 from flawline.station.product import Product
 from flawline.station.reporter import Reporter
 from flawline.station.settings import BeltSettings, RunSettings
@@ -83,7 +85,11 @@ class Station:
             Gate(gate, devices.gate, travel, alarms, clock, self._report_gate) if gate and devices.gate else None
         )
         self._capturing = Capturing(devices, self.product.profile, alarms, clock)
-        self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, may_wait=not devices.camera.live)
+        modbus = settings.modbus
+        self._plc = Plc(modbus, self.jobs, self.reporter, self._obey, alarms, clock) if modbus else None
+        if not self._plc:
+            self.reporter.empty_plc_queue()
+        self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, not devices.camera.live, self._plc)
         dispatch.set_view(self.product.view)
         self._loop = Loop(self.jobs, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
         self._loop.paused, self.verdicts = self.jobs.choices.is_paused, dispatch.verdicts
@@ -96,6 +102,7 @@ class Station:
             self._report_alarm,
             self.reporter,
             devices.stack_lamp,
+            LineHealth(self._loop, dispatch, devices, self._plc, clock),
             clock,
         )
 
@@ -107,6 +114,8 @@ class Station:
             cleanup.callback(self.reporter.close, _DELIVERY_WAIT_S)
             cleanup.callback(lambda: self.reporter.report_state(self.state()))
             cleanup.callback(self._health.announce_alarms)
+            if self._plc:
+                cleanup.callback(self._plc.close)
             if self._pool:
                 cleanup.callback(self._pool.shutdown)
             if self._journal and error_type is None:
@@ -159,6 +168,8 @@ class Station:
         """Inspect until `stop` is called or a recording ends. Then it asks `stays` whether to wait for `stop`."""
         live = self.devices.camera.live
         steps: dict[str, Step] = dict(self.reporter.steps)
+        if self._plc:
+            steps["plc"] = self._plc.step
         if live:
             steps |= {"capture": self._capturing.step, "health": self._health.step}
         if live and self._gate:
@@ -187,6 +198,8 @@ class Station:
         going = self._step_line(0)
         for step in self.reporter.steps.values():
             step(0)
+        if self._plc:
+            self._plc.step(0)
         return going
 
     def _step_line(self, wait_s: float) -> bool:

@@ -14,6 +14,7 @@ from flawline.reporting.stamps import Stamper
 from flawline.store import outbox
 from flawline.store.database import DamagedStoreError
 from flawline.store.image_archive import ImageArchive, Place, pack_entry
+from flawline.store.plc_queue import Taken, Waiting, add_waiting, remove_taken
 from flawline.store.records import Judged, insert_piece, pictured_defects, piece_message
 from flawline.store.retention import Retention, free_space
 from flawline.store.saw import add_board
@@ -49,7 +50,7 @@ class GateOutcome:
     lateness_ms: float
 
 
-Item = Judged | Event | GateOutcome | FileNews
+Item = Judged | Event | GateOutcome | FileNews | Taken
 
 
 class Recorder:
@@ -94,6 +95,10 @@ class Recorder:
     def queued(self) -> int:
         return len(self._queue)
 
+    @property
+    def is_storing(self) -> bool:
+        return self._failure is None
+
     def add_piece(self, judged: Judged, wait: bool) -> bool:
         if wait and not self._failure and (self.queued >= _MOST_AT_ONCE or self._queued_bytes > _MAX_QUEUED_BYTES):
             self.flush()
@@ -111,7 +116,7 @@ class Recorder:
             self._arrived.notify()
         return True
 
-    def add(self, item: Event | GateOutcome) -> None:
+    def add(self, item: Event | GateOutcome | Taken) -> None:
         with self._arrived:
             if len(self._queue) - self._queued_pieces < _MAX_QUEUED_EVENTS:
                 self._queue.append(item)
@@ -180,6 +185,8 @@ class Recorder:
                     note_record(sql, records[-1].file, open_files)
                 elif isinstance(item, FileNews):
                     open_files = note_files(sql, item, open_files)
+                elif isinstance(item, Taken):
+                    remove_taken(sql, item)
                 elif isinstance(item, Event):
                     outbox.insert_event(sql, item.kind, item.message, send=self._sends)
                 else:
@@ -205,6 +212,8 @@ class Recorder:
         insert_piece(sql, seq, record, judged.judgement.dirt, self._run_s, place)
         if judged.saw:
             add_board(sql, record, judged.judgement.order_id, judged.saw)
+        if judged.plc_registers:
+            add_waiting(sql, Waiting(seq, to_ms(judged.time), judged.plc_registers))
         if self._sends:
             outbox.enqueue(sql, [outbox.Key("piece", seq), *(outbox.Key("image", seq, index) for index in pictured)])
         self._untrimmed_bytes += 1000 + _weight(judged)

@@ -45,6 +45,7 @@ class Judged:
     time: datetime
     provenance: Provenance
     saw: Outcome | None = None  # None: its product plans no cuts
+    plc_registers: bytes | None = None  # None: there is no PLC
 
 
 def pictured_defects(judged: Judged, most: int) -> list[int]:

@@ -22,6 +22,7 @@ _KEYS = {
     "pieces": "seq",
     "records": "seq",
     "saw": "seq",
+    "plc_queue": "seq",
     "events": "n",
     "marks": "id",
     "marked_pieces": "rowid",
