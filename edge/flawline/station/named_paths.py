@@ -36,12 +36,13 @@ def secret_places(settings: BaseModel) -> list[Place]:
 
 
 def named_paths(settings: BaseModel, values: Any) -> dict[Place, Path]:
-    """The files and folders that make up the settings: not the state folder, a camera, or what ships by name."""
+    """The files and folders that make up the settings: not the state folder, a device, or what ships by name."""
     found = {}
     for place, value in _leaves(settings, ()):
         typed = value_at(values, place)
         is_path = isinstance(value, Path) or (place[-1] in ("model", "profile") and str(value).startswith("/"))
-        is_own = place != ("state",) and not any("camera" in str(part) for part in place[:1])
+        is_camera = place[0] != "products" and any("camera" in str(part) for part in place)
+        is_own = place != ("state",) and not is_camera and not str(value).startswith("/dev/")
         if is_path and is_own and isinstance(typed, str) and ("/" in typed or not is_bundled(Path(value))):
             found[place] = normal(Path(value))
     return found
