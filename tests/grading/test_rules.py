@@ -165,3 +165,31 @@ def test_rules_take_the_same_lengths_as_parts(judge_by, unit, text):
 def test_each_number_that_can_mean_two_things_is_refused(judge_by):
     with pytest.raises(SettingsError, match=r"(?s)ignore_below.* may mean 1.5 or 1500.*count.*in_any: '1.000' may"):
         judge_by("{count: 2.000, in_any: 1.000}", head="ignore_below: 1,500")
+
+
+@pytest.mark.parametrize(
+    ("met", "missed", "reason"),
+    [
+        ("length_at_least: 2 m", "length_at_least: 2001", "2000 mm long; grade A needs 2001 mm"),
+        ("length_at_most: 2000", "length_at_most: 6 ft", "2000 mm long; grade A allows 1828.8 mm"),
+        ("width_at_least: 150", "width_at_least: 6 in", "150 mm wide; grade A needs 152.4 mm"),
+        ("width_at_most: 150", "width_at_most: 149", "150 mm wide; grade A allows 149 mm"),
+        ("{bow: 0, plus_length_percent: 0.3}", "bow: 5", "6 mm of bow; grade A allows 5 mm"),
+    ],
+)
+def test_limits_on_the_piece_itself(judge_by, met, missed, reason):
+    for piece in (board(bow_mm=6), board(defect(), bow_mm=6)):
+        assert judge_by(met).preview(piece).grade == "A"
+        judgement = judge_by(missed).preview(piece)
+        assert (judgement.grade, judgement.reason, judgement.defect_index) == ("B", reason, None)
+        assert judgement.rule.startswith(f"A.1: piece, {missed.partition(':')[0]} ")
+
+
+def test_a_size_rule_lets_nothing_unseen_or_unnamed_pass(judge_by, tmp_path):
+    assert judge_by("bow: 5").preview(board()).reason.startswith("the bow could not be measured")
+    with pytest.raises(SettingsError, match="defects does not go with bow"):
+        judge_by("{bow: 5, defects: crack}")
+    for others in ("", ", {defects: crack, count: 0}"):
+        (tmp_path / "sizes.yaml").write_text(f"grades: [{{name: A, rules: [{{length_at_least: 100}}{others}]}}]")
+        judge = Judge(JudgingSettings(rules=tmp_path / "sizes.yaml"), CLASSES)
+        assert [judge.preview(piece).verdict for piece in (board(), board(defect()))] == ["pass", "reject"]

@@ -87,7 +87,8 @@ class Grader:
         for number, rule in enumerate(grade.rules):
             labels, over_mm = self._labels[rule], rule.over * mm_per_unit + _ROUNDING if rule.over else -1
             chosen = [defect for defect in defects if defect.label in labels and defect.length_mm > over_mm]
-            if chosen and (breach := _CHECKS[rule.kind](_Case(rule, piece, chosen, mm_per_unit))):
+            applies = chosen or rule.is_of_the_piece
+            if applies and (breach := _CHECKS[rule.kind](_Case(rule, piece, chosen, mm_per_unit))):
                 return number, breach
         return None
 
@@ -201,6 +202,24 @@ def _per_m2(case: _Case, amount: float, unit: str) -> _Breach | None:
     return _Breach(found, f"allows {case.rule.limit:g}{unit}", _broadest(case.defects))
 
 
+def _at_least(case: _Case, size_mm: float, adjective: str) -> _Breach | None:
+    if size_mm + _ROUNDING >= case.limit_mm:
+        return None
+    return _Breach(f"{case.length(size_mm)} {adjective}", f"needs {case.length(case.limit_mm)}", None)
+
+
+def _at_most(case: _Case, size_mm: float, adjective: str) -> _Breach | None:
+    if size_mm <= case.limit_mm + _ROUNDING:
+        return None
+    return _Breach(f"{case.length(size_mm)} {adjective}", f"allows {case.length(case.limit_mm)}", None)
+
+
+def _bow(case: _Case) -> _Breach | None:
+    if case.piece.bow_mm is None:
+        return _Breach("the bow could not be measured", f"allows {case.length(case.limit_mm)}", None)
+    return _at_most(case, case.piece.bow_mm, "of bow")
+
+
 _CHECKS: dict[str, Callable[[_Case], _Breach | None]] = {
     "largest": _largest,
     "count": _count,
@@ -211,6 +230,11 @@ _CHECKS: dict[str, Callable[[_Case], _Breach | None]] = {
     "largest_mm2": _largest_mm2,
     "mm2_per_m2": _mm2_per_m2,
     "count_per_m2": _count_per_m2,
+    "length_at_least": lambda case: _at_least(case, case.piece.length_mm, "long"),
+    "length_at_most": lambda case: _at_most(case, case.piece.length_mm, "long"),
+    "width_at_least": lambda case: _at_least(case, case.piece.width_mm, "wide"),
+    "width_at_most": lambda case: _at_most(case, case.piece.width_mm, "wide"),
+    "bow": _bow,
 }
 
 
@@ -222,7 +246,8 @@ def _by_class(amounts: Mapping[str, float], rules: Rules, classes: Sequence[str]
 
 def _as_written(rule: Rule) -> str:
     numbers = rule.model_dump(exclude={"defects"}, exclude_defaults=True)
-    return ", ".join([" or ".join(rule.defects), *(f"{key} {value:g}" for key, value in numbers.items())])
+    subject = "piece" if rule.is_of_the_piece else " or ".join(rule.defects)
+    return ", ".join([subject, *(f"{key} {value:g}" for key, value in numbers.items())])
 
 
 def _longest(defects: Sequence[Defect]) -> Defect:

@@ -20,7 +20,10 @@ OF_ANY_MODEL = (MISSING, UNKNOWN)
 MAX_GRADES = 20
 MAX_RULES_PER_GRADE = 100
 
-# Each limit, and the keys that may qualify it beside `defects` and `over`.
+OF_THE_PIECE = ("length_at_least", "length_at_most", "width_at_least", "width_at_most", "bow")
+"""Limits on the piece itself. They take no `defects` and no `over`, and cover no class."""
+
+# Each limit, and the other keys that may qualify it.
 QUALIFIERS = {
     "largest": {"plus_width_percent", "plus_length_percent"},
     "count": {"in_any"},
@@ -31,6 +34,11 @@ QUALIFIERS = {
     "largest_mm2": set(),
     "mm2_per_m2": set(),
     "count_per_m2": set(),
+    "length_at_least": set(),
+    "length_at_most": set(),
+    "width_at_least": set(),
+    "width_at_most": set(),
+    "bow": {"plus_length_percent"},
 }
 _ON_POSITION = ("from_edge", "from_end", "clear_percent")  # these say where a defect may lie, not how bad it may be
 
@@ -70,7 +78,7 @@ AmountByClass = Annotated[dict[Name, Amount], BeforeValidator(_for_all)]
 
 
 class Rule(Settings):
-    """One limit on some of the defects."""
+    """One limit on some of the defects, or on the piece's size."""
 
     defects: Names = (ALL,)
     over: Length = 0
@@ -83,6 +91,11 @@ class Rule(Settings):
     largest_mm2: Amount | None = None
     mm2_per_m2: Amount | None = None
     count_per_m2: Amount | None = None
+    length_at_least: Length | None = None
+    length_at_most: Length | None = None
+    width_at_least: Length | None = None
+    width_at_most: Length | None = None
+    bow: Length | None = None
     plus_width_percent: Percent = 0
     plus_length_percent: Percent = 0
     in_any: Length | None = Field(None, gt=0)
@@ -93,13 +106,18 @@ class Rule(Settings):
         limits = [key for key in QUALIFIERS if getattr(self, key) is not None]
         if len(limits) != 1:
             raise ValueError(f"give each rule exactly one of {', '.join(QUALIFIERS)}; start a new rule with a dash")
-        if stray := self.model_fields_set - {"defects", "over", *limits, *QUALIFIERS[limits[0]]}:
+        choosers = () if self.is_of_the_piece else ("defects", "over")
+        if stray := self.model_fields_set - {*choosers, *limits, *QUALIFIERS[limits[0]]}:
             raise ValueError(f"{min(stray)} does not go with {limits[0]}. Remove it")
         return self
 
     @property
     def kind(self) -> str:
         return next(key for key in QUALIFIERS if getattr(self, key) is not None)
+
+    @property
+    def is_of_the_piece(self) -> bool:
+        return self.kind in OF_THE_PIECE
 
     @property
     def limit(self) -> float:
@@ -164,7 +182,8 @@ class Rules(Settings):
         `all` is not trusted with a class that the author cannot have meant: where the rules name another
         model's classes, or limit defects class by class and use `all` only for position.
         """
-        rules, named = [rule for grade in self.grades for rule in grade.rules], self.named_classes
+        rules = [rule for grade in self.grades for rule in grade.rules if not rule.is_of_the_piece]
+        named = self.named_classes
         by_name = [rule for rule in rules if ALL not in self.classes_of(rule.defects, [ALL])]
         for_all = [rule for rule in rules if rule not in by_name]
         if named <= {*classes, *OF_ANY_MODEL} and (

@@ -14,7 +14,7 @@ from flawline.files.sheets import MAX_WORKBOOK_MB
 from flawline.grading.judge import example_rules
 from flawline.grading.parts_columns import key_of, read_headings
 from flawline.grading.parts_file import parts_sheet
-from flawline.grading.rules import OF_ANY_MODEL, QUALIFIERS, Rules
+from flawline.grading.rules import OF_ANY_MODEL, OF_THE_PIECE, QUALIFIERS, Rules
 from flawline.models.folder import read_model_files
 from flawline.reporting.messages import Name
 from flawline.station import inventory
@@ -120,6 +120,7 @@ class Settings:
             sharing = [name for name, each in draft.present.products.items() if each.rules == path]
             return {
                 "schema": schema_of(Rules),
+                "of_the_piece": OF_THE_PIECE,
                 "qualifiers": {kind: sorted(keys) for kind, keys in QUALIFIERS.items()},
                 "values": read_values(path) if path else _NO_DEFECTS,
                 "revision": _revision_of(path),

@@ -18,6 +18,11 @@ export const KINDS = {
   largest_mm2: ["The largest area", (rule, say) => `${say.subject}: none larger than ${rule.largest_mm2} mm²`],
   mm2_per_m2: ["Their area in each m²", (rule, say) => `${say.subject}: at most ${rule.mm2_per_m2} mm² in each m²`],
   count_per_m2: ["How many in each m²", (rule, say) => `${say.subject}: at most ${rule.count_per_m2} in each m²`],
+  length_at_least: ["The piece's least length", (rule, say) => `at least ${say.length(rule.length_at_least)} long`],
+  length_at_most: ["The piece's greatest length", (rule, say) => `at most ${say.length(rule.length_at_most)} long`],
+  width_at_least: ["The piece's least width", (rule, say) => `at least ${say.length(rule.width_at_least)} wide`],
+  width_at_most: ["The piece's greatest width", (rule, say) => `at most ${say.length(rule.width_at_most)} wide`],
+  bow: ["The piece's bow", (rule, say) => `bow: at most ${say.allowance(rule.bow)}`],
 };
 const QUALIFIERS = ["defects", "over", "in_any", "plus_width_percent", "plus_length_percent", "shortest_clear"];
 export const kindOf = (rule) => Object.keys(KINDS).find((key) => rule[key] != null);

@@ -11,14 +11,14 @@ import { schemaField, touch } from "./schema_form.js";
 const LENGTHS = ["over", "largest", "sum", "from_edge", "from_end", "in_any", "shortest_clear", "ignore_below"];
 
 export async function gradesTab(page) {
-  const { schema, values, qualifiers, classes, revision, shared_with } = await get("settings/rules", { product: page.product });
+  const { schema, values, qualifiers, of_the_piece, classes, revision, shared_with } = await get("settings/rules", { product: page.product });
   const grades = structuredClone(values.grades);
   const mmPerUnit = (values.unit ?? "mm") === "mm" ? 1 : MM_PER_INCH;
   const list = h("div.stack");
   const names = () => ["all", ...Object.keys(others.read().groups ?? {}), ...classes];
   const hints = {
     words: (place) => ({ file: { label: "" }, "rule.defects": { label: "Defects" } })[place.join(".")],
-    mmPerUnit: (place) => LENGTHS.includes(place[1]) && mmPerUnit,
+    mmPerUnit: (place) => [...LENGTHS, ...of_the_piece].includes(place[1]) && mmPerUnit,
     omit: (place) => place.length === 2 && ["format", "unit", "grades"].includes(place[1]),
     choices: (place) => ({ defects: () => names(), groups: () => classes, ignore: () => [...Object.keys(values.groups ?? {}), ...classes] })[place[1]]?.(),
     names: (place) => (place[1].startsWith("ignore") ? ["all", ...Object.keys(values.groups ?? {}), ...classes] : null),
@@ -38,16 +38,19 @@ export async function gradesTab(page) {
     const kind = h("select", options(limits.map((key) => [key, KINDS[key]?.[0] ?? spoken(key)]), kindOf(rule)));
     const make = (key, isRequired) => schemaField(schema, ruleSchema.properties[key], rule[key] ?? (key === "defects" ? "all" : null), ["rule", key], hints, isRequired);
     const [defects, numbers] = [make("defects"), h("div.grid")];
+    const isOfThePiece = () => of_the_piece.includes(kind.value);
     let fields;
     function drawNumbers() {
       const ofOtherKinds = [...limits, ...Object.values(qualifiers).flat(), "defects"];
-      const keys = [kind.value, ...qualifiers[kind.value], ...Object.keys(ruleSchema.properties).filter((key) => !ofOtherKinds.includes(key))];
+      const choosers = Object.keys(ruleSchema.properties).filter((key) => !ofOtherKinds.includes(key));
+      defects.element.hidden = isOfThePiece();
+      const keys = [kind.value, ...qualifiers[kind.value], ...(isOfThePiece() ? [] : choosers)];
       fields = keys.map((key) => [key, make(key, key === kind.value)]);
       fill(numbers, fields.map(([, each]) => each.element));
     }
     function keep() {
-      const chosen = defects.isTouched() ? defects.read() : rule.defects;
-      if (defects.isTouched() ? !chosen : chosen?.length === 0) throw new Error("Tick the defects that the rule is about.");
+      const chosen = isOfThePiece() ? undefined : defects.isTouched() ? defects.read() : rule.defects;
+      if (!isOfThePiece() && (defects.isTouched() ? !chosen : chosen?.length === 0)) throw new Error("Tick the defects that the rule is about.");
       const entries = [["defects", chosen?.length === 1 ? chosen[0] : chosen], ...fields.map(([key, each]) => [key, each.read()])];
       changing(() => ((grade.rules ??= [])[index] = Object.fromEntries(entries.filter(([, value]) => value !== undefined))))();
     }
