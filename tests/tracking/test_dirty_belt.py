@@ -90,6 +90,12 @@ def test_dust_that_falls_while_the_belt_runs_is_learnt(spot_model, tmp_path):
     assert ([record.verdict for record in station.records], station.alarms) == (["pass"] * 12, [])
 
 
+def test_offcuts_under_a_stated_length_are_debris(spot_model, tmp_path):
+    rig = rig_with([board(0, 500), board(1, 700)])
+    records, _ = run(rig, tmp_path, spot_model, {"pieces": {"shortest_mm": 300}})
+    assert np.allclose(sizes(records), [(350, 75)], atol=2)
+
+
 def test_chips_and_seams_alone_make_no_record(spot_model, tmp_path):
     rig = rig_with([], replace(DIRTY, chips_per_m=30))
     rig.belt.has_ended = lambda top_px, height_px: top_px > 9000

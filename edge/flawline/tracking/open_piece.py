@@ -12,13 +12,13 @@ from flawline.inspection.pipeline import Inspecting, PieceInspection
 from flawline.tracking.background import CELL_PX, Background
 from flawline.tracking.events import Arrival
 from flawline.tracking.joints import JointWatch
-from flawline.tracking.segmentation import MARGIN_CELLS, Segmented
+from flawline.tracking.segmentation import LARGEST_CHIP_MM, MARGIN_CELLS, Segmented
 from flawline.tracking.strip import Strip
 from flawline.types import Mask
 
 _OWN_ROWS = slice(MARGIN_CELLS, -MARGIN_CELLS)
 _SAMPLES = np.s_[::2, ::4]
-_HELD_LENGTHS = 4  # of the shortest piece
+_HELD_LENGTHS = 4  # of the largest chip
 _MOST_OVERHANG_MM = 10.0
 _BEYOND_THE_SIDE = "it reaches beyond the side of the view; guide it, or set the profile's lane"
 _DARK_END = "one end is too like the belt in colour to be judged"
@@ -36,9 +36,10 @@ class OpenPiece:
         self.unseen = unseen
         self.arrival: Arrival | None = None  # set when its first row goes to inspection
         self._background, view = background, background.view
-        self._view, self._shortest_px = view, shortest_mm / view.mm_per_px
+        self._view, self._least_length_px = view, shortest_mm / view.mm_per_px
+        self._chip_px = min(shortest_mm, LARGEST_CHIP_MM) / view.mm_per_px
         self._inspection = PieceInspection(inspecting, view.scale)
-        self._joints = JointWatch(round(self._shortest_px / CELL_PX)) if inspecting.is_rectangle else None
+        self._joints = JointWatch(round(self._chip_px / CELL_PX)) if inspecting.is_rectangle else None
         self._held: dict[Segmented, Mask] = {}
         self._stands_out: bool | None = None  # then its faint cells are shadow or a dark band, and no material
         self._blank: list[PieceImage] = []  # rows without material, which count only if more follows
@@ -50,7 +51,7 @@ class OpenPiece:
         self._held[segmented] = cells
         self.bottom_px = segmented.strip.bottom_px
         self.unseen = self.unseen or (segmented.strip.unseen if cells[_OWN_ROWS].any() else None)
-        if self.arrival or self.bottom_px - self.top_px >= _HELD_LENGTHS * self._shortest_px:
+        if self.arrival or self.bottom_px - self.top_px >= max(_HELD_LENGTHS * self._chip_px, 2 * self._least_length_px):
             self._release()
 
     def absorb(self, other: "OpenPiece") -> None:
@@ -67,7 +68,7 @@ class OpenPiece:
     def touches(self, row_count: int) -> None:
         """A chip or a shadow may join two pieces for a moment."""
         self._touching_px += row_count
-        if self._touching_px > 3 * self._shortest_px:
+        if self._touching_px > 3 * self._chip_px:
             self.unseen = self.unseen or _TOUCHING
 
     def skip(self, row_count: int, reason: str) -> None:
@@ -94,11 +95,11 @@ class OpenPiece:
     def _is_debris(self) -> bool:
         """Too short, or a few chips that touch. A little of something large counts if the rest went by unseen."""
         cells = np.concatenate([cells[_OWN_ROWS] for cells in self._held.values()] or [np.zeros((1, 1), bool)])
-        shortest = self._shortest_px / CELL_PX
+        chip = self._chip_px / CELL_PX
         length, area = _count(cells.any(axis=1)), _count(cells)
-        if self.unseen and _count(cells.any(axis=0)) >= shortest:
+        if self.unseen and _count(cells.any(axis=0)) >= chip:
             return False
-        return length < shortest or (length < 3 * shortest and area < 0.6 * shortest**2)
+        return length * CELL_PX < self._least_length_px or (length < 3 * chip and area < 0.6 * chip**2)
 
     def _release(self) -> None:
         held, self._held = self._held, {}
@@ -147,7 +148,7 @@ class OpenPiece:
 
     def _check_end(self, faint_px: int) -> None:
         """A short faint span beyond an end is its shadow."""
-        if faint_px >= self._shortest_px:
+        if faint_px >= self._chip_px:
             self.unseen = self.unseen or _DARK_END
 
     def _check_sides(self, mask: Mask) -> None:
