@@ -106,7 +106,7 @@ class OpenPiece:
         if held and self._stands_out is None:
             self._stands_out = self._is_clear_of_the_belt(held)
         for segmented, cells in held.items():
-            material = cells & ~segmented.faint if self._stands_out else cells
+            material = segmented.without_faint(cells) if self._stands_out else cells
             self._take(segmented, material, cells[_OWN_ROWS].any(axis=1).repeat(CELL_PX))
 
     def _is_clear_of_the_belt(self, held: dict[Segmented, Mask]) -> bool:

@@ -19,7 +19,7 @@ from flawline.types import Frame, Image, Mask
 
 MARGIN_CELLS = 2
 LARGEST_CHIP_MM = 60.0
-_THIN = np.ones((5, 1), np.uint8)
+_THIN, _NEAR = np.ones((5, 1), np.uint8), np.ones((3, 3), np.uint8)
 _LEAST_CONTRAST = 10  # across an outline, for it to be placed to the pixel
 
 
@@ -33,6 +33,12 @@ class Segmented:
     faint: Mask  # close to the belt or its shadow in colour
     debris: Mask
     joined: Mask  # `things`, with gaps closed that are too short to end a piece
+
+    def without_faint(self, cells: Mask) -> Mask:
+        """Also without the specks that this leaves of a shadow."""
+        if not (cells & self.faint).any():
+            return cells
+        return cv2.morphologyEx((cells & ~self.faint).view(np.uint8), cv2.MORPH_OPEN, _NEAR).view(bool)
 
     def mask_of(self, cells: Mask) -> Mask:
         """The pixels of some of the things."""
@@ -127,7 +133,7 @@ class Segmenter:
         unlike, strong = np.minimum(labels, 1), (labels == STRONG).view(np.uint8)
         # A thin faint line is the rim of a shadow, and would join pieces that lie side by side.
         solid = cv2.morphologyEx(unlike, cv2.MORPH_OPEN, _THIN) | strong
-        solid = cv2.morphologyEx(cv2.medianBlur(solid, 3), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+        solid = cv2.morphologyEx(cv2.medianBlur(solid, 3), cv2.MORPH_CLOSE, _NEAR)
         things = without_debris(solid, self._shortest, self._trim)
         maps[0, :, columns] = things & cv2.morphologyEx(unlike, cv2.MORPH_CLOSE, _THIN)  # keeps thin splits open
         maps[1, :, columns] = (labels == FAINT) > cv2.morphologyEx(strong, cv2.MORPH_CLOSE, _THIN)
