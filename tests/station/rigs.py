@@ -17,6 +17,7 @@ MM_PER_PX = 0.5
 WIDTH_PX = 96
 OPTICS = Optics(size_px=(160, 192))
 STEADY = [(0, 900)]
+ENCODER = {"travel": "encoder"}
 
 
 def piece(random, length_px, spot_rows=(), texture=12):
@@ -40,9 +41,9 @@ def rig_for(drawings, stretches=STEADY, is_web=False, clock=None, **options):
 
 @contextmanager
 def station_on(rig, state, model, product=None, products=None, **settings):
-    """The station's `records` and `alarms` fill as it runs."""
+    """Travel is from the pictures, as is the users' default. The station's `records` and `alarms` fill as it runs."""
     products = products or {"spots": {"model": str(model), **(product or {})}}
-    with simulated_station(rig, state, products, threads=1, **settings) as station:
+    with simulated_station(rig, state, products, threads=1, **{"belt": {}} | settings) as station:
         station.records, station.alarms = [], []
         station.reporter.on_stored = station.records.append
         station.on_alarm = lambda message, active: station.alarms.append((rig.clock.now_s(), message, active))

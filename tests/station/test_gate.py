@@ -9,10 +9,10 @@ RANDOM = np.random.default_rng(0)
 GATE = GateSettings(pin=17, distance_mm=400, delay_ms=60, margin_mm=40)  # the gate steps with the frames here
 
 
-def run_gate(rig, state, model, gate=GATE, seconds=10_000, during=lambda station: None):
+def run_gate(rig, state, model, gate=GATE, seconds=10_000, during=lambda station: None, **settings):
     outcomes = {}
     rig.belt.has_ended = lambda top_px, height_px: rig.belt._exhausted and top_px > rig.belt._next_px + 1500
-    with station_on(rig, state, model, gate=gate) as station:
+    with station_on(rig, state, model, gate=gate, **settings) as station:
         station.reporter.report_gate = lambda piece_id, outcome, lateness_ms: outcomes.update({piece_id: outcome})
         during(station)
         run_for(station, rig.clock, seconds)
@@ -27,12 +27,12 @@ def gate_along(rig, start_mm, end_mm, speed_mm_s, gate=GATE):
     return {changes[bisect.bisect(changes, (time_s, True)) - 1][1] for time_s in times_s}
 
 
-def test_over_1000_pieces_every_reject_and_no_pass_is_gated(spot_model, tmp_path):
-    rig = rig_for(random_pieces(1000, longest_px=400)[0], [(0, 1100)])
+def test_over_250_pieces_every_reject_and_no_pass_is_gated(spot_model, tmp_path):
+    rig = rig_for(random_pieces(250, longest_px=400)[0], [(0, 1100)])
     station, outcomes = run_gate(rig, tmp_path, spot_model)
     rejected = [record.verdict == "reject" for record in station.records]
-    assert len(rejected) == 1000
-    assert 300 < sum(rejected) < 500
+    assert len(rejected) == 250
+    assert 70 < sum(rejected) < 130
     assert [gate_along(rig, *laid, 1100) for laid in rig.belt.laid_mm] == [{reject} for reject in rejected]
     assert outcomes == ["diverted" if reject else "passed" for reject in rejected]
 

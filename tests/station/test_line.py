@@ -9,6 +9,7 @@ import pytest
 from flawline.sim.materials.drawing import Drawing
 from tests.inspection.dark_spots import POISON, SPOT, surface
 from tests.station.rigs import (
+    ENCODER,
     MM_PER_PX,
     OPTICS,
     WIDTH_PX,
@@ -45,7 +46,7 @@ def test_200_pieces_with_stops_reversals_and_dropped_frames_give_200_true_record
         return frame
 
     rig.camera.read = noting_read
-    records = records_of(rig, tmp_path, spot_model)
+    records = records_of(rig, tmp_path, spot_model, belt=ENCODER)
 
     view_mm = OPTICS.size_px[1] * MM_PER_PX
     holes = [(a + view_mm, b) for a, b in pairwise(np.maximum.accumulate(tops_mm)) if b > a + view_mm]
@@ -160,7 +161,7 @@ def test_a_set_speed_stands_in_for_an_encoder(spot_model, tmp_path):
 
 def test_lost_encoder_pulses_spoil_the_piece(spot_model, tmp_path):
     rig = rig_for([piece(RANDOM, 1500)])
-    with station_on(rig, tmp_path, spot_model) as station:
+    with station_on(rig, tmp_path, spot_model, belt=ENCODER) as station:
         run_for(station, rig.clock, 0.6)
         rig.encoder.lost_edges = 3
         run_for(station, rig.clock, 5)
@@ -178,7 +179,7 @@ def test_an_encoder_that_stands_while_the_belt_moves_raises_an_alarm(spot_model,
     rig = rig_for([piece(RANDOM, 6000)])
     stuck = SimpleNamespace(lost_edges=0, position_mm=lambda time_s: rig.belt.position_mm(min(time_s, 1)), close=list)
     rig.devices = replace(rig.devices, encoder=stuck)
-    with station_on(rig, tmp_path, spot_model) as station:
+    with station_on(rig, tmp_path, spot_model, belt=ENCODER) as station:
         run_for(station, rig.clock, 2.5)
         assert "than its encoder says" in station.state().alarms["travel"]
 

@@ -11,7 +11,7 @@ from flawline.sim.lines import SimTrigger
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Frame
 from tests.inspection.dark_spots import surface
-from tests.station.rigs import MM_PER_PX, WIDTH_PX, piece, records_of, rig_for, run_for, station_on
+from tests.station.rigs import ENCODER, MM_PER_PX, WIDTH_PX, piece, records_of, rig_for, run_for, station_on
 from tests.station.test_gate import GATE, gate_along, run_gate
 
 RANDOM = np.random.default_rng(0)
@@ -64,14 +64,14 @@ def test_too_little_travel_skips_rows_so_nothing_passes(spot_model, tmp_path, sh
 
 
 def test_an_encoder_that_counts_backwards_is_named(spot_model, tmp_path):
-    station, _ = run_gate(with_encoder_reading(rig_for([piece(RANDOM, 900)]), -1), tmp_path, spot_model)
+    station, _ = run_gate(with_encoder_reading(rig_for([piece(RANDOM, 900)]), -1), tmp_path, spot_model, belt=ENCODER)
     assert "`reverse`" in alarm_texts(station)
 
 
 def test_a_camera_that_freezes_on_empty_belt_diverts_all(spot_model, tmp_path):
     rig = rig_for([piece(RANDOM, 300) for _ in range(3)])
     freeze(rig)
-    station, _ = run_gate(rig, tmp_path, spot_model)
+    station, _ = run_gate(rig, tmp_path, spot_model, belt=ENCODER)
     assert [gate_along(rig, *laid, 900) for laid in rig.belt.laid_mm] == [{True}] * 3
     assert "repeats one picture" in alarm_texts(station)
 
@@ -108,7 +108,7 @@ def test_a_gate_over_a_belt_whose_travel_cannot_be_seen_stays_out(spot_model, tm
 def test_a_piece_triggered_during_a_pause_is_diverted(spot_model, tmp_path):
     rig = rig_for([piece(RANDOM, 8000)], is_web=True)
     rig.camera.live, rig.devices = True, replace(rig.devices, trigger=SimTrigger(rig.clock))
-    with station_on(rig, tmp_path, spot_model, TRIGGERED, gate=GATE) as station:
+    with station_on(rig, tmp_path, spot_model, TRIGGERED, gate=GATE, belt=ENCODER) as station:
         run_for(station, rig.clock, 1)
         station.pause()
         run_for(station, rig.clock, 0.05)

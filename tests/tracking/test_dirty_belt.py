@@ -37,7 +37,7 @@ def rig_with(drawings, wear=DIRTY, belt=DARK_BELT, optics=OPTICS, stretches=((0,
 
 
 def run(rig, state, model, product=None):
-    with station_on(rig, state, model, product, belt={}) as station:
+    with station_on(rig, state, model, product) as station:
         run_for(station, rig.clock, 10_000)
     return station.records, [message for _, message, _ in station.alarms]
 
@@ -83,7 +83,7 @@ def test_grey_pieces_on_a_white_belt_are_not_taken_for_shadows(spot_model, tmp_p
 
 def test_dust_that_falls_while_the_belt_runs_is_learnt(spot_model, tmp_path):
     rig = rig_with([board(n) for n in range(12)], Wear())
-    with station_on(rig, tmp_path, spot_model, belt={}) as station:
+    with station_on(rig, tmp_path, spot_model) as station:
         for dust in np.linspace(0, 0.3, 11):
             rig.belt.wear = Wear(dust=dust)
             run_for(station, rig.clock, 0.5)

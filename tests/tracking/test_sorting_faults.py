@@ -23,7 +23,7 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize("from_s", [0.55, 0.68], ids=["on a board", "between two"])
 def test_a_frozen_camera_is_no_stopped_belt(spot_model, tmp_path, from_s):
     rig = rig_with([board(n) for n in range(9)])
-    with station_on(rig, tmp_path, spot_model, belt={}, gate=GATE) as station:
+    with station_on(rig, tmp_path, spot_model, gate=GATE) as station:
         run_for(station, rig.clock, from_s)
         rig.camera.fault = "frozen"
         run_for(station, rig.clock, 0.7)
@@ -64,7 +64,7 @@ def test_a_camera_that_freezes_while_the_belt_stands_is_noticed_when_no_key_fram
 
 def test_a_frame_that_a_stream_sends_twice_costs_nothing(spot_model, tmp_path):
     rig = rig_with([board(0, 1500)])
-    with station_on(rig, tmp_path, spot_model, belt={}) as station:
+    with station_on(rig, tmp_path, spot_model) as station:
         for number in range(60):
             rig.camera.fault = "frozen" if number % 6 == 5 else None
             station.step()

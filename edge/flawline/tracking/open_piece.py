@@ -51,7 +51,9 @@ class OpenPiece:
         self._held[segmented] = cells
         self.bottom_px = segmented.strip.bottom_px
         self.unseen = self.unseen or (segmented.strip.unseen if cells[_OWN_ROWS].any() else None)
-        if self.arrival or self.bottom_px - self.top_px >= max(_HELD_LENGTHS * self._chip_px, 2 * self._least_length_px):
+        if self.arrival or self.bottom_px - self.top_px >= max(
+            _HELD_LENGTHS * self._chip_px, 2 * self._least_length_px
+        ):
             self._release()
 
     def absorb(self, other: "OpenPiece") -> None:

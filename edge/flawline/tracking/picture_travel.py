@@ -8,6 +8,7 @@ from flawline.tracking.look import Look
 from flawline.tracking.travel import Position
 
 _LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
+_FURTHEST_STEP = 0.8  # of the view; frames that lie further apart share too little
 _HARDEST_START_MM_S2 = 10_000.0  # at 1 g a piece would slide
 _PARALLAX_LIMITS = (0.95, 1.15)  # beyond these, the belt has changed its speed
 _DOUBT = "the belt's travel could not be told from the pictures; slow the belt, draw marks across it, or fit an encoder"
@@ -47,7 +48,7 @@ class PictureTravel:
         self._doubt_empty_belt = doubt_empty_belt
         self._fix = _Fix(0.0, 0.0, 0.0)
         self._reference: Look | None = None
-        self._reference_mm = 0.0
+        self._reference_mm = self._interval_s = 0.0
         self._parallax = _Parallax()
         self._refused_mm_s: float | None = None
 
@@ -60,15 +61,16 @@ class PictureTravel:
         if reference is None or reference.view is not look.view:
             return self._guess(look, self.position_mm(time_s), None)
         expected_px = (self.position_mm(time_s) - self._reference_mm) / mm_per_px
-        if abs(expected_px) > 2 * look.view.height_px:  # after a stall, any match would be chance
-            return self._guess(look, self.position_mm(time_s), None)
+        elapsed_s, usual_s = max(time_s - self._fix.time_s, 1e-6), self._interval_s
+        self._interval_s = elapsed_s
+        if abs(expected_px) > _FURTHEST_STEP * look.view.height_px and elapsed_s > 1.5 * usual_s:
+            return self._without_match(reference, look)  # frames were lost, and any match would be chance
         is_face = reference.shares_a_piece_with(look)
         gain = 1.0 if is_face else self._parallax.gain
         moved_px = step_px(reference, look, expected_px / gain)
         if moved_px is None or moved_px < _least_step_px(reference, look):
             return self._without_match(reference, look)
         position_mm = self._reference_mm + moved_px * gain * mm_per_px
-        elapsed_s = max(time_s - self._fix.time_s, 1e-6)
         speed_mm_s = (position_mm - self._fix.mm) / elapsed_s
         if not self._is_believable(speed_mm_s, elapsed_s):
             return self._without_match(reference, look)

@@ -43,7 +43,11 @@ class Segmented:
     def mask_of(self, cells: Mask) -> Mask:
         """The pixels of some of the things."""
         left, _, width, _ = cv2.boundingRect(cells.view(np.uint8))
-        return _refine(self.strip.pixels, self.colours, cells, self.debris, left, left + width)
+        mask = _refine(self.strip.pixels, self.colours, cells, self.debris, left, left + width)
+        if abs(np.count_nonzero(cells[0]) - np.count_nonzero(cells[-1])) <= MARGIN_CELLS:
+            return mask
+        # One stray pixel beyond an end would put the belt up to it inside the outline.
+        return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, _NEAR).view(bool)
 
 
 class Segmenter:
