@@ -5,6 +5,8 @@ TRAIN := trap 'rm -f models/*-labels.html' EXIT && $(BIN)/flawline-tools train
 ACCURACY := $(BIN)/python -m flawline_tools.evaluation.accuracy
 FLOORS := tools/accuracy_floors.json
 LUMBER_CREDIT := Kodytek, Bodzas and Bilik (VSB), F1000Research 10:581; CC BY 4.0
+SAWMILL_CREDIT := (outlined frames reduced by O. Amrollahi). Sound surfaces: apparently WOOD-AUTH (Barmpoutis et al. \
+	2018); no licence found.
 STEEL_CREDIT := NEU surface defects: Song and Yan; boxes He et al. (NEU-DET); masks Song, Song and Yan \
 	(SD-saliency-900). Research data; no licence found.
 MODEL_TARGETS := $(addprefix model-,lumber-percentile lumber steel-wavelet steel pulp)
@@ -21,14 +23,14 @@ model-lumber-percentile:
 		-o models/lumber-percentile --credit "$(LUMBER_CREDIT) (sawmill frames reduced by O. Amrollahi)"
 
 model-lumber:
-	$(TRAIN) detector "$(DATA)/lumber" -o models/lumber --mm-per-px 0.24 --crops "$(DATA)/lumber-crops" \
-		--drawn-boards --steps 30000 --credit "$(LUMBER_CREDIT)"
+	$(TRAIN) detector "$(DATA)/sawmill" --mm-per-px 0.27,0.69 --more "$(DATA)/lumber" 0.24 -o models/lumber --zoom 0.5 \
+		--sound "$(DATA)/other-woods/close-ups" --drawn-boards --steps 46666 --credit "$(LUMBER_CREDIT) $(SAWMILL_CREDIT)"
 
 model-steel-wavelet:
 	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --run 15 --credit "$(STEEL_CREDIT)"
 
 model-steel:
-	$(TRAIN) strip "$(DATA)/steel/train" -o models/steel --steps 20000 --run 15 --drawn-strip --credit "$(STEEL_CREDIT)"
+	$(TRAIN) strip "$(DATA)/steel/train" -o models/steel --steps 24000 --run 15 --drawn-strip --credit "$(STEEL_CREDIT)"
 
 model-pulp:
 	drawn=$$(mktemp -d) && $(BIN)/flawline-tools draw-sheets "$$drawn/pulp-sheets" && \

@@ -18,6 +18,7 @@ from flawline.grading.parts_file import read_parts
 from flawline.grading.rules import OF_ANY_MODEL, Rules
 from flawline.grading.tally import Tally
 from flawline.inspection.piece import Piece
+from flawline.models.folder import bundled_models, read_model_files
 
 
 def example_rules() -> dict[str, Path]:
@@ -67,7 +68,11 @@ class Judge:
         self._counts_rejects = bool(settings.cutting and settings.cutting.count_rejects)
         if cutting := settings.cutting:
             groups = self.rules.groups if self.rules else {}
-            others = [label for label in (*OF_ANY_MODEL, *other_classes) if label not in {*classes, *groups}]
+            if cutting.parts.resolve().parent == bundled("examples").resolve():  # spelt right, for any bundled model
+                other_classes = {label for name in bundled_models() for label in read_model_files(name)[0].classes}
+            others = [
+                label for label in dict.fromkeys((*OF_ANY_MODEL, *other_classes)) if label not in {*classes, *groups}
+            ]
             self.parts = read_parts(cutting.parts, [*classes, *others], groups, cutting.unit)
             self.parts_file, self.parts_hash = cutting.parts.resolve(), _hash(cutting.parts)
             self._saw = Saw(cutting.kerf_mm, cutting.end_trim_mm, cutting.clearance_mm)

@@ -44,7 +44,7 @@ INSPECTORS = {
     "detector": "flawline.methods.detector.inspector:DetectorInspector",
     "classifier": "flawline.methods.classifier.inspector:ClassifierInspector",
     "wavelet": "flawline.methods.wavelet.inspector:WaveletInspector",
-    "strip": "flawline.methods.detector.strip:StripInspector",
+    "strip": "flawline.methods.detector.inspector:StripInspector",
     "filters": "flawline.methods.filters.inspector:FilterInspector",
     "good-only": "flawline.methods.anomaly.inspector:AnomalyInspector",
     "yolo": "flawline.methods.yolo.inspector:YoloInspector",

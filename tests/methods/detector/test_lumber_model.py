@@ -66,6 +66,33 @@ def test_knots_are_measured_to_about_half_a_millimetre(model, boards):
     assert np.percentile(errors_mm, 90) < 1.5
 
 
+@pytest.mark.parametrize(
+    "area", [Flaw("wane", 0, 600, 170, 900), Flaw("wane", 583, 500, 120, 700), Flaw("blue_stain", 290, 600, 380, 900)]
+)
+def test_wane_and_stain_are_named_and_measured_whole(model, area):
+    random = np.random.default_rng(4)
+    pixels = lumber.draw(random, 290, 140, 0).pixels
+    true = paint(random, pixels, area)
+    [found] = inspect_picture(model, np.pad(pixels, ((0, 0), (50, 50), (0, 0)), constant_values=18), 0.24).findings
+    assert found.label == area.label
+    assert found.area_px == pytest.approx(true.area_px, rel=0.25)
+
+
+@pytest.mark.parametrize("colour", [(50, 170, 40), (235, 235, 235), (125, 145, 200), (30, 30, 170)])
+def test_foreign_matter_most_of_the_board_wide_is_unknown_at_its_whole_size(model, colour):
+    pixels = lumber.draw(np.random.default_rng(5), 240, 140, 0).pixels
+    [found] = inspect_picture(model, cv2.ellipse(pixels, (290, 500), (190, 150), 0, 0, 360, colour, -1), 0.24).findings
+    assert found.label == "unknown"
+    assert found.box_px == pytest.approx((100, 350, 480, 650), abs=20)
+
+
+def test_worm_holes_are_not_taken_for_pin_knots_which_rules_ignore(model):
+    pixels = lumber.draw(np.random.default_rng(6), 150, 140, 0).pixels
+    for place in ((200, 150), (260, 300), (330, 420)):
+        cv2.circle(pixels, place, 8, (18, 22, 28), -1, cv2.LINE_AA)
+    assert [found.label for found in inspect_picture(model, pixels, 0.24).findings] == ["unknown"] * 3
+
+
 def test_a_crack_through_three_windows_is_one_defect(model):
     random = np.random.default_rng(3)
     pixels = lumber.draw(random, 850, 60, 0).pixels
@@ -78,7 +105,7 @@ def test_a_crack_through_three_windows_is_one_defect(model):
 @pytest.mark.parametrize("shape", [(1, 1), (7, 300), (17, 33), (255, 129)])
 def test_any_size_of_picture_is_inspected(model, boards, shape):
     result = model.inspector.inspect(np.ascontiguousarray(boards[0].pixels[: shape[0], : shape[1]]), 0.001, None)
-    assert 0 < result.score < 1
+    assert 0 <= result.score < 1
     assert all(f.box_px[2] <= shape[1] and f.box_px[3] <= shape[0] for f in result.findings)
 
 

@@ -1,11 +1,8 @@
-"""The two networks: plain convolutions with bounded outputs, which turn into 8-bit integers without calibration."""
+"""Layers, and the classifier: convolutions with bounded outputs, which become 8-bit without calibration."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-
-from flawline.methods.detector.cells import CLASSES, HEAT
-from flawline_tools.train.detector.recipe import Shape
 
 STEM_PX = 4
 INPUT_MIDDLE, INPUT_SPREAD = 128, 64
@@ -38,44 +35,11 @@ class Layer(nn.Sequential):
         )
 
 
-class DetectorNetwork(nn.Module):
-    """N x H x W x 3 bytes in; N x H/8 x W/8 cells out, laid out as `flawline.methods.detector.cells` says."""
-
-    def __init__(self, shape: Shape, class_count: int) -> None:
-        super().__init__()
-        self.fine = nn.Sequential(
-            Layer(3 * STEM_PX**2, shape.stem, 1), Layer(shape.stem, shape.fine, stride=2), Layer(shape.fine, shape.fine)
-        )
-        self.coarse = nn.Sequential(
-            Layer(shape.fine, shape.coarse, stride=2),
-            *(Layer(shape.coarse, shape.coarse, dilation=dilation) for dilation in shape.dilations),
-            Layer(shape.coarse, 4 * shape.fine, 1),
-        )
-        self.merge = nn.Sequential(Layer(2 * shape.fine, shape.fine, 1), Layer(shape.fine, shape.head))
-        self.head = Convolution(shape.head, CLASSES.start + class_count, 1)
-        nn.init.normal_(self.head.weight, std=0.02)
-        nn.init.zeros_(self.head.bias)
-        self.head.bias.data[HEAT] = -4  # defects are rare
-        self.to(memory_format=torch.channels_last)
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        fine = self.fine(scaled(_blocks(pictures)))
-        coarse = spread(self.coarse(fine))
-        return self.head(self.merge(torch.cat([fine, coarse], 1))).permute(0, 2, 3, 1)
-
-
-def _blocks(pictures: Tensor) -> Tensor:
+def pixel_blocks(pictures: Tensor) -> Tensor:
     """Each block of pixels becomes the channels of one place; a strided convolution does the same more slowly."""
     count, height, width, _ = pictures.shape
     words = pictures.reshape(count, height // STEM_PX, STEM_PX, width // STEM_PX, -1).view(torch.int32)
-    return words.transpose(2, 3).flatten(3).view(torch.uint8)
-
-
-def spread(features: Tensor) -> Tensor:
-    """Twice the rows and columns, each filled from a quarter of the channels."""
-    count, channels, rows, columns = features.shape
-    halves = features.permute(0, 2, 3, 1).reshape(count, rows, columns, 2, channels // 2)
-    return halves.transpose(2, 3).reshape(count, 2 * rows, 2 * columns, channels // 4).permute(0, 3, 1, 2)
+    return words.transpose(2, 3).flatten(3).contiguous().view(torch.uint8)
 
 
 def scaled(pictures: Tensor) -> Tensor:
@@ -102,4 +66,4 @@ class ClassifierNetwork(nn.Module):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        return self.head(self.body(scaled(_blocks(pictures) if self.in_blocks else pictures))).float().mean((2, 3))
+        return self.head(self.body(scaled(pixel_blocks(pictures) if self.in_blocks else pictures))).float().mean((2, 3))

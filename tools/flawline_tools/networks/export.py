@@ -17,7 +17,6 @@ from flawline_tools.networks.architecture import (
     STEM_PX,
     ClassifierNetwork,
     Convolution,
-    DetectorNetwork,
 )
 
 OPSET, IR_VERSION = 17, 8  # what ONNX Runtime 1.20 loads, whichever onnx is installed here
@@ -31,21 +30,10 @@ ACTIVATIONS: Coding = (ACTIVATION_LIMIT / 255, 0)  # a byte's own limits do the 
 OUTPUTS: Coding = (0.1, 110)
 
 
-def export_detector(network: DetectorNetwork) -> bytes:
-    graph = Graph()
-    fine = graph.layers(network.fine[1:], _stem(graph, network.fine[0]))
-    beside = graph.turn(fine, 0, 2, 3, 1)
-    coarse = _spread(graph, graph.layers(network.coarse, fine), beside)
-    merged = graph.layers(network.merge, graph.turn(graph.add("Concat", [beside, coarse], axis=3), 0, 3, 1, 2))
-    head = graph.convolution(merged, integer_weights(network.head), ACTIVATIONS, OUTPUTS)
-    cells = graph.add("DequantizeLinear", [graph.turn(head, 0, 2, 3, 1), *graph.coding(OUTPUTS)])
-    return graph.finish(cells, [1, "rows", "columns", network.head.out_channels])
-
-
 def export_classifier(network: ClassifierNetwork) -> bytes:
     graph = Graph()
     if network.in_blocks:
-        features = graph.layers(network.body[1:], _stem(graph, network.body[0]))
+        features = graph.layers(network.body[1:], graph.stem(network.body[0]))
     else:
         features = graph.layers(network.body, graph.turn("pictures", 0, 3, 1, 2), PIXELS)
     # The mean is taken first, so that the logits need not fit into a byte.
@@ -68,22 +56,9 @@ def check_agreement(same: np.ndarray, gaps: np.ndarray) -> dict[str, float]:
     return {"export_same_verdicts": round(float(same.mean()), 4), "export_largest_gap": round(float(gaps.max()), 4)}
 
 
-# In a Reshape, 0 keeps a length and -1 takes what is left. ONNX Runtime computes with the channels last,
-# so the turns to and from ONNX's own order cancel out.
-def _stem(graph: "Graph", layer: nn.Sequential) -> str:
-    """A block's row of pixels is taken as one place with twelve channels, which needs no copy of the picture."""
-    runs = graph.turn(graph.reshape("pictures", 0, 0, -1, 3 * STEM_PX), 0, 3, 1, 2)
-    weights, steps, bias = integer_weights(layer[0], layer[1])
-    weights = weights.reshape(len(weights), STEM_PX, 3 * STEM_PX, 1).transpose(0, 2, 1, 3)
-    return graph.convolution(runs, (weights, steps, bias), PIXELS, ACTIVATIONS, strides=(STEM_PX, 1))
-
-
-def _spread(graph: "Graph", features: str, like: str) -> str:
-    halves = graph.reshape(graph.turn(features, 0, 2, 3, 1), 0, 0, 0, 2, -1)
-    return graph.add("Reshape", [graph.turn(halves, 0, 1, 3, 2, 4), graph.add("Shape", [like])])
-
-
 class Graph:
+    """ONNX Runtime computes with the channels last, so the turns to and from ONNX's own order cancel out."""
+
     def __init__(self) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
@@ -98,6 +73,7 @@ class Graph:
         return self.constants[-1].name
 
     def reshape(self, source: str, *shape: int) -> str:
+        """0 keeps a length, and -1 takes what is left."""
         return self.add("Reshape", [source, self.constant(np.array(shape))])
 
     def turn(self, source: str, *order: int) -> str:
@@ -106,13 +82,20 @@ class Graph:
     def coding(self, coding: Coding) -> list[str]:
         return [self.constant(np.array(coding[0], np.float32)), self.constant(np.array(coding[1], np.uint8))]
 
-    def finish(self, output: str, shape: Lengths, input_shape: Lengths = (1, "height", "width", 3)) -> bytes:
-        inputs = [helper.make_tensor_value_info("pictures", TensorProto.UINT8, input_shape)]
+    def finish(self, output: str, shape: Lengths, bands: int = 3) -> bytes:
+        inputs = [helper.make_tensor_value_info("pictures", TensorProto.UINT8, (1, "height", "width", bands))]
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, shape)]
         graph = helper.make_graph(self.nodes, "flawline", inputs, outputs, self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", OPSET)], ir_version=IR_VERSION)
         onnx.checker.check_model(model)
         return model.SerializeToString()
+
+    def stem(self, layer: nn.Sequential, bands: int = 3) -> str:
+        """A block's row of pixels is taken as the channels of one place, which needs no copy of the picture."""
+        runs = self.turn(self.reshape("pictures", 0, 0, -1, bands * STEM_PX), 0, 3, 1, 2)
+        weights, steps, bias = integer_weights(layer[0], layer[1])
+        weights = weights.reshape(len(weights), STEM_PX, bands * STEM_PX, 1).transpose(0, 2, 1, 3)
+        return self.convolution(runs, (weights, steps, bias), PIXELS, ACTIVATIONS, strides=(STEM_PX, 1))
 
     def layers(self, layers: nn.Sequential, source: str, given: Coding = ACTIVATIONS) -> str:
         for layer, norm, _ in layers:

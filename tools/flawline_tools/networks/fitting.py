@@ -18,8 +18,7 @@ from flawline_tools.networks.architecture import Convolution
 
 AnyBatch = TypeVar("AnyBatch")
 
-_WARM_UP_SHARE = 0.02
-_ROUNDED_SHARE = 0.15  # of the steps, at the end
+_WARM_UP_SHARE, _LONGEST_WARM_UP = 0.02, 300
 _MOST_THREADS = 8  # layers this small gain nothing from more
 
 
@@ -29,11 +28,13 @@ class Schedule:
     learning_rate: float
     weight_decay: float
     title: str = "Training"
+    as_exported_share: float = 0.15  # of the steps, at the end: with integer weights and fixed normalisation
 
     def rate_at(self, step: int) -> float:
         """A quick rise, a level stretch, and a straight fall."""
         share = (step + 1) / self.steps
-        return self.learning_rate * min(share / _WARM_UP_SHARE, 1, 1.5 * (1 - share) + 0.01)
+        rise = (step + 1) / min(_WARM_UP_SHARE * self.steps, _LONGEST_WARM_UP)
+        return self.learning_rate * min(rise, 1, 1.5 * (1 - share) + 0.01)
 
 
 def fit(
@@ -49,8 +50,8 @@ def fit(
         coming = cutter.submit(next_batch)
         for step in _with_progress(schedule.steps, schedule.title):
             batch, coming = coming.result(), cutter.submit(next_batch)
-            if step == int(schedule.steps * (1 - _ROUNDED_SHARE)):
-                _round_weights(network)
+            if step == int(schedule.steps * (1 - schedule.as_exported_share)):
+                _as_exported(network)
             with torch.autocast("cpu", torch.bfloat16, enabled=half_precision):
                 loss = loss_of(batch)
             if not loss.isfinite():
@@ -63,10 +64,12 @@ def fit(
     network.eval()
 
 
-def _round_weights(network: nn.Module) -> None:
+def _as_exported(network: nn.Module) -> None:
     for module in network.modules():
         if isinstance(module, Convolution):
             module.rounded = True
+        elif isinstance(module, nn.BatchNorm2d):
+            module.eval()
 
 
 def _with_progress(steps: int, title: str) -> Iterable[int]:

@@ -16,5 +16,5 @@ command = LazyGroup(
     },
     "Train a model: flawline-tools train METHOD DATA -o MODEL.",
     {name: f"{name}.command" for name in ("detector", "classifier", "percentile", "wavelet", "filters")}
-    | {"good-only": "anomaly.command", "strip": "detector.strip.command"},
+    | {"good-only": "anomaly.command", "strip": "detector.strip_command"},
 )

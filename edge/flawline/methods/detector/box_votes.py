@@ -1,28 +1,18 @@
-"""Turns the strip network's grid of cells into findings.
+"""Finds the defects that a box describes well, such as knots.
 
-Each cell of 8 x 8 pixels proposes a whole box. The best-fitting proposals stand, each averaged with its neighbours',
-so that boxes may overlap and may be as large as a texture such as crazing.
+Each cell proposes a whole box. The best-fitting proposals stand, each averaged with its neighbours', so that boxes
+may overlap and may be as large as a texture such as crazing.
 """
-
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.boxes import iou, non_maximum_suppression
 from flawline.imaging.compiled import kernel
-from flawline.methods.detector.cells import CELL_PX, Cells
-from flawline.methods.detector.outlines import PARTS, disjoint_outlines
-from flawline.types import Finding, Floats
+from flawline.methods.detector.areas import is_area_cell
+from flawline.methods.detector.cells import CELL_PX, FIRST_CLASS, FIRST_SIDE, FIT, PRESENCE, SIDE_GROWTH, SIDE_PX, Cells
+from flawline.types import Floats, Mask
 
-FIT = 0  # logit: how well the cell's box fits a defect
-PRESENCE = 1  # logit: whether there is a defect here at all, however it should be boxed
-SIDES = slice(2, 6)  # to the left, top, right and bottom: SIDE_PX * exp(SIDE_GROWTH * value)
-OUTLINE = slice(6, 6 + PARTS**2)  # logits of the cell's 2 x 2 pixel parts, row by row
-CLASSES = slice(OUTLINE.stop, None)  # logits
-SIDE_PX, SIDE_GROWTH = 24.0, 0.3
-
-_FIRST_SIDE, _FIRST_CLASS = SIDES.start, CLASSES.start  # numba takes no slice's fields
 _WORST_FIT_LOGIT = -2.75
 _VOTING_CELLS = 2  # to each side of a peak
 _AGREEING_IOU = 0.4
@@ -33,37 +23,25 @@ _Proposals = NDArray[np.float32]  # one row each, with these columns
 _BOX, _FIT, _PRESENCE, _CLASS = 4, 4, 5, 6
 
 
-def decode(
-    cells: Cells, classes: Sequence[str], outlined: Sequence[bool], threshold: float, size_px: tuple[int, int]
-) -> tuple[list[Finding], float]:
-    """The findings in a picture of this width and height, and the highest score.
-
-    A defect whose class is not `outlined` fills its box.
-    """
-    proposals = _distinct(_proposals(cells, *size_px))
-    scores = _scores(proposals)
-    reported = scores >= threshold
-    rows = proposals[reported].astype(int).tolist()
-    boxes, kinds = [(row[0], row[1], row[2], row[3]) for row in rows], [row[_CLASS] for row in rows]
-    to_outline = [box for box, kind in zip(boxes, kinds, strict=True) if outlined[kind]]
-    shapes = disjoint_outlines(cells[..., OUTLINE], to_outline, size_px)
-    findings = []
-    for box, kind, score in zip(boxes, kinds, scores[reported].tolist(), strict=True):
-        shape = next(shapes) if outlined[kind] else (box, np.ones((box[3] - box[1], box[2] - box[0]), bool))
-        findings.append(Finding(classes[kind], score, *shape))
-    return findings, float(scores.max(initial=0))
+@kernel
+def find_boxes(cells: Cells, is_area: Mask, width_px: int, height_px: int) -> Floats:
+    """One row each, best fit first: left, top, right and bottom in pixels, the score, and the class's number."""
+    proposals = _distinct(_proposals(cells, is_area, width_px, height_px))
+    boxes = np.empty((len(proposals), _BOX + 2), np.float32)
+    boxes[:, :_BOX], boxes[:, _BOX], boxes[:, _BOX + 1] = proposals[:, :_BOX], _scores(proposals), proposals[:, _CLASS]
+    return boxes
 
 
 @kernel
-def _proposals(cells: Cells, width_px: int, height_px: int) -> _Proposals:
+def _proposals(cells: Cells, is_area: Mask, width_px: int, height_px: int) -> _Proposals:
     """One for each cell that fits at least as well as its eight neighbours."""
     rows, columns, _ = cells.shape
     proposals = np.empty((rows * columns, _CLASS + 1), np.float32)
     count = 0
     for y in range(rows):
         for x in range(columns):
-            if cells[y, x, FIT] > _WORST_FIT_LOGIT and _is_peak(cells, y, x):
-                _vote(cells, y, x, width_px, height_px, proposals[count])
+            if cells[y, x, FIT] > _WORST_FIT_LOGIT and _is_peak(cells, y, x) and not is_area_cell(cells[y, x], is_area):
+                _vote(cells, is_area, y, x, width_px, height_px, proposals[count])
                 count += 1
     return proposals[:count]
 
@@ -80,9 +58,9 @@ def _is_peak(cells: Cells, y: int, x: int) -> bool:
 
 
 @kernel
-def _vote(cells: Cells, y: int, x: int, width_px: int, height_px: int, proposal: Floats) -> None:
+def _vote(cells: Cells, is_area: Mask, y: int, x: int, width_px: int, height_px: int, proposal: Floats) -> None:
     own = _box_of(cells, y, x, width_px, height_px)
-    sums, total, presence = np.zeros(_BOX + cells.shape[2] - _FIRST_CLASS), 0.0, -np.inf
+    sums, total, presence = np.zeros(_BOX + cells.shape[2] - FIRST_CLASS), 0.0, -np.inf
     for row in range(max(y - _VOTING_CELLS, 0), min(y + _VOTING_CELLS + 1, cells.shape[0])):
         for column in range(max(x - _VOTING_CELLS, 0), min(x + _VOTING_CELLS + 1, cells.shape[1])):
             presence = max(presence, cells[row, column, PRESENCE])
@@ -92,19 +70,19 @@ def _vote(cells: Cells, y: int, x: int, width_px: int, height_px: int, proposal:
                 total += weight
                 for index in range(len(sums)):
                     sums[index] += weight * (
-                        box[index] if index < _BOX else cells[row, column, _FIRST_CLASS + index - _BOX]
+                        box[index] if index < _BOX else cells[row, column, FIRST_CLASS + index - _BOX]
                     )
     for side in range(2):
         proposal[side] = min(round(sums[side] / total), (width_px, height_px)[side] - 1)
         proposal[side + 2] = max(round(sums[side + 2] / total), proposal[side] + 1)
     proposal[_FIT], proposal[_PRESENCE] = _sigmoid(cells[y, x, FIT]), _sigmoid(presence)
-    proposal[_CLASS] = sums[_BOX:].argmax()
+    proposal[_CLASS] = np.where(is_area, -np.inf, sums[_BOX:]).argmax()
 
 
 @kernel
 def _box_of(cells: Cells, y: int, x: int, width_px: int, height_px: int) -> tuple[float, float, float, float]:
     def distance(side: int) -> float:
-        return SIDE_PX * np.exp(np.float32(SIDE_GROWTH) * cells[y, x, _FIRST_SIDE + side])
+        return SIDE_PX * np.exp(np.float32(SIDE_GROWTH) * cells[y, x, FIRST_SIDE + side])
 
     across, along = min((x + 0.5) * CELL_PX, width_px), min((y + 0.5) * CELL_PX, height_px)
     return (

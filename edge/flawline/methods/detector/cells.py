@@ -1,50 +1,20 @@
-"""Turns the detector's grid of cells into findings.
-
-A cell stands for 8 x 8 pixels. Its channels say whether it lies in the core of a defect, how far that defect's box
-reaches on each side, which of its 2 x 2 pixel parts belong to the defect, and the class. A defect is a connected
-run of core cells, so it may be any length, although no cell sees more than about 90 pixels around itself.
-"""
-
-from collections.abc import Sequence
+"""The network's output: a grid of cells, each of which stands for 8 x 8 pixels."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.methods.detector.cores import REACH_CELLS, find_cores
-from flawline.methods.detector.outlines import PARTS, outline
-from flawline.types import Box, Finding
-
 CELL_PX = 8
-REACH_PX = REACH_CELLS * CELL_PX
-HEAT = 0  # logit
-SIDES = slice(1, 5)  # distances to the left, top, right and bottom, in cells
-OUTLINE = slice(5, 5 + PARTS**2)  # logits, row by row
+PARTS = 4  # of a cell's outline, in each direction
+
+FIT = 0  # logit: how well the cell's box fits a defect
+PRESENCE = 1  # logit: whether there is a defect here at all, however it should be boxed
+SIDES = slice(2, 6)  # to the left, top, right and bottom: SIDE_PX * exp(SIDE_GROWTH * value)
+OUTLINE = slice(6, 6 + PARTS**2)  # logits of the cell's 2 x 2 pixel parts, row by row
 CLASSES = slice(OUTLINE.stop, None)  # logits
+SIDE_PX, SIDE_GROWTH = 24.0, 0.3
+
+# numba takes no slice's fields.
+FIRST_SIDE, FIRST_PART, FIRST_CLASS = SIDES.start, OUTLINE.start, CLASSES.start
 
 Cells = NDArray[np.float32]
 """Rows x columns x channels."""
-
-_SPILL_PX = 6  # how far an outline may run outside the predicted box
-
-
-def decode(
-    cells: Cells, classes: Sequence[str], threshold: float, size_px: tuple[int, int]
-) -> tuple[list[Finding], float]:
-    """The findings in a picture of this width and height, and the highest score. A higher threshold only drops some."""
-    rows, columns = -(-size_px[1] // CELL_PX), -(-size_px[0] // CELL_PX)
-    heat = cells[:rows, :columns, HEAT]  # without the cells of the picture's padding
-    scores, boxes, votes, highest = find_cores(heat, cells[..., SIDES], cells[..., CLASSES])
-    findings = []
-    for score, corners, best in zip(scores.tolist(), boxes.tolist(), votes.argmax(axis=1).tolist(), strict=True):
-        if score >= threshold:
-            box = _within([corner * CELL_PX for corner in corners], 0, size_px)
-            outlined = outline(cells[..., OUTLINE], box, _within(box, _SPILL_PX, size_px))
-            findings.append(Finding(classes[best], score, *outlined))
-    return findings, highest
-
-
-def _within(box: Sequence[float], margin_px: int, size_px: tuple[int, int]) -> Box:
-    width, height = size_px
-    left, top = min(max(round(box[0]) - margin_px, 0), width - 1), min(max(round(box[1]) - margin_px, 0), height - 1)
-    right, bottom = min(round(box[2]) + margin_px, width), min(round(box[3]) + margin_px, height)
-    return left, top, max(right, left + 1), max(bottom, top + 1)

@@ -1,61 +1,88 @@
 """A compact convolutional network that finds, outlines and names defects."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, Field
 
 from flawline.imaging.zoom import zoomed
-from flawline.methods.detector.cells import CELL_PX, CLASSES, HEAT, Cells, decode
+from flawline.methods.detector.cells import CELL_PX, CLASSES, FIT, PRESENCE, Cells
+from flawline.methods.detector.decoding import Decoder
+from flawline.methods.detector.format1 import cells as format1
 from flawline.models.card import ModelCard
 from flawline.models.payloads import open_network
 from flawline.models.registry import Inspector
-from flawline.types import Image, Inspection
+from flawline.models.soundness.record import EVEN_SURFACE
+from flawline.types import Finding, Image, Inspection
 
 NETWORK_NAME = "network.onnx"
-_CONTEXT_PX = 64
-_COARSEST_STRIDE_PX = 2 * CELL_PX
 
 
 class DetectorParameters(BaseModel):
     """What the station needs; the trainer keeps its own notes beside it."""
 
     zoom: float = Field(1.0, ge=0.02, le=8)  # pictures are enlarged by this before the network sees them
+    areas: list[str] = []  # the classes that are found as connected cells; the others are found as boxes
+    outlined: list[str] | None = None  # the boxed classes that do not fill their boxes; None in a format-1 detector
 
 
-def padded(image: Image) -> Image:
-    """Grown at the right and the bottom to a size that the network takes."""
-    below, beside = (-length % _COARSEST_STRIDE_PX for length in image.shape[:2])
-    return cv2.copyMakeBorder(image, 0, below, 0, beside, cv2.BORDER_REPLICATE) if below or beside else image
+def network_input(image: Image, bands: int, multiple_px: int = CELL_PX, border: int = cv2.BORDER_REFLECT) -> Image:
+    """A batch of one, grown at the right and the bottom to whole cells."""
+    image = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) if bands == 1 else image
+    below, beside = -image.shape[0] % multiple_px, -image.shape[1] % multiple_px
+    image = cv2.copyMakeBorder(image, 0, below, 0, beside, border) if below or beside else image
+    return image.reshape(1, *image.shape[:2], bands)
 
 
 class DetectorInspector(Inspector):
-    """Runs any network that takes 1 x H x W x 3 bytes and gives the cells of `flawline.methods.detector.cells`."""
+    """Runs any network that takes 1 x H x W x bands bytes and gives the cells of `cells.py`, or of `format1`."""
+
+    context_px: int | None = 96
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
-        self._classes = card.classes
-        self._zoom = DetectorParameters.model_validate(card.parameters).zoom
-        self._network = open_network(payloads[NETWORK_NAME])
-        self._input = self._network.get_inputs()[0].name
-        self.context_px: int | None = _CONTEXT_PX
-        if self._network.get_outputs()[0].shape[-1] != CLASSES.start + len(card.classes):
+        parameters = DetectorParameters.model_validate(card.parameters)
+        self._zoom, self._network = parameters.zoom, open_network(payloads[NETWORK_NAME])
+        [given] = self._network.get_inputs()
+        self._name, self._rank = given.name, len(given.shape)
+        self._bands = given.shape[3] if self._rank == 4 else 1
+        self._decode: Callable[[Cells, float, tuple[int, int]], tuple[list[Finding], float]]
+        if parameters.outlined is None:
+            self._decode = lambda cells, threshold, size_px: format1.decode(cells, card.classes, threshold, size_px)
+            self._padding, self._peaks, first_class = (16, cv2.BORDER_REPLICATE), [format1.HEAT], format1.CLASSES.start
+        else:
+            self._decode = Decoder(card.classes, parameters.areas, parameters.outlined)
+            self._padding, self._peaks, first_class = (CELL_PX, cv2.BORDER_REFLECT), [FIT, PRESENCE], CLASSES.start
+        channels = first_class + len(card.classes)
+        if self._network.get_outputs()[0].shape[-1] != channels:
             raise ValueError("the network was trained for another number of classes")
-        # Compiled now, or the first defect on the belt would wait for it.
-        decode(np.ones((2, 2, CLASSES.start + len(card.classes)), np.float32), card.classes, 0, (16, 16))
+        # Compiled now, or the first defect of each kind on the belt would wait for it.
+        for kind in range(len(card.classes)):
+            cells = np.ones((2, 2, channels), np.float32)
+            cells[..., first_class + kind] = 9
+            self._decode(cells, 0, (16, 16))
 
     def zoom(self, mm_per_px: float | None) -> float:
         return self._zoom
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        findings, score = decode(self._cells(image), self._classes, threshold, (image.shape[1], image.shape[0]))
+        findings, score = self._decode(self._cells(image), threshold, (image.shape[1], image.shape[0]))
         return Inspection(tuple(findings), score)
 
     def peak_logits(self, output: np.ndarray) -> np.ndarray:
-        return output[..., HEAT].max()
+        return output[..., self._peaks].max(axis=(0, 1))
 
     def raw_output(self, image: Image) -> Cells:
         return self._cells(zoomed(image, self._zoom))
 
     def _cells(self, image: Image) -> Cells:
-        return self._network.run(None, {self._input: padded(image)[None]})[0][0]
+        batch = network_input(image, self._bands, *self._padding)
+        return self._network.run(None, {self._name: batch if self._rank == 4 else batch[..., 0]})[0][0]
+
+
+class StripInspector(DetectorInspector):
+    """For cards of format 1 whose method is `strip`. Their networks take 1 x H x W grey bytes."""
+
+    card_defaults: ClassVar[Mapping[str, Any]] = {"fills_picture": True}
+    assumed_surface = EVEN_SURFACE

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
 from flawline.imaging.outlines import cropped, enlarged, seeded_shapes
+from flawline.methods.detector.cells import PARTS
 from flawline.types import Box, Floats, Mask
-
-PARTS = 4  # of a cell, in each direction
 
 _EDGE_LOGIT = -0.5  # at 0, soft-edged knots measure nearly a millimetre short, and would get too good a grade
 _FAINT_LOGIT = 1.0  # a defect too faint for any pixel to be sure is outlined this far below its peak

@@ -5,7 +5,7 @@ import numpy as np
 
 from flawline.imaging.noise import Field, smooth_noise
 from flawline.sim.materials.drawing import Drawing
-from flawline.sim.materials.lumber_defects import KNOTS, MM_PER_PX, Flaw, paint, plan_flaws
+from flawline.sim.materials.lumber_defects import KNOTS, MM_PER_PX, Flaw, paint, plan_areas, plan_flaws
 from flawline.types import Image
 
 _STEP_PX = 4  # rings and light are smooth, so they are worked out on a coarser grid
@@ -20,14 +20,21 @@ _LATE_WOOD_SHARE = np.array((0.76, 0.83, 0.90), np.float32)
 def draw(
     random: np.random.Generator, length_mm: float = 600.0, width_mm: float = 140.0, defect_count: int | None = None
 ) -> Drawing:
-    """A board. With no `defect_count` a third are clear; a small board holds as many as fit apart."""
+    """A board. With no `defect_count` a third are clear, and some others have wane or blue stain.
+
+    A small board holds as many defects as fit apart.
+    """
     shape = max(round(length_mm / MM_PER_PX), 1), max(round(width_mm / MM_PER_PX), 1)
+    as_sawn = defect_count is None
     if defect_count is None:
         defect_count = 0 if random.random() < 1 / 3 else 1 + random.poisson(length_mm * width_mm / 50_000)
     flaws = plan_flaws(random, shape, defect_count)
     pixels = _wood(random, shape, [flaw for flaw in flaws if flaw.label in KNOTS])
-    defects = sorted((paint(random, pixels, flaw) for flaw in flaws), key=lambda defect: defect.box_px[1])
-    return Drawing(pixels, MM_PER_PX, tuple(defects))
+    defects = [paint(random, pixels, flaw) for flaw in flaws]
+    if as_sawn and flaws:
+        own = np.random.default_rng(round(flaws[0].y * 1000))  # so that a seed's later boards do not depend on this
+        defects += [paint(own, pixels, area) for area in plan_areas(own, shape, flaws)]
+    return Drawing(pixels, MM_PER_PX, tuple(sorted(defects, key=lambda defect: defect.box_px[1])))
 
 
 def _wood(random: np.random.Generator, shape: tuple[int, int], knots: list[Flaw]) -> Image:

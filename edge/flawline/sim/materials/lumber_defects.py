@@ -1,4 +1,4 @@
-"""Where a drawn board's knots, cracks and resin pockets lie, and how they look."""
+"""Where a drawn board's knots, cracks, resin pockets, wane and stain lie, and how they look."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ MM_PER_PX = 0.24
 KNOTS = ("live_knot", "dead_knot", "missing_knot")
 
 _SHARES = {"live_knot": 0.42, "dead_knot": 0.3, "missing_knot": 0.06, "crack": 0.1, "resin": 0.12}
+_AREA_SHARES = {"wane": 0.15, "blue_stain": 0.12}  # of the boards that have other defects
 _USUAL_KNOT_MM = {"live_knot": 11.0, "dead_knot": 8.0, "missing_knot": 12.0}
 _GAP_PX = 15 / MM_PER_PX
 _RIM_PX = 5 / MM_PER_PX
@@ -59,6 +60,19 @@ def plan_flaws(random: np.random.Generator, shape: tuple[int, int], count: int) 
         if len(flaws) == count:
             break
     return flaws
+
+
+def plan_areas(random: np.random.Generator, shape: tuple[int, int], flaws: list[Flaw]) -> list[Flaw]:
+    """Now and then wane, whose middle lies on an edge, or a streak of stain; neither touches another flaw."""
+    areas: list[Flaw] = []
+    for label, share in _AREA_SHARES.items():
+        width_px, length_px = random.uniform((18, 90), (40, 260)) / MM_PER_PX
+        x = shape[1] * (int(random.integers(2)) if label == "wane" else random.uniform(0.25, 0.75))
+        area = Flaw(label, x, random.uniform(0.2, 0.8) * shape[0], width_px, length_px)
+        fits = width_px < shape[1] / 2 and length_px < shape[0]
+        if random.random() < share and fits and all(area.is_clear_of(other) for other in (*flaws, *areas)):
+            areas.append(area)
+    return areas
 
 
 def paint(random: np.random.Generator, pixels: Image, flaw: Flaw) -> Finding:
@@ -144,6 +158,20 @@ def _resin(random: np.random.Generator, flaw: Flaw, dx: Field, dy: Field) -> _Lo
     return [_Stain(amber, (0.58, 0.74, 0.87)), _Stain(seam * random.uniform(0.5, 1), (0.6, 0.58, 0.68))], radius < 1
 
 
+def _wane(random: np.random.Generator, flaw: Flaw, dx: Field, dy: Field) -> _Look:
+    """The log's round surface, with the bark on."""
+    radius = np.abs(2 * dx / flaw.width_px) + (2 * dy / flaw.length_px) ** 2
+    radius += 0.04 * smooth_noise(random, dx.shape, (40, 10))
+    scales = 1 + 0.09 * smooth_noise(random, dx.shape, (14, 4)) + 0.06 * smooth_noise(random, dx.shape, (4, 2))
+    return [_Stain(_inside(radius, 0.04) * scales, (0.45, 0.42, 0.52))], radius < 1
+
+
+def _blue_stain(random: np.random.Generator, flaw: Flaw, dx: Field, dy: Field) -> _Look:
+    """Slate grey, and frayed along the fibres that the fungus follows."""
+    radius = np.hypot(2 * dx / flaw.width_px, 2 * dy / flaw.length_px) + 0.09 * smooth_noise(random, dx.shape, (90, 5))
+    return [_Stain(_inside(radius, 0.35), (1.0, 0.74, 0.62))], radius < 1
+
+
 def _inside(radius: np.ndarray, softness: float) -> Field:
     return ((1 - radius) / softness + 0.5).clip(0, 1)
 
@@ -154,4 +182,6 @@ _LOOKS: dict[str, Callable[[np.random.Generator, Flaw, Field, Field], _Look]] = 
     "missing_knot": _missing_knot,
     "crack": _crack,
     "resin": _resin,
+    "wane": _wane,
+    "blue_stain": _blue_stain,
 }

@@ -31,15 +31,14 @@ from flawline_tools.datasets.names import names_clear_surface
 from flawline_tools.networks.architecture import ClassifierNetwork
 from flawline_tools.networks.export import check_agreement, export_classifier
 from flawline_tools.networks.fitting import Schedule, fit
-from flawline_tools.networks.lighting import augment_light, factor
-from flawline_tools.train.detector.recipe import Variation
+from flawline_tools.networks.lighting import Lighting, augment_light, factor
 from flawline_tools.train.saving import save_trained
 
 MAX_PICTURES = 50_000
 _HELD_OUT_SHARE = 0.1
 _BATCH = 32
 _LEARNING_RATE, _WEIGHT_DECAY = 0.004, 0.1
-_VARIATION = Variation(exposure=1.35, tint=1.12, contrast=1.25, grey_share=0, blur_share=0.1, noise_share=0.15)
+_LIGHTING = Lighting(exposure=1.35, tint=1.12, contrast=1.25, grey_share=0, blur_share=0.1, noise_share=0.15)
 _RARE_CLASS_WEIGHT = 0.35  # 0 shows classes as often as they occur, 1 shows all equally often
 _PROBE_C = 0.01
 _KEPT_PX = 256  # the longest side of a picture in memory
@@ -142,7 +141,7 @@ def _augmented(picture: Image, side_px: int, random: np.random.Generator) -> Ima
     middle = np.array([width - 1, height - 1]) / 2
     warp = np.column_stack([np.diag(scales), middle * (1 + random.uniform(-0.16, 0.16, 2) - scales)])
     moved = cv2.warpAffine(picture, warp, (width, height), borderMode=cv2.BORDER_REFLECT)
-    return squared(augment_light(moved, _VARIATION, random), side_px)
+    return squared(augment_light(moved, _LIGHTING, random), side_px)
 
 
 def _scores(model: Model, held_out: Sequence[Sample]) -> dict[str, object]:

@@ -2,19 +2,31 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from flawline.cli.options import Positive
-from flawline_tools.train.detector.recipe import FINE_TUNING, Recipe
-from flawline_tools.train.options import trainer_options
+from flawline.cli.options import PixelSize, Positive
+from flawline_tools.train.detector.recipe import BOARD_PASTING, FINE_TUNING, Recipe
+from flawline_tools.train.options import line_scan_trainer_options
+
+if TYPE_CHECKING:
+    from flawline.models.model import Model
+    from flawline.types import Scale
 
 _DRAWN_BOARDS = 150
-_JOINT_SHARE = 0.1
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
 @click.command()
-@trainer_options
+@line_scan_trainer_options
+@click.option(
+    "--more",
+    type=(click.Path(exists=True, path_type=Path), PixelSize()),
+    multiple=True,
+    metavar="DATA SCALE",
+    help="Another data set, and its mm per pixel. May be repeated.",
+)
 @click.option("--start-from", metavar="MODEL", help="Go on from this detector, such as lumber; needs fewer pictures.")
 @click.option(
     "--steps",
@@ -23,10 +35,13 @@ _JOINT_SHARE = 0.1
 )
 @click.option(
     "--crops",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    type=_FOLDER,
     help="Class folders of tightly cropped defects at the same scale, to paste into the pictures.",
 )
-@click.option("--drawn-boards", is_flag=True, help="Also learn from the demo's drawn boards, and drawn glue joints.")
+@click.option(
+    "--sound", type=_FOLDER, help="Pictures of other sound surfaces, at any scale, which must not be flagged."
+)
+@click.option("--drawn-boards", is_flag=True, help="For wood: also learn from drawn boards, wane, stain and splits.")
 @click.option(
     "--zoom",
     type=Positive(0.02, 8),
@@ -35,12 +50,14 @@ _JOINT_SHARE = 0.1
 def command(
     data: Path,
     output: Path,
-    mm_per_px: float | None,
+    mm_per_px: "Scale | None",
     seed: int,
     credit: str,
+    more: "tuple[tuple[Path, Scale], ...]",
     start_from: str | None,
     steps: int | None,
     crops: Path | None,
+    sound: Path | None,
     drawn_boards: bool,
     zoom: float | None,
 ) -> None:
@@ -54,33 +71,38 @@ def command(
     from flawline.errors import InputError
     from flawline.models.card import DataCredit
     from flawline.sim.materials import lumber
-    from flawline_tools.datasets import read_dataset
-    from flawline_tools.train.detector.training import TrainingData, train_detector
+    from flawline_tools.datasets import read_dataset, show_datasets
+    from flawline_tools.train.detector.training import train_detector
+    from flawline_tools.train.detector.training_data import TrainingData
 
-    dataset = read_dataset(data)
-    click.echo(dataset.describe())
-    sources = [data.resolve().name]
-    training_data = TrainingData(dataset, DataCredit(source=""), mm_per_px, start_from=start_from)
-    if crops:
-        cropped = [sample for sample in read_dataset(crops).samples if sample.image_class and not sample.is_clear]
-        if not cropped:
-            raise InputError(f"{crops}: no crops were found. Give a folder that holds one folder for each class.")
-        training_data = replace(training_data, crops=cropped)
-        sources.append(f"{len(cropped)} crops from {crops.resolve().name}")
-    if drawn_boards:
-        random = np.random.default_rng([seed, _DRAWN_BOARDS])
-        training_data = replace(
-            training_data, drawings=[lumber.draw(random, 200, 140, index % 8) for index in range(_DRAWN_BOARDS)]
-        )
-        sources.append(f"{_DRAWN_BOARDS} synthetic boards drawn by flawline")
-    if start_from:
-        sources.append(f"the weights of the model {Path(start_from).name}")
+    if more and not mm_per_px:
+        raise click.UsageError("--more needs the scale of DATA too. Give --mm-per-px.")
+    datasets = [(read_dataset(path), scale) for path, scale in ((data, mm_per_px), *more)]
+    show_datasets([dataset for dataset, _ in datasets], output)
+    cropped = [s for s in read_dataset(crops).samples if s.image_class and not s.is_clear] if crops else []
+    if crops and not cropped:
+        raise InputError(f"{crops}: no crops were found. Give a folder that holds one folder for each class.")
+    others = read_dataset(sound).samples if sound else ()
+    random = np.random.default_rng([seed, _DRAWN_BOARDS])
+    drawings = [lumber.draw(random, 200, 140, index % 8) for index in range(_DRAWN_BOARDS * drawn_boards)]
+    sources = [
+        " and ".join(path.resolve().name for path, _ in ((data, None), *more)),
+        crops and f"{len(cropped)} crops from {crops.resolve().name}",
+        sound and f"{len(others)} pictures of sound surfaces from {sound.resolve().name}",
+        drawn_boards and f"{_DRAWN_BOARDS} synthetic boards, and synthetic wane, stain and splits, drawn by flawline",
+        "synthetic foreign matter",
+        start_from and f"the weights of the model {Path(start_from).name}",
+    ]
+    source = DataCredit(source=", with ".join(str(each) for each in sources if each), credit=credit)
     recipe = FINE_TUNING if start_from else Recipe()
-    model = train_detector(
-        replace(training_data, credit=DataCredit(source=", with ".join(sources), credit=credit)),
-        replace(recipe, steps=steps or recipe.steps, zoom=zoom, seed=seed, joint_share=_JOINT_SHARE * drawn_boards),
-        output,
+    pasting = BOARD_PASTING if drawn_boards else recipe.pasting
+    recipe = replace(recipe, steps=steps or recipe.steps, zoom=zoom, seed=seed, pasting=pasting)
+    report(
+        train_detector(TrainingData(datasets, source, cropped, drawings, others), recipe, output, start_from), output
     )
+
+
+def report(model: "Model", output: Path) -> None:
     scores = model.card.scores
     click.echo(
         f"On {scores['defects']} defects of {scores['pieces']} held-out pieces, at threshold {model.threshold}: "

@@ -1,24 +1,32 @@
 """Cuts the endless variety of small training pictures out of a few scenes."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 
-from flawline.methods.detector.cells import CELL_PX, PARTS
-from flawline.types import Image
+from flawline.types import Box
 from flawline_tools.networks.lighting import augment_light, factor
-from flawline_tools.train.detector.hard_negatives import draw_glue_joint
-from flawline_tools.train.detector.pasting import LIT_LEVEL, paste
-from flawline_tools.train.detector.recipe import Recipe, Variation
-from flawline_tools.train.detector.scenes import Defects, Scene
-from flawline_tools.train.detector.targets import TARGET_CHANNELS, Batch, paint_targets
+from flawline_tools.train.detector import harmless, synthetic
+from flawline_tools.train.detector.recipe import Recipe
+from flawline_tools.train.detector.scenes import BELT, BOXED, SOUND, Boxes, Classes, Scene, worth_showing
+from flawline_tools.train.detector.targets import Batch, batch_of
 
-_RARE_CLASS_WEIGHT = 0.3  # 0 shows classes as often as they occur, 1 shows all equally often
-_STREAK_WEIGHT_AMONG_JOINTS = 5.0  # or the network learns to pass cracks along with the joints
-_MOST_FOR_ONE_FALSE_ALARM = 0.005  # of patches; it may be a defect that nobody labelled
+_RARE_CLASS_BOOST = 0.4  # 0 shows classes as often as they occur, 1 shows all equally often
+_TOUCHING_PX = 4  # a box this near a mirror joins its reflection
+_SMALLEST_MOSAIC_PX = 160
+_WINDOW_PX = (56, 100)
+
+
+@dataclass(frozen=True)
+class Sources:
+    pictures: Sequence[Scene]
+    drawings: Sequence[Scene] = ()
+    sound: Sequence[Scene] = ()
+    crops: Sequence[Scene] = ()
 
 
 class _Pool:
@@ -26,10 +34,12 @@ class _Pool:
 
     def __init__(self, scenes: Sequence[Scene]) -> None:
         self.scenes = scenes
-        self.defects = [(scene, defect) for scene in scenes for defect in scene.defects]
-        classes = np.array([defect[6] for _, defect in self.defects], int)
-        self._defect_odds = np.cumsum(np.bincount(classes)[classes] ** -_RARE_CLASS_WEIGHT)
-        self._scene_odds = np.cumsum([scene.pixels.size for scene in scenes])
+        self.defects = [(scene, box) for scene in scenes for box in scene.boxes]
+        self.usual_px = np.median([max(scene.size_px) for scene in scenes]) if scenes else 0
+        classes = np.array([box[4] for _, box in self.defects], int)
+        self._defect_odds = np.cumsum(np.bincount(classes)[classes] ** -_RARE_CLASS_BOOST)
+        # Outlines are the slowest to learn, so pictures that have them count twice.
+        self._scene_odds = np.cumsum([s.labels.size * (1 + (s.is_outlined and len(s.boxes) > 0)) for s in scenes])
 
     def defect(self, random: np.random.Generator) -> tuple[Scene, np.ndarray]:
         return self.defects[self._defect_odds.searchsorted(random.random() * self._defect_odds[-1])]
@@ -39,131 +49,187 @@ class _Pool:
 
 
 class Patches:
-    def __init__(
-        self,
-        scenes: Sequence[Scene],
-        crops: Sequence[Scene],
-        drawings: Sequence[Scene],
-        recipe: Recipe,
-        false_alarms: Sequence[tuple[Scene, np.ndarray]] = (),
-    ) -> None:
-        self._false_alarms = false_alarms
-        self._false_alarm_share = min(recipe.false_alarm_share, _MOST_FOR_ONE_FALSE_ALARM * len(false_alarms))
-        self._scenes, self._crops, self._drawings = _Pool(scenes), _Pool(crops), _Pool(drawings)
-        self._recipe, self._size_px = recipe, recipe.patch_px
+    def __init__(self, sources: Sources, classes: Classes, recipe: Recipe) -> None:
+        self._pictures, self._drawings = _Pool(sources.pictures), _Pool(sources.drawings)
+        self._sound, self._crops = _Pool(sources.sound), _Pool(sources.crops)
+        self._classes, self._recipe, self._sampling = classes, recipe, recipe.sampling
+        self._is_boxed = np.array([classes.code(name) == BOXED for name in classes.names])
         self._random = np.random.default_rng(recipe.seed)
 
     def batch(self) -> Batch:
-        count, cells = self._recipe.batch, self._size_px // CELL_PX
-        pictures = np.empty((count, self._size_px, self._size_px, 3), np.uint8)
-        targets = np.zeros((count, cells, cells, TARGET_CHANNELS), np.float32)
-        outlines = np.empty((count, cells * PARTS, cells * PARTS), np.uint8)
-        for index in range(count):
-            patch, defects = self._patch()
-            pictures[index] = augment_light(patch, self._recipe.variation, self._random)
-            outlines[index] = cv2.resize(cv2.extractChannel(patch, 3), outlines.shape[1:], interpolation=cv2.INTER_AREA)
-            paint_targets(defects, targets[index], _STREAK_WEIGHT_AMONG_JOINTS if self._recipe.joint_share else 1.0)
-        return Batch(*map(torch.from_numpy, (pictures, targets, outlines)))
+        count, side_px = (
+            self._sampling.large_batch if self._chance(self._sampling.large_share) else self._sampling.batch
+        )
+        return batch_of([self.patch(side_px, side_px) for _ in range(count)], self._recipe.shape.bands)
 
-    def _patch(self) -> tuple[Image, Defects]:
-        random = self._random
-        drawn = self._drawings.scenes and random.random() < self._recipe.drawn_share
-        turn = random_turn(self._recipe.variation, random)
-        scene, middle = self._place(self._drawings if drawn else self._scenes, turn)
-        other_belt = random.random() < self._recipe.variation.belt_share
-        shift = self._size_px / 2 - turn @ _kept_inside(middle, scene, turn, self._size_px / (4 if other_belt else 2))
-        patch = self._cut(scene, turn, shift, other_belt)
-        defects = scene.defects.copy()
-        defects[:, :6] = (defects[:, :6].reshape(-1, 3, 2) @ turn.T).reshape(-1, 6)
-        defects[:, :2] += shift
-        if self._crops.scenes and not (drawn or other_belt):
-            defects = self._paste_crops(patch, defects, turn)
-        if self._recipe.joint_share and not drawn and random.random() < self._recipe.joint_share:
-            draw_glue_joint(patch, turn[:, 1], defects, random)
-        return patch, defects
+    def patch(self, width: int, height: int) -> Scene:
+        """Its boxes are those of the boxed classes alone."""
+        axis = int(self._chance(0.5)) if width == height else int(height > width)
+        length = (width, height)[axis]
+        if length >= _SMALLEST_MOSAIC_PX and self._chance(self._sampling.mosaic_share * (3 if length > 256 else 1)):
+            return self._mosaic(width, height, axis)
+        turn = self._turn()
+        spans = np.abs(np.linalg.inv(turn)) @ (width, height)
+        scene, focus = self._place(spans.max())
+        if self._chance(self._sampling.window_share):
+            scene = self._window(scene)
+        scene, focus = self._pasted(scene, focus, spans)
+        on_belt = self._chance(self._sampling.belt_share)
+        if not on_belt:
+            scene, focus = scene.part(scene.piece), focus - scene.piece[:2]
+        return self._lit(_cut(scene, turn, self._middle(scene, focus, spans), (width, height), on_belt, self._filter()))
 
-    def _place(self, pool: _Pool, turn: np.ndarray) -> tuple[Scene, np.ndarray]:
-        random = self._random
-        if self._false_alarms and pool is self._scenes and random.random() < self._false_alarm_share:
-            scene, points = self._false_alarms[int(random.integers(len(self._false_alarms)))]
-            return scene, self._near(random.choice(points), turn)
-        if pool.defects and random.random() < self._recipe.defect_share:
-            scene, defect = pool.defect(random)
-            within = random.uniform(-0.8, 0.8, 2) @ defect[2:6].reshape(2, 2)
-            return scene, self._near(defect[:2] + within, turn)
+    def _chance(self, share: float) -> bool:
+        return self._random.random() < share
+
+    def _filter(self) -> int:
+        return cv2.INTER_NEAREST if self._chance(self._sampling.nearest_share) else cv2.INTER_LINEAR
+
+    def _mosaic(self, width: int, height: int, axis: int) -> Scene:
+        length = (width, height)[axis]
+        cut = int(length * self._random.uniform(0.3, 0.7))
+        first, second = (self.patch(*((part, height), (width, part))[axis]) for part in (cut, length - cut))
+        second.boxes[:, (axis, axis + 2)] += cut
+        return Scene(
+            np.concatenate([first.pixels, second.pixels], 1 - axis),
+            np.concatenate([first.labels, second.labels], 1 - axis),
+            np.concatenate([first.boxes, second.boxes]),
+            (0, 0, width, height),
+        )
+
+    def _turn(self) -> np.ndarray:
+        """A 2 x 2 matrix that scales, mirrors and turns."""
+        random, sampling = self._random, self._sampling
+        angle = math.pi / 2 * self._chance(sampling.quarter_turn_share)
+        if self._chance(sampling.any_angle_share):
+            angle = random.uniform(0, math.pi)
+        elif self._chance(sampling.tilt_share):
+            angle += random.normal(0, 0.05)
+        scale = sampling.scale[0] ** random.random() * sampling.scale[1] ** random.random()
+        stretch = factor(random, 1.12)
+        across, along = (length if self._chance(0.5) else -length for length in (scale * stretch, scale / stretch))
+        cos, sin = math.cos(angle), math.sin(angle)
+        return np.array([[cos * across, -sin * along], [sin * across, cos * along]])
+
+    def _place(self, span_px: float) -> tuple[Scene, np.ndarray]:
+        """A scene, and the point in it that the patch must show."""
+        random, sampling, pool = self._random, self._sampling, self._pictures
+        if self._drawings.scenes and self._chance(sampling.drawn_share):
+            pool = self._drawings
+        elif self._sound.scenes and self._chance(sampling.sound_share):
+            pool = self._sound
+        if pool.defects and pool.usual_px > 1.5 * span_px and self._chance(sampling.defect_share):
+            scene, box = pool.defect(random)
+            return scene, random.uniform(box[:2], box[2:4])
         scene = pool.scene(random)
-        if len(scene.marks) and random.random() < self._recipe.mark_share:
-            return scene, self._near(random.choice(scene.marks), turn)
-        return scene, random.random(2) * scene.pixels.shape[1::-1]
+        if self._chance(sampling.mark_share) and len(scene.marks):
+            return scene, scene.marks[random.integers(len(scene.marks))]
+        return scene, random.uniform(scene.piece[:2], scene.piece[2:])
 
-    def _near(self, point: np.ndarray, turn: np.ndarray) -> np.ndarray:
-        return point + self._random.uniform(-0.4, 0.4, 2) * self._size_px / _scale(turn)
+    def _middle(self, scene: Scene, focus: np.ndarray, spans: np.ndarray) -> np.ndarray:
+        """Near the focus, and so that the patch lies in the scene; now and then it strays over the edge."""
+        random, sizes = self._random, np.array(scene.size_px)
+        first, last = spans / 2, sizes - spans / 2
+        middle = focus + random.uniform(-0.4, 0.4, 2) * spans
+        middle = np.clip(middle, np.minimum(first, last), np.maximum(first, last))
+        return middle + random.uniform(-0.25, 0.25, 2) * spans * self._chance(0.35)
 
-    def _cut(self, scene: Scene, turn: np.ndarray, shift: np.ndarray, other_belt: bool) -> Image:
-        # OpenCV counts from the middle of the first pixel, labels from its corner.
-        warp, size = np.column_stack([turn, shift + turn.sum(axis=1) / 2 - 0.5]), (self._size_px, self._size_px)
-        belt = (*self._belt_colour(other_belt), 0)
-        patch = cv2.warpAffine(scene.pixels, warp, size, borderValue=belt)
-        if other_belt and scene.belt is not None:
-            cv2.add(patch, belt, patch, cv2.warpAffine(scene.belt, warp, size, flags=cv2.INTER_NEAREST))
-        return patch
+    def _window(self, scene: Scene) -> Scene:
+        """A small part: on a defect, or in half the outlined pictures, well away from all if there is room."""
+        random, sizes, boxes = self._random, np.array(scene.size_px), scene.boxes
+        side = np.minimum(random.integers(*_WINDOW_PX), sizes)
+        corners = (random.random((12, 1, 2)) * (sizes - side)).astype(int)
+        gaps = np.maximum(boxes[:, :2] - corners - side, corners - boxes[:, 2:4]).max(axis=2)
+        free = corners[(gaps > _TOUCHING_PX).all(axis=1), 0]
+        if len(free) and (not len(boxes) or (scene.is_outlined and self._chance(0.5))):
+            corner = free[0]
+        else:
+            box = boxes[random.integers(len(boxes))]
+            middle = box[:2] + (box[2:4] - box[:2]) * random.uniform(0.3, 0.7, 2)
+            corner = np.clip(middle - side / 2, 0, sizes - side).astype(int)
+        return scene.part((*corner.tolist(), *(corner + side).tolist()))
 
-    def _belt_colour(self, other_belt: bool) -> list[float]:
-        random = self._random
-        if not other_belt:
-            return [random.uniform(5, 30)] * 3
-        return (random.uniform(0, 235, 3) if random.random() < 0.6 else np.full(3, random.uniform(0, 235))).tolist()
+    def _pasted(self, scene: Scene, focus: np.ndarray, spans: np.ndarray) -> tuple[Scene, np.ndarray]:
+        """With synthetic things on a copy of the focus's surroundings, and the focus moved to the last of them."""
+        shares, random = self._recipe.pasting, self._random
+        painters = [name for name in synthetic.PAINTERS if self._chance(getattr(shares, name))]
+        crop, joint = self._crops.defects and self._chance(shares.crop), self._chance(shares.glue_joint)
+        if not (painters or crop or joint):
+            return scene, focus
+        around = _surroundings(scene, focus, spans.max())
+        scene, focus = scene.part(around).copy(), focus - around[:2]
+        if joint:
+            harmless.draw_glue_joint(scene, focus[0] + random.uniform(-0.3, 0.3) * spans[0], random)
+        if crop:
+            scene = synthetic.paste_crop(scene, self._crops.defect(random)[0], focus, spans, random)
+        for name in painters:
+            scene, focus = synthetic.paint(name, scene, self._classes, focus, float(spans.min()), random)
+        return scene, focus
 
-    def _paste_crops(self, patch: Image, defects: Defects, turn: np.ndarray) -> Defects:
-        random = self._random
-        # Sound surface is pasted too, or the network would learn to look for the seam.
-        if (decoy := self._sound_crop()) is not None:
-            paste(patch, decoy, self._pose(decoy, turn, 0), defects)
-        for _ in range(random.poisson(self._recipe.pastes)):
-            crop, original = self._crops.defect(random)
-            for _ in range(3):
-                defect = self._pose(crop.pixels, turn, original[6])
-                if paste(patch, crop.pixels, defect, defects):
-                    defects = np.vstack([defects, defect])
-                    break
-        return defects
-
-    def _pose(self, crop: Image, turn: np.ndarray, class_number: float) -> np.ndarray:
-        random = self._random
-        (a, b), (c, d) = turn.tolist()
-        x, y = (random.uniform(0.04, 0.96) * self._size_px for _ in range(2))
-        width, height = (length * (0.5 if random.random() < 0.5 else -0.5) for length in crop.shape[1::-1])
-        return np.array([x, y, a * width, c * width, b * height, d * height, class_number], np.float32)
-
-    def _sound_crop(self) -> Image | None:
-        random = self._random
-        height, width = self._crops.defect(random)[0].pixels.shape[:2]
-        scene = self._scenes.scene(random)
-        on_mark = len(scene.marks) and random.random() < self._recipe.mark_share
-        x, y = random.choice(scene.marks) if on_mark else random.random(2) * scene.pixels.shape[1::-1]
-        top, left = max(int(y - height / 2), 0), max(int(x - width / 2), 0)
-        crop = scene.pixels[top : top + height, left : left + width]
-        return None if crop[..., 3].any() or crop[[0, -1], :, 1].min() < LIT_LEVEL else crop.copy()
-
-
-def random_turn(variation: Variation, random: np.random.Generator) -> np.ndarray:
-    """A 2 x 2 matrix that scales, mirrors and turns."""
-    angle = math.pi / 2 * (random.random() < variation.quarter_turn_share)
-    if random.random() < variation.any_angle_share:
-        angle = random.uniform(0, math.pi)
-    elif random.random() < variation.tilt_share:
-        angle += random.normal(0, 0.06)
-    scale, stretch = factor(random, variation.scale), factor(random, variation.scale**0.3)
-    across, along = (length if random.random() < 0.5 else -length for length in (scale * stretch, scale / stretch))
-    cos, sin = math.cos(angle), math.sin(angle)
-    return np.array([[cos * across, -sin * along], [sin * across, cos * along]])
+    def _lit(self, patch: Scene) -> Scene:
+        random, shares, pixels = self._random, self._recipe.pasting, patch.pixels
+        for share, change in (
+            (shares.roughness, harmless.roughen),
+            (shares.sawdust, harmless.scatter_sawdust),
+            (shares.shadow, harmless.cast_shadow),
+        ):
+            if self._chance(share):
+                change(pixels, random)
+        belt = cv2.compare(patch.labels, BELT, cv2.CMP_EQ)
+        if self._sampling.belt_share and self._chance(0.3):
+            colour = random.uniform(0, 235, 3) if self._chance(0.6) else np.full(3, random.uniform(0, 235))
+            cv2.add(pixels, (*colour.tolist(), 0), pixels, belt)
+        patch.labels[belt > 0] = SOUND
+        boxes = patch.boxes[self._is_boxed[patch.boxes[:, 4].astype(int)]]
+        return Scene(augment_light(pixels, self._recipe.lighting, random), patch.labels, boxes, patch.piece)
 
 
-def _scale(turn: np.ndarray) -> float:
-    return math.sqrt(abs(turn[0, 0] * turn[1, 1] - turn[0, 1] * turn[1, 0]))
+def _surroundings(scene: Scene, focus: np.ndarray, span_px: float) -> Box:
+    middle = np.clip(focus, scene.piece[:2], scene.piece[2:])
+    first, last = np.maximum(middle - 1.2 * span_px, 0), np.minimum(middle + 1.2 * span_px, scene.size_px)
+    return int(first[0]), int(first[1]), int(last[0]), int(last[1])
 
 
-def _kept_inside(middle: np.ndarray, scene: Scene, turn: np.ndarray, margin_px: float) -> np.ndarray:
-    size = np.array(scene.pixels.shape[1::-1])
-    margin = np.minimum(margin_px * np.abs(turn).sum(axis=0) / (turn**2).sum(axis=0), size / 2)
-    return np.minimum(np.maximum(middle, margin), size - margin)
+def _cut(
+    scene: Scene, turn: np.ndarray, middle: np.ndarray, size_px: tuple[int, int], on_belt: bool, interpolation: int
+) -> Scene:
+    """Beyond the scene lies belt, or its mirror image without end."""
+    shift = np.divide(size_px, 2) - turn @ middle
+    # OpenCV counts from the middle of the first pixel, labels from its corner.
+    warp = np.column_stack([turn, shift + turn.sum(axis=1) / 2 - 0.5])
+    border = cv2.BORDER_CONSTANT if on_belt else cv2.BORDER_REFLECT
+    pixels = cv2.warpAffine(scene.pixels, warp, size_px, None, interpolation, border, (18, 18, 14))
+    labels = cv2.warpAffine(scene.labels, warp, size_px, None, cv2.INTER_NEAREST, border, BELT)
+    reach = np.abs(np.linalg.inv(turn)) @ size_px / 2
+    boxes = scene.boxes if on_belt else _with_reflections(scene, middle - reach, middle + reach)
+    # A defect is taken to be an ellipse, so that a tilt does not swell its box.
+    middles = (boxes[:, :2] + boxes[:, 2:4]) / 2 @ turn.T + shift
+    halves = np.sqrt(((boxes[:, 2:4] - boxes[:, :2]) / 2) ** 2 @ turn.T**2)
+    whole = np.column_stack([middles - halves, middles + halves, boxes[:, 4]]).astype(np.float32)
+    clipped = whole.copy()
+    clipped[:, :4] = np.clip(whole[:, :4], 0, size_px * 2)
+    return Scene(pixels, labels, clipped[worth_showing(clipped, whole)], (0, 0, *size_px))
+
+
+def _with_reflections(scene: Scene, first: np.ndarray, last: np.ndarray) -> Boxes:
+    axes = list(zip(scene.size_px, first.tolist(), last.tolist(), strict=True))
+    boxes = [
+        (left, top, right, bottom, box[4])
+        for box in scene.boxes.tolist()
+        for (left, right), (top, bottom) in itertools.product(
+            _reflections(box[0], box[2], *axes[0]), _reflections(box[1], box[3], *axes[1])
+        )
+    ]
+    return np.array(boxes, np.float32).reshape(-1, 5)
+
+
+def _reflections(start: float, end: float, size: int, first: float, last: float) -> list[list[float]]:
+    """Along one axis, an interval of a picture and its mirror images in the copies from `first` to `last`."""
+    runs: list[list[float]] = []
+    for copy in range(int(first // size), int(last // size) + 1):
+        near, far = (size - end, size - start) if copy % 2 else (start, end)
+        if runs and copy * size + near - runs[-1][1] <= 2 * _TOUCHING_PX:
+            runs[-1][1] = copy * size + far
+        else:
+            runs.append([copy * size + near, copy * size + far])
+    return runs

@@ -1,4 +1,4 @@
-"""Labelled pictures, held in memory in the form that patches are cut from."""
+"""Labelled pictures, held in memory at the network's scale, in the form that patches are cut from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,92 +11,143 @@ from numpy.typing import NDArray
 from flawline.imaging.masks import paint_mask
 from flawline.imaging.zoom import zoomed
 from flawline.sim.materials.drawing import Drawing
-from flawline.types import Image, Mask
+from flawline.types import Box, Image, Mask
 from flawline_tools.datasets import Label, Sample
 from flawline_tools.train.detector.tracing import trace_outline
 
-Defects = NDArray[np.float32]
-"""One row each: the centre (x, y), a half axis (x, y), the other half axis (x, y), and the class's number."""
+Boxes = NDArray[np.float32]
+"""N x 5: left, top, right, bottom and the class's number."""
+
+Zoom = tuple[float, float]
+"""Across and along."""
+
+# The values of a label map. Those between SOUND and BELT are an area class's number plus one.
+SOUND, BELT, BOXED, UNLABELLED = 0, 253, 254, 255
+MOST_CLASSES = BELT - 1
 
 _BELT_LEVEL = 45
-_MARK_SPACING_PX, _PIXELS_PER_MARK = 33, 200_000
+_RIM_PX = 2
+_MARK_SPACING_PX, _PIXELS_PER_MARK = 17, 50_000
+
+
+@dataclass(frozen=True)
+class Classes:
+    names: tuple[str, ...]
+    areas: frozenset[str] = frozenset()  # found by their outlines, at any size; the others by their boxes
+
+    def code(self, name: str) -> int:
+        """What marks the class's pixels in a label map."""
+        return self.names.index(name) + 1 if name in self.areas else BOXED
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    pixels: Image  # B, G, R and a fourth channel that is 255 on defects
-    defects: Defects
-    belt: Image | None = None  # 255 where a dark belt shows beside the piece
+    pixels: Image
+    labels: Image  # the label map
+    boxes: Boxes
+    piece: Box  # a rectangle with no belt in it
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        return self.labels.shape[1], len(self.labels)
+
+    @property
+    def is_outlined(self) -> bool:
+        return bool(self.labels[0, 0] != UNLABELLED)
+
+    def part(self, box: Box) -> "Scene":
+        """A view, which shares the pixels."""
+        left, top, right, bottom = box
+        corner, size = np.array((left, top, left, top)), (right - left, bottom - top) * 2
+        boxes = self.boxes.copy()
+        boxes[:, :4] = np.clip(boxes[:, :4] - corner, 0, size)
+        inside = np.s_[top:bottom, left:right]
+        piece = tuple(np.clip(self.piece - corner, 0, size).tolist())
+        return Scene(self.pixels[inside], self.labels[inside], boxes[worth_showing(boxes, self.boxes)], piece)
+
+    def copy(self) -> "Scene":
+        return Scene(self.pixels.copy(), self.labels.copy(), self.boxes, self.piece)
 
     @cached_property
     def marks(self) -> NDArray[np.float32]:
         """The darkest small spots that nobody labelled, as x, y: the likeliest false alarms."""
         grey = cv2.extractChannel(self.pixels, 1).astype(np.float32)
-        spot, ground = cv2.blur(grey, (5, 5)), cv2.blur(grey, (21, 21))
+        spot, ground = cv2.blur(grey, (3, 3)), cv2.blur(grey, (11, 11))
         darkness = (ground - spot) / (ground + 20)
-        taken = np.zeros(grey.shape, np.uint8) if self.belt is None else self.belt.copy()
-        for defect in self.defects:
-            middle, half = defect[:2], np.abs(defect[2:4]) + np.abs(defect[4:6])
-            cv2.rectangle(taken, *np.array([middle - half, middle + half], int).tolist(), 255, cv2.FILLED)
         around = np.ones((_MARK_SPACING_PX,) * 2, np.uint8)
-        ys, xs = np.nonzero((darkness == cv2.dilate(darkness, around)) & (cv2.dilate(taken, around) == 0))
+        ys, xs = np.nonzero((darkness == cv2.dilate(darkness, around)) & (cv2.dilate(self.labels, around) == SOUND))
         darkest = np.argsort(-darkness[ys, xs], kind="stable")[: 1 + grey.size // _PIXELS_PER_MARK]
         return np.column_stack([xs, ys])[darkest].astype(np.float32)
 
 
-def scene_of_sample(sample: Sample, classes: Sequence[str], zoom: float, trace_boxes: bool) -> Scene:
+def worth_showing(clipped: Boxes, whole: Boxes) -> Mask:
+    """Which boxes are more than a sliver after clipping."""
+    sizes, whole_sizes = clipped[:, 2:4] - clipped[:, :2], whole[:, 2:4] - whole[:, :2]
+    return (sizes >= np.maximum(0.15 * whole_sizes, np.minimum(0.5 * whole_sizes, 6))).min(axis=1)
+
+
+def scene_of_sample(sample: Sample, classes: Classes, zoom: Zoom, trace_boxes: bool) -> Scene:
     return _scene(sample.read(), sample.labels, sample.true_mask(), classes, zoom, trace_boxes)
 
 
-def scene_of_drawing(drawing: Drawing, classes: Sequence[str], zoom: float, mm_per_px: float | None) -> Scene:
-    zoom *= drawing.mm_per_px / (mm_per_px or drawing.mm_per_px)
-    labels = [Label(defect.label, defect.box_px) for defect in drawing.defects]
-    return _scene(drawing.pixels, labels, paint_mask(drawing.defects, *drawing.pixels.shape[:2]), classes, zoom, False)
-
-
-def scene_of_crop(sample: Sample, classes: Sequence[str], zoom: float, trace_boxes: bool) -> Scene:
+def scene_of_crop(sample: Sample, classes: Classes, zoom: Zoom) -> Scene:
     """From a class folder's picture, which is one defect's box."""
     image = sample.read()
-    label = Label(str(sample.image_class), (0, 0, image.shape[1], image.shape[0]))
-    return _scene(image, [label], None, classes, zoom, trace_boxes)
+    return _scene(
+        image, [Label(str(sample.image_class), (0, 0, image.shape[1], len(image)))], None, classes, zoom, True
+    )
+
+
+def scene_of_drawing(drawing: Drawing, classes: Classes, zoom: Zoom, outlined: Sequence[str]) -> Scene:
+    labels = [Label(defect.label, defect.box_px) for defect in drawing.defects]
+    wanted = all(label.name in outlined for label in labels)
+    mask = paint_mask(drawing.defects, *drawing.pixels.shape[:2]) if wanted else None
+    return _scene(drawing.pixels, labels, mask, classes, zoom, False)
 
 
 def _scene(
-    image: Image, labels: Sequence[Label], mask: Mask | None, classes: Sequence[str], zoom: float, trace_boxes: bool
+    image: Image, labels: Sequence[Label], mask: Mask | None, classes: Classes, zoom: Zoom, trace_boxes: bool
 ) -> Scene:
-    image = zoomed(image, zoom)
-    outlines = np.zeros(image.shape[:2], np.uint8) if mask is None else zoomed(mask * np.uint8(255), zoom)
-    defects = np.zeros((len(labels), 7), np.float32)
-    for defect, label in zip(defects, labels, strict=True):
-        left, top, right, bottom = np.array(label.box_px) * zoom
-        inside = np.s_[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))]
-        defect[:6] = (left + right) / 2, (top + bottom) / 2, (right - left) / 2, 0, 0, (bottom - top) / 2
-        defect[6] = classes.index(label.name)
-        if mask is not None:
-            _fit_slant(defect, outlines[inside], (int(left), int(top)))
-        elif image[inside].size:
-            outlines[inside] |= trace_outline(image[inside]) if trace_boxes else 255
-    return Scene(np.dstack([image, outlines]), defects, _dark_belt(image))
+    pixels = zoomed(image, *zoom)
+    boxes = np.array([(*label.box_px, classes.names.index(label.name)) for label in labels], np.float32).reshape(-1, 5)
+    boxes[:, :4] *= np.tile(np.divide(pixels.shape[1::-1], image.shape[1::-1]), 2)
+    if mask is None and not trace_boxes:
+        return Scene(
+            pixels, np.full(pixels.shape[:2], UNLABELLED, np.uint8), boxes, (0, 0, pixels.shape[1], len(pixels))
+        )
+    label_map, piece = _belt_and_piece(pixels)
+    # Small defects come last, so that they keep the pixels that they share.
+    for label in sorted(labels, key=lambda label: -np.subtract(label.box_px[2:], label.box_px[:2]).prod()):
+        shape = zoomed(_outline(image, label, mask), *zoom)
+        label_map[shape > min(110, shape.max() // 2)] = classes.code(label.name)
+    return Scene(pixels, label_map, boxes, piece)
 
 
-def _fit_slant(defect: np.ndarray, outline: Image, corner: tuple[int, int]) -> None:
-    """A slanting scratch fills little of its upright box, so its axes are turned to lie along it."""
-    points = cv2.findNonZero(outline) if outline.size else None
-    if points is None:
-        return
-    (x, y), (width, height), degrees = cv2.minAreaRect(points)
-    if (width + 1) * (height + 1) < 0.5 * outline.size and max(width, height) > 0.8 * max(outline.shape):
-        cos, sin = np.cos(np.radians(degrees)) / 2, np.sin(np.radians(degrees)) / 2
-        defect[:2] = corner[0] + x + 0.5, corner[1] + y + 0.5
-        defect[2:6] = (width + 1) * cos, (width + 1) * sin, -(height + 1) * sin, (height + 1) * cos
+def _outline(image: Image, label: Label, mask: Mask | None) -> Image:
+    """255 on one defect, in a map of the whole picture."""
+    outline = np.zeros(image.shape[:2], np.uint8)
+    left, top, right, bottom = label.box_px
+    inside = np.s_[int(top) : int(np.ceil(bottom)), int(left) : int(np.ceil(right))]
+    if label.polygon_px:
+        cv2.fillPoly(outline, [np.round((np.array(label.polygon_px) - 0.5) * 16).astype(np.int32)], 255, shift=4)
+    else:
+        outline[inside] = trace_outline(image[inside]) if mask is None else mask[inside] * np.uint8(255)
+    return outline
 
 
-def _dark_belt(image: Image) -> Image | None:
-    """Dark pixels in and beside the outermost columns that are dark from end to end."""
-    dark = cv2.inRange(image, (0, 0, 0), (_BELT_LEVEL,) * 3)
-    columns = dark.mean(axis=0) > 0.8 * 255
-    outer = np.logical_and.accumulate(columns) | np.logical_and.accumulate(columns[::-1])[::-1]
-    if not outer.any() or outer.all():
-        return None
-    near = cv2.dilate(outer[None] * np.uint8(255), np.ones((1, 21), np.uint8))
-    return (dark & near) | (outer * np.uint8(255))
+def _belt_and_piece(pixels: Image) -> tuple[Image, Box]:
+    """A label map with BELT where a dark belt shows beside the piece or beyond its ends, and the piece's rectangle."""
+    dark = cv2.inRange(pixels, (0, 0, 0), (_BELT_LEVEL,) * 3) > 0
+    lit_rows = dark.mean(axis=1) < 0.5
+    left, right = _lit_span(dark[lit_rows].mean(axis=0) < 0.2) if lit_rows.any() else (0, dark.shape[1])
+    top, bottom = _lit_span(dark[:, left:right].mean(axis=1) < 0.2)
+    dark[top:bottom, left:right] = False
+    return dark * np.uint8(BELT), (left, top, right, bottom)
+
+
+def _lit_span(lit: Mask) -> tuple[int, int]:
+    """From the first lit place to the last, less the blurred rim; everything, if that leaves little."""
+    places = np.flatnonzero(lit)
+    if len(places) < max(len(lit) / 8, 8 * _RIM_PX):
+        return 0, len(lit)
+    return int(places[0]) + _RIM_PX * (not lit[0]), int(places[-1]) + 1 - _RIM_PX * (not lit[-1])

@@ -1,7 +1,10 @@
 """A network's weights as they were learnt, kept in the model so that training can go on from them."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import torch
 
 from flawline.errors import SettingsError
@@ -9,7 +12,7 @@ from flawline.methods.detector.cells import CLASSES
 from flawline.models.card import ModelCard
 from flawline.models.folder import read_model_files
 from flawline.models.payloads import pack_arrays, unpack_arrays
-from flawline_tools.networks.architecture import DetectorNetwork
+from flawline_tools.train.detector.network import DetectorNetwork
 from flawline_tools.train.detector.recipe import Shape
 
 WEIGHTS_NAME = "weights.npz"
@@ -23,20 +26,37 @@ def pack_weights(network: DetectorNetwork) -> bytes:
     )
 
 
-def network_from(model: str | Path, classes: list[str]) -> tuple[DetectorNetwork, Shape, ModelCard]:
-    """A saved detector, ready to learn `classes`; it keeps what it knows of those that it had by the same name."""
-    card, payloads = read_model_files(model)
-    if card.method != "detector" or WEIGHTS_NAME not in payloads:
-        raise SettingsError(f"Cannot start from {model}: it was not made by `train detector`. Try --start-from lumber.")
-    shape = Shape(**card.parameters["shape"])
-    network = DetectorNetwork(shape, len(classes))
-    state = {name: torch.from_numpy(values) for name, values in unpack_arrays(payloads[WEIGHTS_NAME]).items()}
-    for name in ("head.weight", "head.bias"):
-        old, new = state[name], network.state_dict()[name].clone()
-        new[: CLASSES.start] = old[: CLASSES.start]
-        for number, label in enumerate(classes):
-            if label in card.classes:
-                new[CLASSES.start + number] = old[CLASSES.start + card.classes.index(label)]
-        state[name] = new
-    network.load_state_dict(state)
-    return network, shape, card
+@dataclass(frozen=True)
+class SavedDetector:
+    card: ModelCard
+    weights: bytes
+
+    @classmethod
+    def read(cls, model: str | Path) -> "SavedDetector":
+        card, payloads = read_model_files(model)
+        if card.method != "detector" or WEIGHTS_NAME not in payloads:
+            raise SettingsError(
+                f"Cannot start from {model}: it was not made by `train detector`. Try --start-from lumber."
+            )
+        if "outlined" not in card.parameters:
+            click.echo(f"{model} has the network of release 0.1.0, so training starts from lumber instead.", err=True)
+            return cls.read("lumber")
+        return cls(card, payloads[WEIGHTS_NAME])
+
+    @property
+    def shape(self) -> Shape:
+        return Shape(**self.card.parameters["shape"])
+
+    def network(self, classes: Sequence[str]) -> DetectorNetwork:
+        """Ready to learn `classes`; it keeps what it knows of those that it had by the same name."""
+        network = DetectorNetwork(self.shape, len(classes))
+        state = {name: torch.from_numpy(values) for name, values in unpack_arrays(self.weights).items()}
+        for name in ("head.weight", "head.bias"):
+            old, new = state[name], network.state_dict()[name].clone()
+            new[: CLASSES.start] = old[: CLASSES.start]
+            for number, label in enumerate(classes):
+                if label in self.card.classes:
+                    new[CLASSES.start + number] = old[CLASSES.start + self.card.classes.index(label)]
+            state[name] = new
+        network.load_state_dict(state)
+        return network

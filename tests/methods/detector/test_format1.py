@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flawline.methods.detector.cells import CLASSES, HEAT, OUTLINE, PARTS, REACH_PX, SIDES, decode
+from flawline.methods.detector.cells import PARTS
+from flawline.methods.detector.format1.cells import CLASSES, HEAT, OUTLINE, SIDES, decode
+from flawline.methods.detector.format1.cores import REACH_CELLS
 from flawline.methods.detector.outlines import outline
 
 NAMES = ["knot", "crack"]
@@ -22,7 +24,7 @@ def mark(cells, box, core, name="knot", heat=3.0):
     for y in range(core[1], core[3]):
         for x in range(core[0], core[2]):
             middle = np.array([x, y, x, y]) * 8 + 4
-            cells[y, x, SIDES] = np.minimum((np.array(box) - middle) * (-1, -1, 1, 1), REACH_PX) / 8
+            cells[y, x, SIDES] = np.minimum((np.array(box) - middle) * (-1, -1, 1, 1), 8 * REACH_CELLS) / 8
             cells[y, x, HEAT], cells[y, x, OUTLINE] = heat, 4
             cells[y, x, CLASSES.start + NAMES.index(name)] = 5
 

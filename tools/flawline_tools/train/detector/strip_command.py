@@ -1,17 +1,24 @@
-"""`flawline-tools train strip`."""
+"""`flawline-tools train strip`: the detector, with the recipe for metal strip."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-from flawline_tools.train.options import trainer_options
+from flawline_tools.train.detector.command import report
+from flawline_tools.train.detector.recipe import STRIP
+from flawline_tools.train.options import line_scan_trainer_options
+
+if TYPE_CHECKING:
+    from flawline.types import Scale
 
 _DRAWINGS, _DRAWING_MM = 120, 70
 
 
 @click.command("strip")
-@trainer_options
-@click.option("--steps", type=click.IntRange(1, 10_000_000), default=6000, help="How long to learn.")
+@line_scan_trainer_options
+@click.option("--steps", type=click.IntRange(1, 10_000_000), default=STRIP.steps, help="How long to learn.")
 @click.option(
     "--run",
     "run_length",
@@ -22,7 +29,7 @@ _DRAWINGS, _DRAWING_MM = 120, 70
 def command(
     data: Path,
     output: Path,
-    mm_per_px: float | None,
+    mm_per_px: "Scale | None",
     seed: int,
     credit: str,
     steps: int,
@@ -38,20 +45,17 @@ def command(
 
     from flawline.models.card import DataCredit
     from flawline.sim.materials.steel import draw
-    from flawline_tools.datasets import read_dataset
-    from flawline_tools.train.detector.strip.training import in_runs, train_strip
+    from flawline_tools.datasets import read_dataset, show_datasets
+    from flawline_tools.datasets.pieces import in_runs
+    from flawline_tools.train.detector.training import train_detector
+    from flawline_tools.train.detector.training_data import TrainingData
 
     dataset = in_runs(read_dataset(data), run_length) if run_length else read_dataset(data)
-    click.echo(dataset.describe())
+    show_datasets([dataset], output)
     random = np.random.default_rng([seed, _DRAWINGS])
     drawings = [draw(random, _DRAWING_MM, _DRAWING_MM, index % 4) for index in range(_DRAWINGS * drawn_strip)]
     source = (
         "/".join(data.resolve().parts[-2:]) + f", with {_DRAWINGS} synthetic pictures drawn by flawline" * drawn_strip
     )
-    model = train_strip(dataset, drawings, output, DataCredit(source=source, credit=credit), mm_per_px, steps, seed)
-    scores = model.card.scores
-    click.echo(
-        f"Saved {output}, with threshold {model.threshold:g}. On {scores['pieces']} pieces, while they were held out:"
-    )
-    for name in ("f1", "type_accuracy", "images_detected", "false_alarms"):
-        click.echo(f"  {name:16} {scores[name]:.3f}" if name in scores else f"  {name:16} no clear pictures to try")
+    training_data = TrainingData([(dataset, mm_per_px)], DataCredit(source=source, credit=credit), drawings=drawings)
+    report(train_detector(training_data, replace(STRIP, steps=steps, seed=seed), output), output)

@@ -1,14 +1,16 @@
 import numpy as np
 
 from flawline.imaging.masks import paint_mask
-from flawline.methods.detector.box_votes import CLASSES, FIT, OUTLINE, PRESENCE, SIDE_GROWTH, SIDE_PX, SIDES, decode
+from flawline.methods.detector.cells import CLASSES, FIT, OUTLINE, PRESENCE, SIDE_GROWTH, SIDE_PX, SIDES
+from flawline.methods.detector.decoding import Decoder
 
-NAMES, OUTLINED = ["texture", "streak"], [False, True]
+NAMES = ["texture", "streak", "crack", "wane"]
+DECODE = Decoder(NAMES, areas=["crack", "wane"], outlined=["streak"])
 
 
 def cells_for(*proposals, outline=None, side_px=320):
     """Each proposal is a box, its class and its fit's logit, given by the cell in its middle."""
-    cells = np.zeros((side_px // 8, side_px // 8, CLASSES.start + 2), np.float32)
+    cells = np.zeros((side_px // 8, side_px // 8, CLASSES.start + len(NAMES)), np.float32)
     cells[..., FIT] = cells[..., PRESENCE] = cells[..., OUTLINE] = -8
     for (left, top, right, bottom), kind, fit in proposals:
         row, column = (top + bottom) // 16, (left + right) // 16
@@ -22,7 +24,7 @@ def cells_for(*proposals, outline=None, side_px=320):
 
 
 def found(cells, size_px=(320, 320), threshold=0.5):
-    return decode(cells, NAMES, OUTLINED, threshold, size_px)[0]
+    return DECODE(cells, threshold, size_px)[0]
 
 
 def test_overlapping_boxes_stand_but_a_repeat_does_not():
@@ -55,10 +57,44 @@ def test_a_shape_in_two_boxes_counts_once():
     assert abs(sum(finding.area_px for finding in findings) - streak.sum()) <= 8
 
 
+def with_area(cells, shape, name, presence=4):
+    parts = shape[::2, ::2].reshape(len(cells), 4, -1, 4).transpose(0, 2, 1, 3).reshape(*cells.shape[:2], 16)
+    own = parts.any(axis=2)
+    cells[own, PRESENCE], cells[own, OUTLINE] = presence, np.where(parts[own], 4, -4)
+    cells[own, CLASSES.start + NAMES.index(name)] = 6
+    return cells
+
+
+def rectangle(left, top, right, bottom):
+    shape = np.zeros((320, 320), bool)
+    shape[top:bottom, left:right] = True
+    return shape
+
+
+def test_an_area_as_wide_as_the_picture_is_one_finding_named_by_most_of_it():
+    cells = with_area(cells_for(), rectangle(0, 42, 320, 240), "wane")
+    (finding,) = found(with_area(cells, rectangle(0, 240, 320, 270), "crack", presence=8))
+    assert (finding.label, finding.box_px) == ("wane", (0, 42, 320, 270))
+    assert finding.mask.all()
+
+
+def test_a_crack_that_runs_from_a_knot_is_no_part_of_its_outline():
+    knot, crack = rectangle(40, 40, 72, 80), rectangle(52, 80, 56, 300)
+    findings = found(with_area(cells_for(((40, 40, 72, 80), 1, 3), outline=knot), crack, "crack"))
+    assert {f.label: f.box_px for f in findings} == {"crack": (52, 80, 56, 300), "streak": (40, 40, 72, 80)}
+
+
+def test_a_knots_dark_rim_is_not_reported_again_and_a_faint_area_only_raises_the_score():
+    cells = with_area(cells_for(((40, 40, 100, 100), 0, 3)), rectangle(42, 42, 48, 90), "crack")
+    assert [finding.label for finding in found(cells)] == ["texture"]
+    findings, score = DECODE(with_area(cells_for(), rectangle(8, 8, 24, 40), "wane", -0.5), 0.5, (320, 320))
+    assert (findings, round(score, 2)) == ([], 0.38)
+
+
 def test_any_cells_give_findings_inside_the_picture_with_masks_that_fit():
     random = np.random.default_rng(0)
     for width, height in random.integers(1, 90, (60, 2)).tolist():
-        shape = -(-height // 8), -(-width // 8), CLASSES.start + 2
+        shape = -(-height // 8), -(-width // 8), CLASSES.start + len(NAMES)
         for finding in found(random.uniform(-11, 14.5, shape).astype(np.float32), (width, height), 0.01):
             left, top, right, bottom = finding.box_px
             assert 0 <= left < right <= width

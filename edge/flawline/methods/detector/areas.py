@@ -1,0 +1,119 @@
+"""Finds the defects that may be of any size, such as cracks, wane and stains, as connected cells."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from flawline.imaging.compiled import kernel
+from flawline.imaging.outlines import cropped, enlarged
+from flawline.methods.detector.cells import CELL_PX, FIRST_CLASS, FIRST_PART, PARTS, PRESENCE, Cells
+from flawline.types import Box, Floats, Mask
+
+Numbers = NDArray[np.int32]
+"""Of each cell: its area's number from 1, or 0."""
+
+Areas = NDArray[np.float32]
+"""One row each: left, top, right and bottom in cells, the score, and the class's number."""
+
+SCORE, CLASS = 4, 5
+
+_FAINTEST_LOGIT = -1.0
+_SUREST_CELLS = 4  # an area's score is their mean presence
+_USUAL_CELLS = 8  # the odds of a larger area grow with the root of its size
+_EDGE_LOGIT = -0.5
+_FAINT_LOGIT = 0.5  # a likely cell is outlined at least this far below its likeliest part
+_NO_PART_LOGIT = -4.0
+_UNVISITED = -1
+
+
+@kernel
+def is_area_cell(cell: Floats, is_area: Mask) -> bool:
+    """Whether the area classes together are likelier than the others."""
+    balance = 0.0
+    for kind in range(len(is_area)):
+        balance += np.exp(cell[FIRST_CLASS + kind]) * (1 if is_area[kind] else -1)
+    return balance > 0
+
+
+@kernel
+def find_areas(cells: Cells, is_area: Mask) -> tuple[Numbers, Areas]:
+    """Eight-connected cells, whatever their classes: the class is a vote of the whole area."""
+    rows, columns, _ = cells.shape
+    numbers, count = np.zeros((rows, columns), np.int32), 0
+    for y in range(rows):
+        for x in range(columns):
+            if cells[y, x, PRESENCE] > _FAINTEST_LOGIT and is_area_cell(cells[y, x], is_area):
+                numbers[y, x], count = _UNVISITED, count + 1
+    areas, places, number = np.empty((count, CLASS + 1), np.float32), np.empty((count, 2), np.int64), 0
+    for y in range(rows):
+        for x in range(columns):
+            if numbers[y, x] == _UNVISITED:
+                number += 1
+                _describe(cells, is_area, places[: _flood(numbers, y, x, number, places)], areas[number - 1])
+    return numbers, areas[:number]
+
+
+@kernel
+def _flood(numbers: Numbers, y: int, x: int, number: int, places: NDArray[np.int64]) -> int:
+    """Numbers the cells that are connected to one, lists them in `places`, and counts them."""
+    numbers[y, x], places[0, 0], places[0, 1] = number, y, x
+    count, done = 1, 0
+    while done < count:
+        y, x, done = places[done, 0], places[done, 1], done + 1
+        for row in range(max(y - 1, 0), min(y + 2, numbers.shape[0])):
+            for column in range(max(x - 1, 0), min(x + 2, numbers.shape[1])):
+                if numbers[row, column] == _UNVISITED:
+                    numbers[row, column], places[count, 0], places[count, 1] = number, row, column
+                    count += 1
+    return count
+
+
+@kernel
+def _describe(cells: Cells, is_area: Mask, places: NDArray[np.int64], area: Floats) -> None:
+    presences, votes = np.empty(len(places)), np.zeros(len(is_area))
+    for index, (y, x) in enumerate(places):
+        presences[index] = 1 / (1 + np.exp(-cells[y, x, PRESENCE]))
+        odds = np.exp(cells[y, x, FIRST_CLASS:])
+        votes += presences[index] / odds.sum() * odds * is_area
+    area[0], area[1] = places[:, 1].min(), places[:, 0].min()
+    area[2], area[3] = places[:, 1].max() + 1, places[:, 0].max() + 1
+    surest = np.sort(presences)[-_SUREST_CELLS:].mean()
+    support = max(len(places) / _USUAL_CELLS, 1.0) ** 0.5
+    area[SCORE], area[CLASS] = surest * support / (surest * support + 1 - surest), votes.argmax()
+
+
+@kernel
+def share_within(numbers: Numbers, number: int, area: Floats, box_px: Floats) -> float:
+    """Of an area's cells, those whose middles lie in a box or within half a cell of it."""
+    count, inside = 0, 0
+    for y in range(int(area[1]), int(area[3])):
+        for x in range(int(area[0]), int(area[2])):
+            if numbers[y, x] == number:
+                count += 1
+                inside += (
+                    box_px[0] - CELL_PX <= x * CELL_PX <= box_px[2] and box_px[1] - CELL_PX <= y * CELL_PX <= box_px[3]
+                )
+    return inside / count
+
+
+def area_outline(parts: Floats, area: Floats, size_px: tuple[int, int]) -> tuple[Box, Mask]:
+    """From `take_parts`, in a picture of this width and height."""
+    x, y = int(area[0]) * CELL_PX, int(area[1]) * CELL_PX
+    logits = enlarged(parts, 2)[: size_px[1] - y, : size_px[0] - x]
+    return cropped(logits > min(float(logits.max()) - _FAINT_LOGIT, _EDGE_LOGIT), x, y)
+
+
+@kernel
+def take_parts(cells: Cells, numbers: Numbers, number: int, area: Floats) -> Floats:
+    """An area's outline logits as one map. They are erased from `cells`, so that no knot's outline runs along it."""
+    left, top, right, bottom = int(area[0]), int(area[1]), int(area[2]), int(area[3])
+    parts = np.full(((bottom - top) * PARTS, (right - left) * PARTS), _NO_PART_LOGIT, np.float32)
+    for y in range(top, bottom):
+        for x in range(left, right):
+            if numbers[y, x] != number:
+                continue
+            own = cells[y, x, FIRST_PART:FIRST_CLASS]
+            lift = max(_EDGE_LOGIT + _FAINT_LOGIT - own.max(), 0.0) if cells[y, x, PRESENCE] > 0 else 0.0
+            for part in range(PARTS**2):
+                parts[(y - top) * PARTS + part // PARTS, (x - left) * PARTS + part % PARTS] = own[part] + lift
+                own[part] = _NO_PART_LOGIT
+    return parts
