@@ -29,6 +29,7 @@ _WEAK_NOISE, _DIMMER_PARTS = 6.0, 0.65
 _DEEPEST_SHADOW, _DARKEST_BELT = 0.3, 0.55  # of its calibrated level
 _FENCE_BRIGHTNESS, _FENCE_LIGHT_ERROR = 2.0, 1.2  # an error of light moves a bright fence by many more levels
 _MEMORY_MM, _TRACK_MEMORY_MM = 400.0, 3000.0
+_DUSTY_SPREAD = 6.0  # levels
 _FIRST_MM, _BODY_MM = 200.0, 20.0
 _LEARN_EVERY_MM, _LEARN_BESIDE_PIECES_MM = 60.0, 3000.0
 _BROAD_MM, _BROAD_SHARE = 60.0, 0.8
@@ -112,7 +113,8 @@ class Background:
         """Takes in the cells that show bare belt. True if `classes`, which `classify` gave, may now be out of date."""
         # Once the belt is known, only dust that reaches both sides of the lane may change it quickly.
         is_everywhere = 4 * int(np.count_nonzero(spans)) > len(spans)
-        is_new = is_everywhere or self._learnt_mm < _FIRST_MM
+        is_dusty = self._spread.trace() > _DUSTY_SPREAD**2
+        is_new = bool(is_everywhere or not self._learnt_mm or (is_dusty and self._learnt_mm < _FIRST_MM))
         self._passed_mm += len(cells) * CELL_PX * self.view.mm_per_px
         is_busy = cv2.countNonZero(classes) > _BUSY_SHARE * classes.size
         is_beside_piece = is_busy and not is_new and self._shows_a_piece(cells, frame_rows, classes)

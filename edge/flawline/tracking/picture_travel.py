@@ -64,7 +64,8 @@ class PictureTravel:
         elapsed_s, usual_s = max(time_s - self._fix.time_s, 1e-6), self._interval_s
         self._interval_s = elapsed_s
         if abs(expected_px) > _FURTHEST_STEP * look.view.height_px and elapsed_s > 1.5 * usual_s:
-            return self._without_match(reference, look)  # frames were lost, and any match would be chance
+            doubt = _DOUBT if reference.face_rows.size and look.face_rows.size else None
+            return self._guess(look, self.position_mm(time_s), doubt)  # frames were lost, and any match would be chance
         is_face = reference.shares_a_piece_with(look)
         gain = 1.0 if is_face else self._parallax.gain
         moved_px = step_px(reference, look, expected_px / gain)
