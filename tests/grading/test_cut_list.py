@@ -12,13 +12,17 @@ from flawline.grading.cut_list import Part, Saw, best_cuts
 from tests.grading.pieces import CLASSES, defect
 
 
+def tolerated(part, face):
+    return {**part.tolerated_mm, **(part.tolerated_on_back_mm if face == "back" else {})}
+
+
 def fits(part, start, length_mm, defects, saw):
     end = start + part.length_mm
     return (
         saw.end_trim_mm <= start
         and end <= length_mm - saw.end_trim_mm
         and all(
-            each.length_mm <= part.tolerated_mm.get(each.label, -1)
+            each.length_mm <= tolerated(part, each.face).get(each.label, -1)
             or end + saw.clearance_mm <= each.start_mm
             or each.end_mm + saw.clearance_mm <= start
             for each in defects
@@ -84,6 +88,27 @@ def test_equals_brute_force_on_a_thousand_cases(widths, monkeypatch):
         assert_can_be_sawn(result.cuts, *case)
         assert result.proven_best
         assert sum(cut.value for cut in result.cuts) == pytest.approx(brute_force(*case)), seed
+
+
+def test_equals_brute_force_with_faces_and_widths():
+    changed = 0
+    for seed in range(500):
+        random, (length_mm, one_faced, parts, saw) = np.random.default_rng([seed, 1]), small_case(seed)
+        defects = [replace(each, face=("front", "back")[random.integers(2)]) for each in one_faced]
+        parts = [
+            replace(
+                part,
+                width_mm=(None, 80, 100, 120)[random.integers(4)],
+                tolerated_on_back_mm={label: random.integers(12) for label in CLASSES if random.random() < 0.7},
+            )
+            for part in parts
+        ]
+        narrow = [part for part in parts if (part.width_mm or 0) <= 100]
+        cuts = best_cuts(length_mm, defects, parts, saw, 100).cuts
+        assert_can_be_sawn(cuts, length_mm, defects, narrow, saw)
+        assert sum(cut.value for cut in cuts) == pytest.approx(brute_force(length_mm, defects, narrow, saw)), seed
+        changed += cuts != best_cuts(length_mm, one_faced, parts, saw, 100).cuts
+    assert changed > 20
 
 
 def test_a_search_at_its_limit_says_so_and_can_still_be_sawn(monkeypatch):

@@ -34,6 +34,10 @@ def random_pieces(count, seed=0, longest_px=1500):
     return [piece(random, length, spots) for length, spots in zip(lengths, rows, strict=True)], rows
 
 
+def two_faced(front, back):
+    return replace(front, back=back)
+
+
 def rig_for(drawings, stretches=STEADY, is_web=False, clock=None, **options):
     optics = replace(OPTICS, size_px=(WIDTH_PX, OPTICS.size_px[1])) if is_web else OPTICS
     return Rig(Feed(iter(drawings), MM_PER_PX, WIDTH_PX, is_web), stretches, clock or ManualClock(), optics, **options)

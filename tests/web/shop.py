@@ -27,10 +27,10 @@ def assert_fits_the_screen(page):
 class Shop:
     """The demo's station with its page up. Its belt moves only in `run`."""
 
-    def __init__(self, stack, state, drawings, **web):
+    def __init__(self, stack, state, drawings, product=None, **web):
         feed = Feed(iter(drawings), drawings[0].mm_per_px, drawings[0].pixels.shape[1])
         self.rig = Rig(feed, [(0, 8000 * feed.mm_per_px)], HurriedClock())
-        products = {"pine": MATERIALS["lumber"], "ungraded": {"model": "lumber"}}
+        products = {"pine": MATERIALS["lumber"] | (product or {}), "ungraded": {"model": "lumber"}}
         self.station = stack.enter_context(simulated_station(self.rig, state, products, threads=1))
         self.records = []
         self.station.reporter.on_stored = self.records.append

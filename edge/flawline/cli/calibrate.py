@@ -29,6 +29,7 @@ _PATH = click.Path(path_type=Path)
 @click.command("calibrate")
 @click.argument("station_file", metavar="[STATION.yaml]", type=_PATH, required=False)
 @click.option("--product", help="Whose profile to make, if the station has several.")
+@click.option("--back", is_flag=True, help="Set up the back camera and its lamps.")
 @click.option("-o", "--output", type=_PATH, help="The profile's folder. By default the one that the product names.")
 @click.option("--like", help="The example to start from: lumber, pulp, steel or end-grain. By default the model's.")
 @click.option("--speed", "belt_mm_s", type=_SPEED, help="The fastest belt speed, in mm/s.")
@@ -50,6 +51,7 @@ _PATH = click.Path(path_type=Path)
 def command(
     station_file: Path | None,
     product: str | None,
+    back: bool,
     output: Path | None,
     like: str | None,
     line_mm: float | None,
@@ -71,7 +73,7 @@ def command(
     if target:
         _write_target(target, pitch_mm)
     elif station_file:
-        _calibrate_station(station_file, product, output, like, aims, guide)
+        _calibrate_station(station_file, product, back, output, like, aims, guide)
     else:
         _calibrate_simulator(output or Path("simulated-profile"), like or "lumber", aims, guide)
 
@@ -157,7 +159,13 @@ def _calibrate_simulator(folder: Path, like: str, aims: dict[str, Any], guide: _
 
 
 def _calibrate_station(
-    station_file: Path, name: str | None, folder: Path | None, like: str | None, aims: dict[str, Any], guide: _Guide
+    station_file: Path,
+    name: str | None,
+    back: bool,
+    folder: Path | None,
+    like: str | None,
+    aims: dict[str, Any],
+    guide: _Guide,
 ) -> None:
     from flawline.files.settings import read_settings, suggestion
     from flawline.hardware.wiring import open_devices
@@ -171,12 +179,15 @@ def _calibrate_station(
         raise SettingsError(f"Name one of the station's products with --product. {suggestion(name or '', names)}")
     product = product_in_force(settings, name or names[0])
     model = load_model(product.model)
-    folder = folder or station_file.absolute().parent / product.profile
+    named = product.back and product.back.profile if back else product.profile
+    if not named:
+        raise SettingsError(f"{station_file} has no `back_camera`. Add one, or leave out --back.")
+    folder = folder or station_file.absolute().parent / named
     plan = replace(_usual_plan(product, folder, like), **aims)
     if plan.belt_mm_s is None:
         plan = replace(plan, belt_mm_s=_belt_speed(settings, product, guide.waits))
     with closing(open_devices(settings)) as devices:
-        profile = guide.lead(devices, plan, folder)
+        profile = guide.lead(devices.by_face()["back" if back else "front"], plan, folder)
     model.check_scale(profile.mm_per_px)
     click.echo(f"Next: flawline check {station_file}")
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _ROWS_PER_S = 2100
 _FAST_ROWS_PER_S = 12_000  # two thirds of the view from one frame to the next
 _BOARD_MM = 1800
+_BETWEEN_CAMERAS_MM = 400
 _PHOTO_MM_PER_PX = 0.24
 
 
@@ -34,6 +35,8 @@ _PHOTO_MM_PER_PX = 0.24
 @click.option("--mm-per-px", type=SCALE, help=f"The scale of --images.  [default: {_PHOTO_MM_PER_PX}]")
 @click.option("-m", "--model", help="Use this model, with no grades, in place of the material's.")
 @click.option("--pieces", type=click.IntRange(1), help="Stop after this many.")
+@click.option("--faces", type=click.IntRange(1, 2), default=1, help="With 2, a second camera sees each board's back.")
+@click.option("--turn-over", is_flag=True, help="Two faces under one camera: each board is turned over and run again.")
 @click.option("--fast", is_flag=True, help="Run the belt as fast as inspection allows.")
 @page_options
 @click.option("--no-web", is_flag=True, help="Do not serve the page.")
@@ -48,6 +51,8 @@ def command(
     mm_per_px: float | None,
     model: str | None,
     pieces: int | None,
+    faces: int,
+    turn_over: bool,
     fast: bool,
     host: str | None,
     port: int | None,
@@ -61,11 +66,14 @@ def command(
     from flawline.clock import Clock
     from flawline.mqtt.settings import MqttSettings, station_from_option
     from flawline.reporting.messages import CommandName
-    from flawline.sim.rig import HurriedClock, Rig
+    from flawline.sim.rig import PROFILE_NAME, HurriedClock, Rig
     from flawline.station.settings import SimulatedSettings
     from flawline.station.station import Station
 
     station = station_from_option(station)
+    has_back = faces == 2 or turn_over
+    if has_back and (material != "lumber" or images):
+        raise click.UsageError("Only the drawn lumber has two faces. Leave out --material and --images.")
     if state:
         claim_for_demo(state)
     with ExitStack() as stack:
@@ -78,7 +86,10 @@ def command(
             return
         model = str(Path(model).absolute()) if model and Path(model).is_dir() else model
         usual = {"model": model, "pieces": MATERIALS[material].get("pieces", {})} if model else MATERIALS[material]
-        file = demo_file(state, station, material, _feed(material, usual, images, mm_per_px, pieces)[1])
+        if has_back:
+            usual = usual | {"back": {"turned_over": True} if turn_over else {"profile": PROFILE_NAME}}
+        belt: dict[str, Any] = {"between_cameras_mm": _BETWEEN_CAMERAS_MM} if has_back and not turn_over else {}
+        file = demo_file(state, station, material, _feed(material, usual, images, mm_per_px, pieces)[1], **belt)
         is_named = mqtt is not None
         if mqtt is None:
             from flawline.mqtt.embedded_broker import embedded_broker
@@ -93,7 +104,7 @@ def command(
                 broker = broker.model_copy(update={"commands": get_args(CommandName)})
             feed, _ = _feed(material, usual, images, mm_per_px, pieces)
             speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
-            rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock())
+            rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock(), **belt)
             settings = settings.model_copy(update={"mqtt": broker})
             running = Station(settings, rig.devices, rig.clock, settings.gate, find_profile=rig.find_profile)
             running.stop_after(pieces)
@@ -109,7 +120,7 @@ def command(
 def _feed(
     material: str, product: dict[str, Any], images: Path | None, mm_per_px: float | None, pieces: int | None
 ) -> tuple["Feed", dict[str, Any]]:
-    from flawline.sim.feeds import drawn_feed, picture_feed
+    from flawline.sim.feeds import drawn_feed, picture_feed, turned_over, with_backs
     from flawline.sim.wear import USED
 
     if images:
@@ -121,4 +132,8 @@ def _feed(
         return drawn_feed(material, is_web=True), product
     else:
         feed = replace(drawn_feed(material, length_mm=_BOARD_MM), wear=USED)
-    return replace(feed, drawings=itertools.islice(feed.drawings, pieces)), product
+    feed = replace(feed, drawings=itertools.islice(feed.drawings, pieces))
+    if back := product.get("back"):
+        feed = with_backs(feed, drawn_feed(material, seed=1, length_mm=_BOARD_MM))
+        feed = turned_over(feed) if "turned_over" in back else feed
+    return feed, product

@@ -26,10 +26,10 @@ MATERIALS: dict[str, dict[str, Any]] = {
 """The demo's product for each drawn material."""
 
 
-def demo_file(state: Path, station: str, material: str, product: dict[str, Any]) -> Path:
+def demo_file(state: Path, station: str, material: str, product: dict[str, Any], **belt: Any) -> Path:
     """A station file for the page to edit. Edits last for as long as the demo is started with the same options."""
     products = {material: {"profile": PROFILE_NAME, **product}}
-    values = {"station": station, "state": ".", "belt": {"travel": "encoder"}, "products": products}
+    values = {"station": station, "state": ".", "belt": {"travel": "encoder", **belt}, "products": products}
     options = hashlib.sha256(json.dumps(as_typed(values)).replace(str(bundled("examples")), "").encode()).hexdigest()
     comment, file = f"The demo's station, for options {options[:8]}.", state / f"demo-{material}.yaml"
     if not (file.exists() and comment.encode() in file.read_bytes()):

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from flawline.grading.judgement import Cut
 from flawline.imaging.compiled import kernel
 from flawline.inspection.piece import Defect
+from flawline.types import Face
 
 SEARCH_WIDTHS = (24, 400, 4000)
 """How many partial lists of each size the search keeps, in turn, until it has had to drop none."""
@@ -36,6 +37,12 @@ class Part:
     quantity: int | None = None  # None: as many as there is wood for
     tolerated_mm: Mapping[str, float] = field(default_factory=dict)  # the largest defect, by class; others: none
     width_mm: float | None = None  # None: as wide as the board
+    tolerated_on_back_mm: Mapping[str, float] = field(default_factory=dict)  # others: as on the front
+
+    def largest_mm(self, label: str, face: Face) -> float:
+        """Negative where it tolerates none."""
+        on_front_mm = self.tolerated_mm.get(label, -1)
+        return self.tolerated_on_back_mm.get(label, on_front_mm) if face == "back" else on_front_mm
 
 
 @dataclass(frozen=True)
@@ -87,10 +94,11 @@ def best_cuts(
 
 def _lay_out(length_mm: float, defects: Sequence[Defect], parts: Sequence[Part], saw: Saw) -> _Board:
     lengths = np.array([part.length_mm for part in parts], float)
-    labels = {label: index for index, label in enumerate({defect.label for defect in defects})}
-    limits = np.array([[part.tolerated_mm.get(label, -1) for part in parts] for label in labels], float)
+    kinds = [(defect.label, defect.face) for defect in defects]
+    rows = {kind: index for index, kind in enumerate(set(kinds))}
+    limits = np.array([[part.largest_mm(*kind) for part in parts] for kind in rows], float)
     sizes = np.array([defect.length_mm for defect in defects], float)
-    barred = sizes[:, None] > limits.reshape(-1, len(parts))[[labels[defect.label] for defect in defects]] + _ROUNDING
+    barred = sizes[:, None] > limits.reshape(-1, len(parts))[[rows[kind] for kind in kinds]] + _ROUNDING
     spans = np.array([(defect.start_mm, defect.end_mm) for defect in defects], float).reshape(-1, 2)
     spans += (-saw.clearance_mm, saw.clearance_mm)
     starts = _first_starts(float(length_mm), float(saw.end_trim_mm), lengths, spans, barred)

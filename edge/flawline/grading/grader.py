@@ -9,6 +9,8 @@ from flawline.grading.judgement import Judgement
 from flawline.grading.rules import ALL, UNKNOWN, Grade, Rule, Rules
 from flawline.inspection.piece import Defect, Piece
 
+UNNAMED_CLASS = "unnamed class"
+
 _ROUNDING = 1e-9  # a defect of exactly the limit meets it, also after a change of unit
 
 
@@ -63,7 +65,7 @@ class Grader:
         defects = [defect for defect in (*piece.defects, *piece.carried_defects) if self._counts(defect)]
         if uncovered := [defect for defect in defects if defect.label not in self._covered]:
             blamed = _reject_for(piece, uncovered)
-            return replace(blamed, reason=f"{blamed.reason}; the rules do not name this class", rule="unnamed class")
+            return replace(blamed, reason=f"{blamed.reason}; the rules do not name this class", rule=UNNAMED_CLASS)
         reason = rule = index = None
         for grade in self._rules.grades:
             broken = self._first_breach(grade, piece, defects)

@@ -12,6 +12,7 @@ from flawline.files.bundled import bundled
 from flawline.files.settings import RelativePath, Settings, read_settings, suggestion
 from flawline.grading.cut_list import Part, Saw, best_cuts
 from flawline.grading.dirt import DEFAULT_SIZE_CLASSES, SizeClasses, count_dirt
+from flawline.grading.faces import grade_by_face
 from flawline.grading.grader import Grader, reject_any_defect
 from flawline.grading.judgement import Judgement
 from flawline.grading.parts_file import read_parts
@@ -108,7 +109,7 @@ class Judge:
     def _decide(self, piece: Piece, wanted: Sequence[Part]) -> Judgement:
         if piece.unseen:
             return Judgement("uninspected", piece.unseen)
-        judgement = self._grade(piece)
+        judgement = grade_by_face(piece, self._grade, self.rules)
         if self.parts_file:
             defects = (*piece.defects, *piece.carried_defects)
             cuts = best_cuts(piece.length_mm, defects, wanted, self._saw, piece.width_mm).cuts

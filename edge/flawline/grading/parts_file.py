@@ -69,7 +69,7 @@ def read_parts(
     sheet = parts_sheet(path)
     (heading_line, titles), *lines = sheet.rows[sheet.heading :]
     sets = {key_of(name): members for name, members in groups.items()} | {key_of(name): (name,) for name in classes}
-    columns, unknown = read_headings(titles, sets)
+    columns, unknown = read_headings(titles, [*sets, *(f"back_{key}" for key in (*sets, "other"))])
     if lines and (with_units := units_below(columns, lines[0][1])):
         columns, lines = with_units, lines[1:]
     problems = dict.fromkeys(f"{heading_line}: {problem}" for problem in unknown)
@@ -111,14 +111,22 @@ def _part(row: _Row, titles: Sequence[str], tolerances: Mapping[str, Sequence[st
         value = row.read("value", lambda text: parse_number(_CURRENCY.sub("", text.lower()), highest=1e9))
     if row.text("quantity").lower() not in ("", *_NO_LIMIT):
         quantity = int(row.read("quantity", lambda text: parse_number(text, highest=1e9, whole=True)))
-    tolerated_mm: dict[str, float] = {}
-    for key, labels in tolerances.items():
-        if text := row.text(key).lower():
-            size_mm = math.inf if text in _NO_LIMIT else 0 if text == "none" else row.length_mm(key, 0, 1000)
-            tolerated_mm |= dict.fromkeys(labels, size_mm)
+    tolerated_mm, on_back_mm = (_tolerated_mm(row, tolerances, prefix) for prefix in ("", "back_"))
     size = f"{length_mm:g} x {width_mm:g} mm" if width_mm else f"{length_mm:g} mm"
     name = " ".join(re.sub(r"[\x00-\x1f\x7f]", " ", row.text("name")).split())[:80]
-    return Part(name or size, length_mm, value, quantity, tolerated_mm, width_mm)
+    return Part(name or size, length_mm, value, quantity, tolerated_mm, width_mm, on_back_mm)
+
+
+def _tolerated_mm(row: _Row, tolerances: Mapping[str, Sequence[str]], prefix: str) -> dict[str, float]:
+    """`back_other` stands for what has no column for either face, so it never lifts a class's own limit."""
+    tolerated_mm: dict[str, float] = {}
+    for key, labels in tolerances.items():
+        if text := row.text(prefix + key).lower():
+            size_mm = math.inf if text in _NO_LIMIT else 0 if text == "none" else row.length_mm(prefix + key, 0, 1000)
+            tolerated_mm |= dict.fromkeys(labels, size_mm)
+        elif key != "other" and row.text(key):
+            tolerated_mm = {label: size_mm for label, size_mm in tolerated_mm.items() if label not in labels}
+    return tolerated_mm
 
 
 def _told_apart(parts: list[Part]) -> list[Part]:

@@ -135,6 +135,7 @@ class Rules(Settings):
 
     format: int = Field(1, ge=1, le=1)
     unit: Annotated[Literal["mm", "in", "inch", "inches"], BeforeValidator(lambda unit: str(unit).lower())] = "mm"
+    face: Literal["worse", "better"] = "worse"  # which gives a board of two faces its grade
     groups: dict[Name, Names] = Field(default_factory=dict)
     ignore: Names | None = None
     ignore_below: LengthByClass = Field(default_factory=dict)

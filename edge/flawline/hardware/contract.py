@@ -60,6 +60,9 @@ def attempt(subject: str, trial: Callable[[], str]) -> Result:
 def run_contract(devices: Devices, person: Person, clock: Clock) -> Iterator[Result]:
     """Nothing that moves is switched unless the person agrees."""
     yield from _CameraTrials(devices, person, clock).run()
+    if devices.back:
+        for result in _CameraTrials(devices.back, person, clock).run():
+            yield replace(result, subject=f"back {result.subject}")
     if devices.encoder:
         yield attempt("encoder", partial(_try_encoder, devices, person, clock))
     if devices.trigger:

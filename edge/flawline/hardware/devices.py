@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from flawline.tracking.travel import Encoder
-from flawline.types import Frame
+from flawline.types import Face, Frame
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,17 @@ class Devices:
     gate: Output | None = None  # active diverts
     stack_lamp: Mapping[str, Output] = field(default_factory=dict)  # by colour: green, amber, red
     healthy: Output | None = None  # active lets the belt run
+    back: "Devices | None" = None  # the second camera, with its own lamps
+
+    def by_face(self) -> dict[Face, "Devices"]:
+        return {"front": self, "back": self.back} if self.back else {"front": self}
 
     def close(self) -> None:
         """Outputs first, since closing a camera can hang; one failure does not keep the others on."""
         with ExitStack() as stack:
             for device in (
                 self.camera,
+                self.back,
                 self.encoder,
                 self.trigger,
                 *self.lamps.values(),

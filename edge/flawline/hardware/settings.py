@@ -7,8 +7,10 @@ from pydantic import ConfigDict, Field, SecretStr, field_validator, model_valida
 
 from flawline.files.raw import Bayer
 from flawline.files.settings import RelativePath, Settings
+from flawline.types import Face
 
 MAX_STROBE_DUTY = 0.1
+_RECORDINGS = ("video", "folder")
 
 Side = Annotated[int, Field(ge=64, le=16_384)]
 FrameRate = Annotated[float, Field(gt=0, le=1000)]
@@ -157,11 +159,29 @@ class GateSettings(LineSettings):
 class HardwareSettings(Settings):
     camera: CameraSettings
     lamps: dict[str, LampSettings] = Field(default_factory=dict)
+    back_camera: CameraSettings | None = None
+    back_lamps: dict[str, LampSettings] = Field(default_factory=dict)
     encoder: EncoderSettings | None = None
     trigger: TriggerSettings | None = None
     gate: GateSettings | None = None
     healthy: LineSettings | None = None
     stack_lamp: dict[Literal["green", "amber", "red"], LineSettings] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _cameras_differ(self) -> "HardwareSettings":
+        front, back = self.camera, self.back_camera
+        if back is None:
+            if self.back_lamps:
+                raise ValueError("`back_lamps` need a `back_camera`")
+            return self
+        source = {"kind", "number", "device", "url", "path"}
+        if front.model_dump(include=source) == back.model_dump(include=source):
+            raise ValueError("`camera` and `back_camera` are the same one. Give each its own number, device or address")
+        if (front.kind in _RECORDINGS) != (back.kind in _RECORDINGS):
+            raise ValueError("a recording cannot keep step with a live camera. Give two of either")
+        if any(camera.kind == "folder" and camera.watch for camera in (front, back)):
+            raise ValueError("two folders keep step only once they are complete. Set `watch: false`")
+        return self
 
     @model_validator(mode="after")
     def _pins_differ(self) -> "HardwareSettings":
@@ -171,6 +191,11 @@ class HardwareSettings(Settings):
             if other != name:
                 raise ValueError(f"{other} and {name} both use pin {pin}. Give each its own")
         return self
+
+    def cameras(self) -> dict[Face, tuple[CameraSettings, dict[str, LampSettings]]]:
+        """Each with its lamps."""
+        found: dict[Face, tuple[CameraSettings, dict[str, LampSettings]]] = {"front": (self.camera, self.lamps)}
+        return found | {"back": (self.back_camera, self.back_lamps)} if self.back_camera else found
 
     def pins(self) -> Iterator[tuple[str, str | None, int | str]]:
         """Each pin in use, as the name of its setting, its chip and its number or name."""
@@ -190,12 +215,15 @@ class HardwareSettings(Settings):
         return {
             **({"gate": self.gate} if self.gate else {}),
             **({"healthy": self.healthy} if self.healthy else {}),
-            **{f"lamps.{name}": lamp for name, lamp in self.lamps.items() if isinstance(lamp, LineSettings)},
+            **{name: lamp for name, lamp in self._all_lamps().items() if isinstance(lamp, LineSettings)},
             **{f"stack_lamp.{colour}": line for colour, line in self.stack_lamp.items()},
         }
 
     def pwm_lamps(self) -> dict[str, PwmLampSettings | StrobeLampSettings]:
-        return {f"lamps.{name}": lamp for name, lamp in self.lamps.items() if not isinstance(lamp, LineSettings)}
+        return {name: lamp for name, lamp in self._all_lamps().items() if not isinstance(lamp, LineSettings)}
+
+    def _all_lamps(self) -> dict[str, LampSettings]:
+        return {f"{key}.{name}": lamp for key in ("lamps", "back_lamps") for name, lamp in getattr(self, key).items()}
 
 
 class DevicesOfStation(HardwareSettings):

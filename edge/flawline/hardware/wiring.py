@@ -43,6 +43,7 @@ def open_devices(settings: HardwareSettings) -> Devices:
             opened.callback(device.close)
             return device
 
+        back_lamps = {name: kept(_lamp(lamp)) for name, lamp in settings.back_lamps.items()}
         devices = Devices(
             gate=kept(_output(settings.gate)) if settings.gate else None,
             healthy=kept(_output(settings.healthy)) if settings.healthy else None,
@@ -51,6 +52,7 @@ def open_devices(settings: HardwareSettings) -> Devices:
             encoder=kept(_encoder(settings.encoder)) if settings.encoder else None,
             trigger=kept(_trigger(settings.trigger)) if settings.trigger else None,
             camera=build_camera(settings.camera),
+            back=Devices(build_camera(settings.back_camera), back_lamps) if settings.back_camera else None,
         )
         opened.pop_all()
     return devices

@@ -1,8 +1,11 @@
 """A piece as the station saw it, in millimetres."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawline.types import Face
+
+BoxMm = tuple[float, float, float, float]
+"""Left, start, right and end."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,16 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Back:
+    """A board's second face, as it was measured and pictured. Its defects are among the piece's."""
+
+    length_mm: float
+    width_mm: float
+    inspected_m2: float
+    sections: tuple[Section, ...] = ()
+
+
+@dataclass(frozen=True)
 class Piece:
     id: str
     seen_s: float  # when its leading end was exposed, on the monotonic clock
@@ -56,3 +69,11 @@ class Piece:
     booked_mm: float | None = None  # the belt that goes with it at the gate, where that is more than its length
     bow_mm: float | None = None  # sideways, of a rectangle: how far its middle lies from the line between its ends
     file: str | None = None  # the picture's name, where a folder is the camera
+    back: Back | None = None  # with it, `sections` show the front; see `faces.faces_of`
+
+    @property
+    def all_sections(self) -> tuple[Section, ...]:
+        return self.sections + (self.back.sections if self.back else ())
+
+    def without_pictures(self) -> "Piece":
+        return replace(self, sections=(), back=self.back and replace(self.back, sections=()))

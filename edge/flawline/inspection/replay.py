@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from flawline.inspection.faces import faces_of, joined
 from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import Piece
 from flawline.inspection.pipeline import Inspecting, PieceInspection
@@ -10,7 +11,17 @@ from flawline.types import Scale
 
 
 def inspect_again(piece: Piece, inspecting: Inspecting) -> Piece:
+    if piece.back is None:
+        return _inspect_face(piece, inspecting)
+    front, back = (_inspect_face(replace(face, unseen=None), inspecting) for face in faces_of(piece).values())
+    again = joined(front, back)
+    return replace(again, unseen=piece.unseen or again.unseen)  # pictures cannot tell that two faces belong together
+
+
+def _inspect_face(piece: Piece, inspecting: Inspecting) -> Piece:
     """A piece of a web shares its first and last sections with its neighbours."""
+    if not piece.sections:
+        return replace(piece, defects=(), unseen="its pictures are not kept")
     first = piece.sections[0]
     inspection = PieceInspection(inspecting, Scale.of(first.mm_per_px))
     for band in stored_bands(piece.sections):

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from flawline.types import Verdict
+from flawline.types import Face, Verdict
 
 ROOT_TOPIC = "flawline"
 
@@ -79,6 +79,10 @@ class Message(Part):
         return self.__pydantic_serializer__.to_json(self, by_alias=True)
 
 
+def _is_none(value: Any) -> bool:
+    return value is None
+
+
 class DefectPart(Part):
     label: Annotated[str, Field(alias="class")]
     subtype: str | None = None
@@ -99,6 +103,18 @@ class DefectPart(Part):
     right_mm: float
     image: str | None = None
     """The topic of its JPEG, below the station's, if one is sent."""
+    face: Face | None = Field(default=None, exclude_if=_is_none)
+    """Only on a piece with a `back`. Places on either face count in the front's frame."""
+
+
+class BackPart(Part):
+    """A board's second face, as it was measured; all sizes are 0 if none was found."""
+
+    length_mm: float
+    width_mm: float
+    inspected_m2: float
+    profile_hash: str | None = None
+    """Of the back camera's profile; null for a board that was turned over."""
 
 
 class CutPart(Part):
@@ -141,6 +157,8 @@ class PieceMessage(Message):
     bow_mm: float | None = None
     """How far the middle of a rectangular piece lies to the side of the line between its ends."""
     inspected_m2: float
+    back: BackPart | None = Field(default=None, exclude_if=_is_none)
+    """Only where the product has two faces inspected. `inspected_m2` then counts both."""
     product: str
     lot: str | None = None
     supplier: str | None = None

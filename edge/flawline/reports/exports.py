@@ -122,12 +122,12 @@ def _pieces(store: Store, chosen: Filter) -> Rows:
 
 
 def _defects(store: Store, chosen: Filter) -> Rows:
-    yield *_PIECE, *_DEFECT
+    yield *_PIECE, *_DEFECT, "face"
     for record in store.records(chosen):
         of_piece = [record.get(name) for name in _PIECE]
         for defect in record["defects"]:
             if chosen.label in (None, defect["class"]):
-                yield *of_piece, *(defect[name] for name in _DEFECT)
+                yield *of_piece, *(defect[name] for name in _DEFECT), defect.get("face")
 
 
 def _cuts(store: Store, chosen: Filter) -> Rows:

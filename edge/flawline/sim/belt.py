@@ -83,6 +83,10 @@ class SimBelt:
         self._texture = np.empty((0, 0, 3), np.uint8)
         self._drawn: tuple[Wear, int, int] | None = None
 
+    def lay_later(self, distance_mm: float) -> None:
+        """The next drawing, and so all after it."""
+        self._next_px += round(distance_mm / self.mm_per_px)
+
     def position_mm(self, time_s: float) -> float:
         return self.motion.position_mm(time_s)
 

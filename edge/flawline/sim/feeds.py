@@ -3,7 +3,7 @@
 import importlib
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
 
@@ -45,6 +45,17 @@ def drawn_feed(material: str, seed: int = 0, is_web: bool = False, **size_mm: fl
     first = draw(random, **size_mm)
     rest = (draw(random, **size_mm) for _ in itertools.count())
     return Feed(itertools.chain([first], rest), first.mm_per_px, first.pixels.shape[1], is_web)
+
+
+def with_backs(feed: Feed, backs: Feed) -> Feed:
+    return replace(
+        feed, drawings=(replace(front, back=back) for front, back in zip(feed.drawings, backs.drawings, strict=False))
+    )
+
+
+def turned_over(feed: Feed) -> Feed:
+    """Each front, and then its back."""
+    return replace(feed, drawings=(face for each in feed.drawings for face in (each, each.back) if face))
 
 
 def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:

@@ -41,6 +41,7 @@ class Capturing:
     def __init__(self, devices: Devices, profile: Profile, alarms: Alarms, clock: Clock) -> None:
         self.profile = profile  # the loop sets it; `step` makes it so
         self.ended = False
+        self.frame_s: float | None = None  # of the frame that the last step read, if it read one
         self.each_file_is_a_piece = False  # the loop sets it; then a bad file is no fault of the camera
         self._devices, self._alarms, self._clock = devices, alarms, clock
         self._queue: queue.Queue[Capture | UnusableFile] = queue.Queue(_QUEUED_FRAMES)
@@ -67,6 +68,7 @@ class Capturing:
         return None
 
     def step(self, wait_s: float) -> None:
+        self.frame_s = None
         if self.is_lent or self.ended or self._clock.now_s() < self._retry_s:
             self._clock.sleep(wait_s)
             return
@@ -127,6 +129,7 @@ class Capturing:
         self._fault, self._last_sign_s = None, self._clock.now_s()
         if self._file and self.each_file_is_a_piece:  # the folder's own time stands still while no picture comes
             frame = replace(frame, time_s=max(frame.time_s, self._clock.now_s()))
+        self.frame_s = frame.time_s
         self._put(Capture(frame, profile, self._loss, self._file))
 
     def _put(self, capture: Capture | UnusableFile) -> None:

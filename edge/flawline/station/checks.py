@@ -15,14 +15,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from flawline.calibration.profile import check_lamps, check_size, load_profile
+from flawline.calibration.profile import Profile, check_lamps, check_size, load_profile
 from flawline.errors import DeviceError, SettingsError
 from flawline.hardware.contract import Result, Skipped, attempt
 from flawline.hardware.devices import CameraControls
 from flawline.hardware.frames import frame_rate
 from flawline.hardware.pi_camera import import_picamera2
 from flawline.hardware.pin_survey import jetson_cautions, survey_pins
-from flawline.hardware.settings import GateSettings
+from flawline.hardware.settings import CameraSettings, GateSettings, LampSettings
 from flawline.hardware.streams import check_gstreamer
 from flawline.hardware.wiring import build_camera
 from flawline.inspection.pipeline import Inspecting
@@ -34,6 +34,7 @@ from flawline.station.product import Product, load_product
 from flawline.station.settings import ProductSettings, RunSettings, StationSettings
 from flawline.tracking.background import Background
 from flawline.tracking.conveyor import REACH, Conveyor
+from flawline.types import Face
 
 _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
 _USUAL_SPEED_MM_S = 500.0
@@ -41,6 +42,7 @@ _SHORT_PIECE_MM = 300.0
 _FIRST_FRAME_S = 5.0
 _TIMED_FRAMES = 12
 _BROKER_S = 8.0
+_OF: dict[Face, str] = {"front": "", "back": "back "}
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
     products: list[Product] = []
     for name in settings.products:
         yield attempt(f"product {name}", partial(_product, settings, name, products))
-    times_s: list[float] = []
-    yield attempt("camera", partial(_camera, settings, products, times_s))
-    frames_per_s = _nominal_rate(settings)
-    if len(times_s) == _TIMED_FRAMES:
-        frames_per_s = frame_rate(times_s)
-        yield attempt("frame rate", partial(_frame_rate, frames_per_s, _nominal_rate(settings)))
+    frames_per_s: dict[Face, float | None] = {}
+    for face, (camera, lamps) in settings.cameras().items():
+        times_s: list[float] = []
+        profiles = [product.profile_of(face) for product in products]
+        yield attempt(f"{_OF[face]}camera", partial(_camera, camera, profiles, times_s))
+        frames_per_s[face] = nominal = _nominal_rate(camera, lamps)
+        if len(times_s) == _TIMED_FRAMES:
+            frames_per_s[face] = measured = frame_rate(times_s)
+            yield attempt(f"{_OF[face]}frame rate", partial(_frame_rate, measured, nominal))
     if any(settings.pins()):
         yield attempt("pins", partial(survey_pins, settings))
         yield from (Result(subject, "mind", advice) for subject, advice in jetson_cautions(settings))
@@ -86,9 +91,10 @@ def product_in_force(settings: StationSettings, name: str) -> ProductSettings:
 
 
 def _libraries(settings: StationSettings) -> str:
-    if settings.camera.kind == "picamera":
+    kinds = {camera.kind for camera, _ in settings.cameras().values()}
+    if "picamera" in kinds:
         import_picamera2()
-    if settings.camera.kind == "jetson":
+    if "jetson" in kinds:
         check_gstreamer()
     names = {str(found.metadata["Name"]).lower() for found in importlib.metadata.distributions()}
     if len(opencvs := sorted(name for name in names if name.startswith("opencv-"))) > 1:
@@ -119,7 +125,8 @@ def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str
         return f"A library of {Library(folder).edition.species_count} species; profile {profile.name}."
     changes = _changes(settings, name)
     product = load_product(name, chosen, other_classes(settings, name, changes), load_profile)
-    check_lamps(product.profile, settings.lamps)
+    for face, (_, lamps) in settings.cameras().items():
+        check_lamps(product.profile_of(face), lamps)
     loaded.append(product)
     text = (
         f"Model {product.model.name}; profile {product.profile.name} at {product.profile.mm_per_px:.4g} mm per pixel."
@@ -128,14 +135,14 @@ def _product(settings: StationSettings, name: str, loaded: list[Product]) -> str
     return text + (f" The {' and '.join(changed)} chosen on the page replaced the file's." if changed else "")
 
 
-def _camera(settings: StationSettings, products: list[Product], times_s: list[float]) -> str:
-    with closing(build_camera(settings.camera)) as camera:
+def _camera(settings: CameraSettings, profiles: list[Profile], times_s: list[float]) -> str:
+    with closing(build_camera(settings)) as camera:
         camera.open()
-        if getattr(settings.camera, "external_trigger", False):
+        if getattr(settings, "external_trigger", False):
             raise Skipped("It opens, and waits for the strobe: use --hardware.")
         frame = camera.read(_FIRST_FRAME_S if camera.live else 0)
         if frame and camera.live:
-            camera.apply(products[0].profile.controls if products else CameraControls())  # a long exposure slows it
+            camera.apply(profiles[0].controls if profiles else CameraControls())  # a long exposure slows it
             times_s += (
                 timed.time_s for timed in islice(iter(partial(camera.read, _FIRST_FRAME_S), None), _TIMED_FRAMES)
             )
@@ -143,15 +150,15 @@ def _camera(settings: StationSettings, products: list[Product], times_s: list[fl
         raise Skipped("No picture is waiting.")
     if frame is None:
         raise DeviceError("It opens, but gives no pictures. Check its cable and power.")
-    for product in products:
-        check_size(product.profile, frame.pixels)
+    for profile in profiles:
+        check_size(profile, frame.pixels)
     return f"{frame.pixels.shape[1]} x {frame.pixels.shape[0]} pixels."
 
 
-def _nominal_rate(settings: StationSettings) -> float | None:
-    rate = getattr(settings.camera, "frames_per_s", None)
-    strobes = [lamp.flashes_per_s for lamp in settings.lamps.values() if lamp.kind == "strobe"]
-    return min(filter(None, (rate, *strobes))) if getattr(settings.camera, "external_trigger", False) else rate
+def _nominal_rate(camera: CameraSettings, lamps: dict[str, LampSettings]) -> float | None:
+    rate = getattr(camera, "frames_per_s", None)
+    strobes = [lamp.flashes_per_s for lamp in lamps.values() if lamp.kind == "strobe"]
+    return min(filter(None, (rate, *strobes))) if getattr(camera, "external_trigger", False) else rate
 
 
 def _frame_rate(measured: float, asked: float | None) -> str:
@@ -164,11 +171,14 @@ def _frame_rate(measured: float, asked: float | None) -> str:
     return f"{measured:.3g} a second, measured."
 
 
-def _speed(settings: StationSettings, product: Product, demands: Demands, frames_per_s: float | None) -> str:
-    limits = {"the exposure blurs": product.profile.max_speed_mm_s}
-    if frames_per_s:
-        view_mm = product.view.height_px * product.view.mm_per_px
-        limits["frames no longer overlap"] = REACH * view_mm * frames_per_s
+def _speed(settings: StationSettings, product: Product, demands: Demands, rates: dict[Face, float | None]) -> str:
+    limits = {}
+    for face, frames_per_s in rates.items():
+        profile = product.profile_of(face)
+        limits[f"the {_OF[face]}exposure blurs"] = profile.max_speed_mm_s
+        limits[f"{_OF[face]}frames no longer overlap"] = (
+            frames_per_s and REACH * profile.view().length_mm * frames_per_s
+        )
     if not any(limits.values()):
         raise Skipped("Neither the exposure nor the frame rate is known.")
     limit_mm_s, cause = min((limit, cause) for cause, limit in limits.items() if limit)
@@ -198,6 +208,7 @@ def check_gate(settings: RunSettings, product: Product, demands: Demands) -> str
     assert gate
     speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
     length_mm, lead_mm = gate_reach(gate, product, speed_mm_s, demands)
+    lead_mm += max(settings.belt.between_cameras_mm or 0, 0)
     if gate.distance_mm < length_mm + lead_mm:
         raise SettingsError(
             f"The gate is too near the camera: good pieces of {length_mm:.0f} mm at {speed_mm_s:.0f} mm/s would be "

@@ -13,7 +13,7 @@ from flawline.station.live import Verdicts
 from flawline.station.plc import Plc
 from flawline.station.reporter import Reporter
 from flawline.store.saw import Outcome
-from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
+from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen, Undecided
 from flawline.tracking.view import View
 from flawline.types import Verdict
 
@@ -40,7 +40,7 @@ class Dispatch:
 
     def set_view(self, view: View) -> None:
         if self._gate:
-            self._gate.view_length_mm = view.height_px * view.mm_per_px
+            self._gate.view_length_mm = view.length_mm
 
     def send(self, event: Event, job: Job) -> None:
         match event:
@@ -51,6 +51,8 @@ class Dispatch:
                 self._reporter.report_gap(event.length_mm, event.trouble.sentence)
             case Arrival() if self._gate:
                 self._gate.book(event.id, event.belt_mm)
+            case Undecided() if self._gate:
+                self._gate.leave_undecided(event.id, event.length_mm)
             case RanBack() if self._gate:
                 self._gate.mark_unseen_from(event.belt_mm)
             case Seen() if self._gate:

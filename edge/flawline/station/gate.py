@@ -59,6 +59,10 @@ class Gate:
         with self._lock:
             self._schedule.settle(piece_id, length_mm, passed)
 
+    def leave_undecided(self, piece_id: str, length_mm: float) -> None:
+        with self._lock:
+            self._schedule.leave_undecided(piece_id, length_mm)
+
     def step(self, wait_s: float) -> None:
         with self._lock:
             now_s = self._clock.now_s()

@@ -6,7 +6,7 @@ from typing import Any
 from flawline.clock import Clock
 from flawline.hardware.devices import Output
 from flawline.reporting.messages import StationState
-from flawline.station.capture import Capturing
+from flawline.station.cameras import Cameras
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import JobManager
 from flawline.station.line_health import UNSEEN_WHEN_BLIND, LineHealth
@@ -21,8 +21,11 @@ _SET_UP = ("model", "model_hash", "rules_hash", "parts_hash", "sensitivity")
 _STATE_OF_ALARM = {
     "camera": "camera_fault",
     "frozen": "camera_fault",
+    "back_camera": "camera_fault",
+    "back_frozen": "camera_fault",
     "disk": "disk_trouble",
     "drift": "drift",
+    "back_drift": "drift",
     "overload": "overload",
 }
 
@@ -32,7 +35,7 @@ class Health:
         self,
         alarms: Alarms,
         jobs: JobManager,
-        capturing: Capturing,
+        cameras: Cameras,
         loop: Loop,
         dispatch: Dispatch,
         announce: Callable[[Trouble, bool], None],
@@ -41,18 +44,18 @@ class Health:
         line: LineHealth,
         clock: Clock,
     ) -> None:
-        self._alarms, self._jobs, self._capturing, self._loop, self._dispatch = alarms, jobs, capturing, loop, dispatch
+        self._alarms, self._jobs, self._cameras, self._loop, self._dispatch = alarms, jobs, cameras, loop, dispatch
         self._announce, self._reporter, self._stack_lamp, self._clock = announce, reporter, stack_lamp, clock
         self._line = line
         self._reported: tuple[float, str] | None = None
 
     def step(self, wait_s: float) -> None:
-        self._capturing.check_camera()
+        self._cameras.check()
         self._check_blindness()
         self.announce_alarms()
         state, now_s = self.state(), self._clock.now_s()
         self._light_stack_lamp(state)
-        self._line.update(state, self._loop.paused or self._capturing.is_lent)
+        self._line.update(state, self._loop.paused or self._cameras.is_lent)
         if state.state in ("paused", "camera_fault"):
             self._dispatch.verdicts.is_current = False
         if self._reported is None or now_s - self._reported[0] >= _REPORT_EVERY_S or state.state != self._reported[1]:
@@ -92,7 +95,7 @@ class Health:
         for code, name in _STATE_OF_ALARM.items():
             if code in alarms:
                 return name
-        if self._loop.paused or self._capturing.is_lent:
+        if self._loop.paused or self._cameras.is_lent:
             return "paused"
         if "blind" in alarms:
             return "blind"

@@ -21,6 +21,7 @@ def kept_folders(settings: RunSettings, key: str) -> list[Path]:
 def known(settings: RunSettings, choices: Choices, key: str) -> list[str]:
     """Those, and all that a product names or has named."""
     named = [getattr(product, key) for product in settings.products.values()]
+    named += [product.back.profile for product in settings.products.values() if product.back and key == "profile"]
     named += [values.get(key) for each in choices.changes.values() for values in (each.values, each.replaced)]
     named += [*map(str, kept_folders(settings, key)), *(bundled_models() if key == "model" else ())]
     paths = (str(normal(Path(name))) if "/" in name else name for name in named if name)

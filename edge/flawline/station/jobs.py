@@ -43,6 +43,7 @@ class Job:
             sensitivity=product.sensitivity,
             rules_hash=product.judge.rules_hash,
             parts_hash=product.judge.parts_hash,
+            back_profile_hash=product.back_profile.digest if product.back_profile else None,
             lot=self.lot,
             supplier=self.supplier,
         )

@@ -8,7 +8,7 @@ from flawline.station.loop import Loop
 from flawline.station.plc import Plc
 
 UNSEEN_WHEN_BLIND = 3  # pieces in a row; fewer are a mishap, such as a stop or a dropped frame
-_BLINDING_ALARMS = {"camera", "frozen", "drift", "travel"}
+_BLINDING_ALARMS = {"camera", "frozen", "drift", "travel", "back_camera", "back_frozen", "back_drift"}
 _LOW_FOR_S = 3.0  # at least, so that a contactor drops out and a slow PLC sees it
 _STALLED_S = 3.0
 _STANDING_MM_S = 2.0

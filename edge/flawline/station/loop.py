@@ -6,13 +6,14 @@ from concurrent.futures import Executor
 from dataclasses import replace
 
 from flawline.calibration.drift import DriftWatch
+from flawline.calibration.profile import Profile
 from flawline.clock import Clock
 from flawline.hardware.devices import Devices
 from flawline.inspection.piece import Piece
 from flawline.inspection.pipeline import Inspecting
 from flawline.inspection.sections import encode_section
 from flawline.station.capture import Capture, Capturing, UnusableFile
-from flawline.station.dispatch import Dispatch
+from flawline.station.faces.joiner import Joiner
 from flawline.station.jobs import Job, JobManager
 from flawline.station.live import Live
 from flawline.tracking.background import Background
@@ -24,6 +25,7 @@ from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.travel import Position, Travel, speed_mm_s
 from flawline.tracking.triggered import Triggered
 from flawline.trouble import MISHAP_S, Alarms, Trouble
+from flawline.types import Face
 
 _BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
 _DOUBT_BEFORE_ALARM_S = 0.5
@@ -37,11 +39,12 @@ _BLURRED = Trouble("speed", "the belt was too fast for the exposure")
 class Loop:
     def __init__(
         self,
+        face: Face,
         jobs: JobManager,
         capturing: Capturing,
         devices: Devices,
         travel: Travel,
-        dispatch: Dispatch,
+        joiner: Joiner,
         alarms: Alarms,
         clock: Clock,
         pool: Executor | None,
@@ -51,24 +54,28 @@ class Loop:
         self.live = Live(clock)
         self.belt_mm_s = 0.0
         self._jobs, self._capturing, self._devices, self._travel = jobs, capturing, devices, travel
-        self._dispatch, self._alarms, self._clock, self._pool = dispatch, alarms, clock, pool
-        self._job = jobs.job
+        self._joiner, self._alarms, self._clock, self._pool = joiner, alarms, clock, pool
+        self._face, self._job = face, jobs.job
         self._line: Conveyor | Triggered | None = None
-        self._drift = DriftWatch(self._job.product.profile)
-        self._background = Background(self._job.product.view)
+        self._drift = DriftWatch(self._profile)
+        self._background = Background(self._profile.view())
         self._freeze = FreezeWatch()
         self._speed_is_known = False
         self._frame_times_s: deque[float] = deque(maxlen=30)
         self._sure_s = clock.now_s()
 
     @property
+    def _profile(self) -> Profile:
+        return self._job.product.profile_of(self._face)
+
+    @property
     def belt_limit_mm_s(self) -> float | None:
         """The fastest speed at which frames are sharp enough and still overlap."""
-        product, times_s = self._job.product, list(self._frame_times_s)
-        limits = [product.profile.max_speed_mm_s]
+        times_s = list(self._frame_times_s)
+        limits = [self._profile.max_speed_mm_s]
         if len(times_s) > 1 and times_s[-1] > times_s[0]:
             frames_per_s = (len(times_s) - 1) / (times_s[-1] - times_s[0])
-            limits.append(REACH * product.view.height_px * product.view.mm_per_px * frames_per_s)
+            limits.append(REACH * self._profile.view().length_mm * frames_per_s)
         return min(filter(None, limits), default=None)
 
     @property
@@ -85,7 +92,7 @@ class Loop:
             self.triggers_s.clear()
         if isinstance(capture, UnusableFile):
             self._record_unusable(capture)
-        elif capture and capture.profile is self._job.product.profile:
+        elif capture and capture.profile is self._profile:
             self._inspect(capture)
         return capture is not None
 
@@ -109,9 +116,9 @@ class Loop:
             self._line = self._build_line(handover)
 
     def _take_up(self, job: Job) -> None:
-        if job.product.profile is not self._job.product.profile:
-            self._capturing.profile = job.product.profile
-            self._drift, self._background = DriftWatch(job.product.profile), Background(job.product.view)
+        if (profile := job.product.profile_of(self._face)) is not self._profile:
+            self._capturing.profile = profile
+            self._drift, self._background = DriftWatch(profile), Background(profile.view())
         self._job = job
 
     def _build_line(self, handover: Handover | None) -> Conveyor | Triggered:
@@ -119,7 +126,8 @@ class Loop:
         inspecting = Inspecting(
             product.model, product.pieces.outline, self._pool, encode_section, self.live.show_inspected
         )
-        self._dispatch.set_view(product.view)
+        if self._face == "front":
+            self._joiner.dispatch.set_view(product.view)
         every_frame = not self._devices.camera.live and not self._devices.trigger
         self._capturing.each_file_is_a_piece = every_frame and product.pieces.kind == "triggered"
         if product.pieces.kind == "triggered":
@@ -140,10 +148,10 @@ class Loop:
             self._send(events + self._line.finish(unusable.reason), unusable.file)
 
     def _inspect(self, capture: Capture) -> None:
-        frame, product = capture.frame, self._job.product
+        frame = capture.frame
         light = self._drift.observe(frame)
         self._alarms.set("drift", light.trouble)
-        self.live.show_frame(frame, product.view, light.drift_gain)
+        self.live.show_frame(frame, self._profile.view(), light.drift_gain)
         self._frame_times_s.append(frame.time_s)
         was_stale = self._freeze.is_stale
         position = self._locate(Look(frame, self._background, light.drift_gain))
@@ -177,7 +185,7 @@ class Loop:
         return position
 
     def _check_speed(self) -> Trouble | None:
-        limit_mm_s = self._job.product.profile.max_speed_mm_s
+        limit_mm_s = self._profile.max_speed_mm_s
         if limit_mm_s is None or self.belt_mm_s <= 1.1 * limit_mm_s:
             return None
         sentence = f"Pictures blur above {limit_mm_s:.0f} mm/s. Slow the belt, or calibrate for more."
@@ -194,4 +202,5 @@ class Loop:
                     self._alarms.report(replace(trouble, sentence=sentence), MISHAP_S)
                 case RanBack():
                     self._alarms.report(_BACKWARDS, MISHAP_S)
-            self._dispatch.send(replace(event, file=file) if file and isinstance(event, Piece) else event, self._job)
+            named = replace(event, file=file) if file and isinstance(event, Piece) else event
+            self._joiner.send(self._face, named, self._job, self._frame_times_s[-1] if self._frame_times_s else 0)

@@ -17,6 +17,7 @@ from flawline.station.settings import ProductSettings
 from flawline.tracking.segmentation import compile_kernels
 from flawline.tracking.settings import PieceSettings
 from flawline.tracking.view import View
+from flawline.types import Face
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,14 @@ class Product:
     profile: Profile
     model: Model
     judge: Judge
+    back_profile: Profile | None = None
+
+    def profile_of(self, face: Face) -> Profile:
+        return self.back_profile if face == "back" and self.back_profile else self.profile
+
+    @property
+    def is_turned_over(self) -> bool:
+        return self.settings.back is not None and self.settings.back.turned_over
 
     @property
     def view(self) -> View:
@@ -51,9 +60,15 @@ def load_product(
     profile = like.profile if like and like.settings.profile == settings.profile else find_profile(settings.profile)
     model = load_model(settings.model).with_sensitivity(settings.sensitivity)
     model.check_scale(profile.mm_per_px)
+    back_profile = None
+    if settings.back and settings.back.profile:
+        is_same = like and like.settings.back == settings.back
+        back_profile = like.back_profile if like and is_same else find_profile(settings.back.profile)
+    if back_profile:
+        model.check_scale(back_profile.mm_per_px)
     judge = Judge(settings, model.card.classes, other_classes)
     judge.check_spelling()
-    product = Product(name, settings, profile, model, judge)
+    product = Product(name, settings, profile, model, judge, back_profile)
     _rehearse(product)
     return product
 

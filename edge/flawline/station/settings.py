@@ -29,6 +29,7 @@ FolderOrName = Annotated[str, Field(pattern=r"^[^\x00]{1,250}$"), AfterValidator
 class BeltSettings(Settings):
     travel: Literal["pictures", "encoder", "speed"] = "pictures"
     speed_mm_s: float | None = Field(None, gt=0, le=50_000)
+    between_cameras_mm: float | None = Field(None, ge=-20_000, le=20_000)  # positive if the back camera comes second
 
     @model_validator(mode="after")
     def _speed_goes_with_its_travel(self) -> "BeltSettings":
@@ -37,11 +38,33 @@ class BeltSettings(Settings):
         return self
 
 
+class BackSettings(Settings):
+    """How a board's second face is seen."""
+
+    profile: FolderOrName | None = None  # the back camera's
+    turned_over: bool = False  # or each board is run twice under the one camera
+    tolerance_mm: float = Field(5, gt=0, le=100)  # between the sizes of the two faces
+    within_s: float = Field(120, ge=1, le=3600)  # turned over: from the end of one run to the start of the next
+
+    @model_validator(mode="after")
+    def _has_one_way(self) -> "BackSettings":
+        if (self.profile is not None) == self.turned_over:
+            raise ValueError("give either the back camera's `profile`, or `turned_over: true`")
+        return self
+
+
 class ProductSettings(JudgingSettings):
     profile: FolderOrName
     model: FolderOrName
     sensitivity: float = Field(0, ge=-1, le=1)
     pieces: PieceSettings = PieceSettings()
+    back: BackSettings | None = None
+
+    @model_validator(mode="after")
+    def _only_boards_have_a_back(self) -> "ProductSettings":
+        if self.back and self.pieces.kind != "separate":
+            raise ValueError("`back` needs separate pieces on a belt. Remove it, or `kind` under `pieces`")
+        return self
 
 
 class RunSettings(Settings):
@@ -65,6 +88,18 @@ class RunSettings(Settings):
         self._file = (info.context or {}).get("file")
         return self
 
+    @model_validator(mode="after")
+    def _back_camera_has_profiles(self) -> "RunSettings":
+        has_two = self.belt.between_cameras_mm is not None
+        for name, product in self.products.items():
+            if has_two and not (product.back and product.back.profile):
+                raise ValueError(f"with two cameras, product {name} needs `back: {{profile: FOLDER}}`")
+            if not has_two and product.back and product.back.profile:
+                raise ValueError(
+                    f"the back profile of {name} needs `back_camera`, and `between_cameras_mm` under `belt`"
+                )
+        return self
+
     @property
     def file(self) -> Path | None:
         """The station file that these were read from."""
@@ -82,6 +117,8 @@ class StationSettings(RunSettings, HardwareSettings):
     def _travel_has_its_source(self) -> "StationSettings":
         if (self.belt.travel == "encoder") != (self.encoder is not None):
             raise ValueError("`encoder` and `belt: {travel: encoder}` go together. Give both or neither")
+        if (self.back_camera is None) != (self.belt.between_cameras_mm is None):
+            raise ValueError("`back_camera` and `between_cameras_mm` under `belt` go together. Give both or neither")
         triggered = any(product.pieces.kind == "triggered" for product in self.products.values())
         if self.gate and triggered and self.belt.travel == "pictures":
             raise ValueError("a gate for triggered pieces needs `belt: {travel: encoder}` or a set speed")

@@ -18,15 +18,15 @@ from flawline.hardware.recordings import WatchedFolder
 from flawline.hardware.settings import GateSettings
 from flawline.reporting.messages import Command, StationState
 from flawline.station import watchdog
-from flawline.station.capture import Capturing
+from flawline.station.cameras import Cameras
 from flawline.station.dispatch import Dispatch
+from flawline.station.faces.joiner import Joiner
 from flawline.station.folder_journal import FolderJournal
 from flawline.station.gate import Gate
 from flawline.station.health import Health
 from flawline.station.jobs import JobManager
 from flawline.station.line_health import LineHealth
 from flawline.station.live import LivePicture
-from flawline.station.loop import Loop
 from flawline.station.plc import Plc
 from flawline.station.product import Product
 from flawline.station.reporter import Reporter
@@ -80,23 +80,25 @@ class Station:
             self._journal = FolderJournal(devices.camera, self.reporter, settings.state)
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
-        travel = _travel(settings.belt, devices, gate is not None)
+        travels = {face: _travel(settings.belt, devices, gate is not None) for face in devices.by_face()}
+        travel = travels["front"]
         self._gate = (
             Gate(gate, devices.gate, travel, alarms, clock, self._report_gate) if gate and devices.gate else None
         )
-        self._capturing = Capturing(devices, self.product.profile, alarms, clock)
         modbus = settings.modbus
         self._plc = Plc(modbus, self.jobs, self.reporter, self._obey, alarms, clock) if modbus else None
         if not self._plc:
             self.reporter.empty_plc_queue()
         self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, not devices.camera.live, self._plc)
         dispatch.set_view(self.product.view)
-        self._loop = Loop(self.jobs, self._capturing, devices, travel, dispatch, alarms, clock, self._pool)
+        self._joiner = Joiner(dispatch, travels, settings.belt.between_cameras_mm, clock)
+        self._cameras = Cameras(devices, travels, self.jobs, self._joiner, alarms, clock, self._pool)
+        self._capturing, self._loop = self._cameras.capturings["front"], self._cameras.loops["front"]
         self._loop.paused, self.verdicts = self.jobs.choices.is_paused, dispatch.verdicts
         self._health = Health(
             alarms,
             self.jobs,
-            self._capturing,
+            self._cameras,
             self._loop,
             dispatch,
             self._report_alarm,
@@ -120,7 +122,7 @@ class Station:
                 cleanup.callback(self._pool.shutdown)
             if self._journal and error_type is None:
                 cleanup.callback(self._journal.note_all_done)
-            cleanup.callback(self._loop.finish, "the station stopped")
+            cleanup.callback(self._cameras.finish, "the station stopped")
             self.devices.close()
 
     @property
@@ -150,9 +152,9 @@ class Station:
         self.jobs.note_pause(False)
 
     def trigger(self) -> None:
-        if self.product.pieces.kind != "triggered" or self._loop.paused:
+        if not (self.product.pieces.kind == "triggered" or self.product.is_turned_over) or self._loop.paused:
             raise SettingsError("A trigger needs a running product with `pieces: {kind: triggered}`.")
-        self._loop.triggers_s.append(self._clock.now_s())
+        self._press(self._clock.now_s())
 
     def borrow_devices(self) -> AbstractContextManager[Devices]:
         """Inspection pauses while the caller has the camera; afterwards the profile is set again."""
@@ -171,7 +173,7 @@ class Station:
         if self._plc:
             steps["plc"] = self._plc.step
         if live:
-            steps |= {"capture": self._capturing.step, "health": self._health.step}
+            steps |= self._cameras.steps | {"health": self._health.step}
         if live and self._gate:
             sys.setswitchinterval(0.001)  # or the gate waits 5 ms for each thread that is busy in Python
             steps["gate"] = self._gate.step
@@ -185,7 +187,7 @@ class Station:
                 elif not (self._inspect(WAIT_S) if live else self._step_line(WAIT_S)):
                     if self._dispatch.is_done or not stays():
                         break
-                    self._loop.finish("the recording ended")
+                    self._cameras.finish("the recording ended")
                     self.has_ended = True
                 if workers.failure:
                     raise workers.failure
@@ -204,16 +206,16 @@ class Station:
 
     def _step_line(self, wait_s: float) -> bool:
         """A source that waits for its reader needs no threads, and loses no frame."""
-        self._loop.follow_orders()
+        self._cameras.follow_orders()
         if self._loop.paused and not self.devices.camera.live:
             self._clock.sleep(wait_s)
         else:
-            self._capturing.step(wait_s)
+            self._cameras.read(wait_s)
         if self._journal:
             self._journal.note_read()
         going = self._inspect(0)
         if self._journal:
-            self._journal.note_inspected(self._loop.has_open_piece, self._dispatch.last_began_s)
+            self._journal.note_inspected(self._cameras.has_open_piece, self._dispatch.last_began_s)
         if self._gate:
             self._gate.step(0)
         self._health.step(0)
@@ -221,11 +223,17 @@ class Station:
 
     def _inspect(self, wait_s: float) -> bool:
         if self.devices.camera.live:  # a recording's picture is inspected under the orders that it was read under
-            self._loop.follow_orders()
-        if self.devices.trigger:
-            self._loop.triggers_s += (time_s + self._trigger_delay_s for time_s in self.devices.trigger.presses())
-        ended = self._capturing.ended
-        return (self._loop.step(wait_s) or not ended) and not self._dispatch.is_done
+            self._cameras.follow_orders()
+        for time_s in self.devices.trigger.presses() if self.devices.trigger else ():
+            self._press(time_s + self._trigger_delay_s)
+        ended = self._cameras.have_ended
+        return (self._cameras.inspect(wait_s) or not ended) and not self._dispatch.is_done
+
+    def _press(self, time_s: float) -> None:
+        if self.product.is_turned_over:
+            self._joiner.turning.expect_new_board()
+        else:
+            self._loop.triggers_s.append(time_s)
 
     def _report_alarm(self, trouble: Trouble, active: bool) -> None:
         self.reporter.report_alarm(trouble.code, trouble.sentence, active)

@@ -10,17 +10,16 @@ from pydantic import ConfigDict, Field, ValidationError, model_validator
 
 from flawline.errors import InputError
 from flawline.files.durable import write_durably
+from flawline.inspection.piece import BoxMm
 from flawline.reporting.messages import Name, Part, PieceMessage, Time
 from flawline.store.database import Database
 from flawline.store.image_archive import ImageArchive, Place
 from flawline.store.records import find_record, read_record
+from flawline.types import Face
 
 MAX_ANNOTATED_PIECES = 1000
 MAX_ANNOTATIONS_A_PIECE = 500
 _SAME_IOU = 0.3  # two people seldom draw the same box
-
-BoxMm = tuple[float, float, float, float]
-"""Left, start, right and end."""
 
 Kind = Literal["false_alarm", "miss", "confirmed", "renamed", "reviewed"]
 """`reviewed` says that the piece's defects are as they now stand, and that it has no other."""
@@ -36,6 +35,7 @@ class Annotation(Part):
     defect_index: int | None = Field(default=None, ge=0)  # a false alarm without one says that the whole piece is good
     label: Name | None = None
     box_mm: BoxMm | None = None
+    face: Face = "front"  # of the box, which lies in the piece's frame as its defects do
     note: str = Field(default="", max_length=2000)
 
     @model_validator(mode="after")
@@ -55,7 +55,7 @@ class Annotation(Part):
     def has_place_of(self, other: "Annotation") -> bool:
         """Whether both speak of one thing, so that only the later stands."""
         if self.box_mm and other.box_mm:
-            return _iou(self.box_mm, other.box_mm) >= _SAME_IOU
+            return self.face == other.face and _iou(self.box_mm, other.box_mm) >= _SAME_IOU
         if self.defect_index is None:
             return self.id == other.id or (self.ends_review and other.ends_review)
         return self.defect_index == other.defect_index
@@ -146,6 +146,8 @@ class Annotations:
         record = read_record(zipped)
         if annotation.defect_index is not None and annotation.defect_index >= record.defect_count:
             raise InputError(f"Piece {seq} has no defect number {annotation.defect_index}.")
+        if annotation.face == "back" and not record.back:
+            raise InputError(f"The back of piece {seq} was not inspected.")
         if its_annotations >= MAX_ANNOTATIONS_A_PIECE or (not kept and marked_pieces >= MAX_ANNOTATED_PIECES):
             raise InputError(
                 f"The limit is {MAX_ANNOTATED_PIECES} marked pieces with {MAX_ANNOTATIONS_A_PIECE} marks each. "

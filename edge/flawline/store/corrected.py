@@ -1,16 +1,19 @@
 """A stored piece with the operators' corrections applied, cut into pictures to label or to learn from."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import product
 
+import cv2
 import numpy as np
 
+from flawline.inspection.faces import box_on, faces_of
 from flawline.inspection.missing_material import LABEL as MISSING
-from flawline.inspection.piece import Defect, Piece, Section
+from flawline.inspection.piece import BoxMm, Defect, Piece, Section
 from flawline.inspection.sections import Span, spans, unpack_mask
-from flawline.store.annotations import BoxMm
 from flawline.store.store import StoredPiece
+from flawline.types import Face
 
 PICTURE_ROWS = 1280
 
@@ -21,29 +24,46 @@ def box_of(defect: Defect) -> BoxMm:
     return defect.left_mm, defect.start_mm, defect.right_mm, defect.end_mm
 
 
-def corrected_boxes(stored: StoredPiece) -> list[LabelledBox]:
-    """In mm, on the sections as they are shown."""
-    piece = stored.piece
+def corrected_boxes(stored: StoredPiece, face: Face | None = None) -> list[LabelledBox]:
+    """In mm, on the sections of each one's own face."""
+    piece, faces = stored.piece, faces_of(stored.piece)
     false = {each.defect_index for each in stored.annotations if each.kind == "false_alarm"}
     names = {each.defect_index: each.label for each in stored.annotations if each.kind == "renamed"}
-    found = [] if None in false else [*piece.defects, *piece.carried_defects]
-    kept = [(names.get(at) or each.label, _as_shown(each, piece)) for at, each in enumerate(found) if at not in false]
-    missed = [each for each in stored.annotations if each.kind == "miss"]
-    return kept + [(each.label or "defect", each.box_mm) for each in missed if each.box_mm]
+    found = (
+        [] if None in false else [*(each for alone in faces.values() for each in alone.defects), *piece.carried_defects]
+    )
+    kept = [
+        (names.get(at) or each.label, _as_shown(each, faces[each.face]))
+        for at, each in enumerate(found)
+        if at not in false and face in (None, each.face)
+    ]
+    missed = [each for each in stored.annotations if each.kind == "miss" and face in (None, each.face)]
+    return kept + [(each.label or "defect", box_on(each.face, piece, each.box_mm)) for each in missed if each.box_mm]
 
 
 def labelled_spans(stored: StoredPiece) -> Iterator[tuple[Span, list[LabelledBox]]]:
     """The boxes are in each span's pixels. Missing material is left out: it is found by shape, and by no model."""
-    boxes = [(label, box) for label, box in corrected_boxes(stored) if label != MISSING]
-    for span in spans(stored.piece, PICTURE_ROWS):
-        height, width = span.pixels.shape[:2]
-        on_span: list[LabelledBox] = []
-        for label, box in boxes:
-            left, right = (min(max((mm - span.left_mm) / span.mm_per_px, 0), width) for mm in box[::2])
-            top, bottom = (min(max((mm - span.start_mm) / span.mm_per_px, 0), height) for mm in box[1::2])
-            if min(right - left, bottom - top) >= 0.99:
-                on_span.append((label, (left, top, right, bottom)))
-        yield span, on_span
+    for face, alone in faces_of(stored.piece).items():
+        boxes = [(label, box) for label, box in corrected_boxes(stored, face) if label != MISSING]
+        for span in spans(alone, PICTURE_ROWS):
+            at_scale = _at_scale(span, stored.piece.all_sections[0].mm_per_px)
+            yield at_scale, list(_on_span(at_scale, boxes))
+
+
+def _at_scale(span: Span, mm_per_px: float) -> Span:
+    """A data set has one scale, and a second camera its own."""
+    if (zoom := span.mm_per_px / mm_per_px) == 1:
+        return span
+    return replace(span, pixels=cv2.resize(span.pixels, None, fx=zoom, fy=zoom), mm_per_px=mm_per_px)
+
+
+def _on_span(span: Span, boxes: list[LabelledBox]) -> Iterator[LabelledBox]:
+    height, width = span.pixels.shape[:2]
+    for label, box in boxes:
+        left, right = (min(max((mm - span.left_mm) / span.mm_per_px, 0), width) for mm in box[::2])
+        top, bottom = (min(max((mm - span.start_mm) / span.mm_per_px, 0), height) for mm in box[1::2])
+        if min(right - left, bottom - top) >= 0.99:
+            yield label, (left, top, right, bottom)
 
 
 def _as_shown(defect: Defect, piece: Piece) -> BoxMm:

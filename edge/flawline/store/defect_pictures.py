@@ -3,6 +3,7 @@
 import cv2
 
 from flawline.files.images import encode_image
+from flawline.inspection.faces import faces_of
 from flawline.inspection.piece import Piece
 from flawline.inspection.sections import assemble, pictured_span_mm
 
@@ -14,6 +15,8 @@ _SMALLEST_SIDE_PX = 16
 
 def defect_picture(piece: Piece, index: int, max_bytes: int = 100_000) -> bytes:
     """A JPEG; empty if no stored picture shows the defect, or none can be made so small."""
+    face = piece.defects[index].face
+    piece, index = faces_of(piece)[face], sum(defect.face == face for defect in piece.defects[:index])
     if not piece.sections:
         return b""
     defect, mm_per_px = piece.defects[index], piece.sections[0].mm_per_px

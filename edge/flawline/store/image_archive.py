@@ -31,15 +31,16 @@ def pack_entry(piece: Piece) -> bytes:
     description = {
         "id": piece.id,
         "sections": [
-            vars(section) | {"jpeg": len(section.jpeg), "mask": len(section.mask)} for section in piece.sections
+            vars(section) | {"jpeg": len(section.jpeg), "mask": len(section.mask)} for section in piece.all_sections
         ],
+        "front_sections": len(piece.sections),
         "carried": [vars(defect) | {"outline_mm": ()} for defect in piece.carried_defects],
         "corners": [len(defect.outline_mm) for defect in (*piece.defects, *piece.carried_defects)],
     }
     text = json.dumps(description, default=lambda number: number.item()).encode()
     corners = [x for defect in (*piece.defects, *piece.carried_defects) for xy in defect.outline_mm for x in xy]
     body = b"".join(
-        [text, *(section.jpeg + section.mask for section in piece.sections), np.array(corners, "<f4").tobytes()]
+        [text, *(section.jpeg + section.mask for section in piece.all_sections), np.array(corners, "<f4").tobytes()]
     )
     return _HEAD.pack(_FORMAT, zlib.crc32(body), len(text)) + body
 
@@ -65,8 +66,11 @@ def with_entry(piece: Piece, entry: bytes) -> Piece:
         replace(defect, outline_mm=tuple(tuple(next(corners)) for _ in range(count)))
         for defect, count in zip(bare, description["corners"], strict=True)
     )
-    own = len(piece.defects)
-    return replace(piece, defects=defects[:own], carried_defects=defects[own:], sections=tuple(sections))
+    own, of_front = len(piece.defects), description.get("front_sections", len(sections))
+    back = piece.back and replace(piece.back, sections=tuple(sections[of_front:]))
+    return replace(
+        piece, defects=defects[:own], carried_defects=defects[own:], sections=tuple(sections[:of_front]), back=back
+    )
 
 
 class ImageArchive:

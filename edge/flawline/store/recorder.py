@@ -109,7 +109,7 @@ class Recorder:
                 self._notice("unrecorded", "Pieces were diverted without a record, as the disk took no more.")
                 return False
             if self._queued_bytes > _MAX_QUEUED_BYTES:
-                judged = replace(judged, piece=replace(judged.piece, sections=()))
+                judged = replace(judged, piece=judged.piece.without_pictures())
             self._queued_pieces += 1
             self._queued_bytes += _weight(judged)
             self._queue.append(judged)
@@ -221,7 +221,7 @@ class Recorder:
 
     def _keep_pictures(self, judged: Judged, seq: int) -> Place | None:
         settings, passed = self._settings, judged.judgement.verdict == "pass"
-        if not judged.piece.sections or self._failure or self._picture_trouble or settings.pictures == "none":
+        if not judged.piece.all_sections or self._failure or self._picture_trouble or settings.pictures == "none":
             return None
         if passed and (settings.pictures != "all" or not self._spend_allowance(_weight(judged))):
             return None
@@ -291,4 +291,4 @@ def _weight(item: Item) -> int:
     """Roughly the memory that it holds, in bytes."""
     if not isinstance(item, Judged):
         return 0
-    return sum(len(section.jpeg) for section in item.piece.sections) + 200 * len(item.piece.defects)
+    return sum(len(section.jpeg) for section in item.piece.all_sections) + 200 * len(item.piece.defects)

@@ -13,7 +13,7 @@ from typing import Any
 from flawline.errors import DeviceError
 from flawline.grading.dirt import DirtCount
 from flawline.grading.judgement import Judgement
-from flawline.inspection.piece import Defect, Piece
+from flawline.inspection.piece import Back, Defect, Piece
 from flawline.reporting.messages import PieceMessage, valid_text
 from flawline.store.image_archive import Place
 from flawline.store.saw import Outcome
@@ -36,6 +36,7 @@ class Provenance:
     sensitivity: float = 0.0
     rules_hash: str | None = None
     parts_hash: str | None = None
+    back_profile_hash: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def image_topic(piece_id: str, index: int) -> str:
 
 def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMessage:
     piece, judgement = judged.piece, judged.judgement
-    defects = [_defect_fields(defect) for defect in piece.defects]
+    defects = [_defect_fields(defect, piece) for defect in piece.defects]
     for index in pictured:
         defects[index]["image"] = image_topic(piece.id, index)
     cuts = [vars(cut) | {"start_mm": _round(cut.start_mm), "end_mm": _round(cut.end_mm)} for cut in judgement.cuts]
@@ -76,6 +77,7 @@ def piece_message(judged: Judged, pictured: list[int], **stamp: Any) -> PieceMes
         "width_mm": _round(piece.width_mm),
         "bow_mm": None if piece.bow_mm is None else _round(piece.bow_mm, 1),
         "inspected_m2": _round(piece.inspected_m2, 6),
+        "back": piece.back and _back_fields(piece.back, judged.provenance),
         "cuts": cuts,
         "cut_yield": None if judgement.cut_yield is None else _round(judgement.cut_yield, 4),
         "dirt": judgement.dirt and judgement.dirt.summary() | {"sums": _sums(judgement.dirt)},
@@ -92,9 +94,19 @@ def piece_of(record: PieceMessage) -> Piece:
     """Without pictures and outlines, which are in a pack."""
     defects = tuple(Defect(**defect.model_dump(exclude={"image"})) for defect in record.defects)
     unseen = (record.reason or "not seen") if record.verdict == "uninspected" else None
+    back = Back(**record.back.model_dump(exclude={"profile_hash"})) if record.back else None
     sizes = record.length_mm, record.width_mm, record.inspected_m2
     return Piece(
-        record.id, 0, 0, *sizes, record.score, defects, unseen=unseen, label=record.label, bow_mm=record.bow_mm
+        record.id,
+        0,
+        0,
+        *sizes,
+        record.score,
+        defects,
+        unseen=unseen,
+        label=record.label,
+        bow_mm=record.bow_mm,
+        back=back,
     )
 
 
@@ -159,9 +171,14 @@ def _sums(dirt: DirtCount) -> dict[str, float | None]:
     return {name: value and float(f"{value:.7g}") for name, value in vars(dirt).items() if name != "counts"}
 
 
-def _defect_fields(defect: Defect) -> dict[str, Any]:
+def _back_fields(back: Back, provenance: Provenance) -> dict[str, Any]:
+    sizes = {"length_mm": _round(back.length_mm), "width_mm": _round(back.width_mm)}
+    return sizes | {"inspected_m2": _round(back.inspected_m2, 6), "profile_hash": provenance.back_profile_hash}
+
+
+def _defect_fields(defect: Defect, piece: Piece) -> dict[str, Any]:
     fields: dict[str, Any] = {name: _round(getattr(defect, name)) for name in _SIZES_MM}
-    fields.update(label=defect.label, subtype=defect.subtype)
+    fields.update(label=defect.label, subtype=defect.subtype, face=defect.face if piece.back else None)
     fields.update(score=_round(defect.score, 3), area_mm2=_round(defect.area_mm2, 4))
     return fields
 

@@ -43,4 +43,12 @@ class RanBack:
     belt_mm: float
 
 
-Event = Arrival | Piece | Seen | Gap | RanBack
+@dataclass(frozen=True)
+class Undecided:
+    """A piece has gone by whose verdict waits for its second run."""
+
+    id: str
+    length_mm: float
+
+
+Event = Arrival | Piece | Seen | Gap | RanBack | Undecided

@@ -50,9 +50,17 @@ class GateSchedule:
 
     def settle(self, piece_id: str, length_mm: float, passed: bool) -> None:
         """A pass cancels the booking only while the piece has not yet reached the gate."""
-        booking = next(booking for booking in reversed(self._bookings) if booking.piece_id == piece_id)
-        booking.end_mm, booking.passed = booking.start_mm + length_mm, passed
-        booking.divert = not passed or booking.lateness_ms is not None
+        if booking := self._booking(piece_id):
+            booking.end_mm, booking.passed = booking.start_mm + length_mm, passed
+            booking.divert = not passed or booking.lateness_ms is not None
+
+    def leave_undecided(self, piece_id: str, length_mm: float) -> None:
+        """It is diverted like unseen belt, and has no outcome."""
+        if booking := self._booking(piece_id):
+            booking.end_mm, booking.piece_id = booking.start_mm + length_mm, None
+
+    def _booking(self, piece_id: str) -> _Booking | None:
+        return next((booking for booking in reversed(self._bookings) if booking.piece_id == piece_id), None)
 
     def must_divert(self, at_mm: float) -> bool:
         return at_mm > self._seen_until_mm or any(

@@ -32,6 +32,11 @@ class View:
         return self.frame_correction.size_px[1]
 
     @property
+    def length_mm(self) -> float:
+        """Along the belt."""
+        return self.height_px * self.mm_per_px
+
+    @property
     def lane_width_px(self) -> int:
         return self.lane_px[1] - self.lane_px[0]
 

@@ -144,6 +144,7 @@ def _describe_product(product: Product) -> dict[str, Any]:
         "rules": rules.stem if rules else None,
         "mm_per_rule_unit": product.judge.rules.mm_per_unit if product.judge.rules else 1,
         "has_cutting": product.settings.cutting is not None,
+        "is_turned_over": product.is_turned_over,
         "is_triggered": product.pieces.kind == "triggered",
     }
 

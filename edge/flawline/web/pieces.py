@@ -11,11 +11,12 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from flawline.files.images import encode_image
+from flawline.inspection.faces import faces_of
 from flawline.inspection.piece import Piece
 from flawline.store.annotations import Kind
 from flawline.store.defect_pictures import defect_picture
 from flawline.store.store import Store, StoredPiece
-from flawline.types import Image
+from flawline.types import Face, Image
 from flawline.web.endpoints import Form, get, jpeg_response, post
 
 _OVERVIEW_PX = 1400, 320  # the most along and across
@@ -28,6 +29,7 @@ class _Annotation(Form):
     defect_index: int | None = None
     label: str | None = None
     box_mm: tuple[float, float, float, float] | None = None
+    face: Face = "front"
     note: str = ""
 
 
@@ -35,13 +37,14 @@ class Pieces:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._piece = lru_cache(2)(lambda piece_id: self._stored(piece_id).piece)
-        self._overview_jpeg = lru_cache(128)(lambda piece_id: encode_image(overview(self._piece(piece_id)), quality=80))
+        self._overview_jpeg = lru_cache(128)(self._draw_overview)
         self._drawing = threading.Lock()  # so that the viewers of a new piece wait for one drawing of it
 
     def routes(self) -> list[Route]:
         return [
             get("/pieces/{piece_id}", self._describe),
             get("/pieces/{piece_id}/overview.jpg", self._overview),
+            get("/pieces/{piece_id}/back.jpg", self._back),
             get("/pieces/{piece_id}/sections/{index:int}.jpg", self._section),
             get("/pieces/{piece_id}/defects/{index:int}.jpg", self._defect),
             post("/pieces/{piece_id}/annotations", self._annotate),
@@ -57,12 +60,14 @@ class Pieces:
         stored = self._stored(piece_id)
         sections = [
             {
+                "face": face,
                 "left_mm": section.left_mm,
                 "start_mm": section.start_mm,
                 "width_mm": section.width_px * section.mm_per_px,
                 "length_mm": section.height_px * section.mm_per_px,
             }
-            for section in stored.piece.sections
+            for face, alone in faces_of(stored.piece).items()
+            for section in alone.sections
         ]
         outlines = [[(round(x, 2), round(y, 2)) for x, y in defect.outline_mm] for defect in stored.piece.defects]
         extras = {"sections": sections, "outlines": outlines, "gate": stored.gate, "annotations": stored.annotations}
@@ -70,10 +75,21 @@ class Pieces:
 
     def _overview(self, piece_id: str) -> Response:
         with self._drawing:
-            return jpeg_response(self._overview_jpeg(piece_id))
+            return jpeg_response(self._overview_jpeg(piece_id, "front"))
+
+    def _back(self, piece_id: str) -> Response:
+        with self._drawing:
+            return _found(self._overview_jpeg(piece_id, "back"))
+
+    def _draw_overview(self, piece_id: str, face: Face) -> bytes:
+        """The back as if seen through the board, so that it lies under its defects."""
+        if (alone := faces_of(self._piece(piece_id)).get(face)) is None:
+            return b""
+        picture = overview(alone)
+        return encode_image(cv2.flip(picture, 0) if face == "back" else picture, quality=80)
 
     def _section(self, piece_id: str, index: int) -> Response:
-        sections = self._piece(piece_id).sections
+        sections = self._piece(piece_id).all_sections
         return _found(sections[index].jpeg if index < len(sections) else b"")
 
     def _defect(self, piece_id: str, index: int) -> Response:

@@ -7,14 +7,15 @@ from typing import Any
 from pydantic import BaseModel
 
 from flawline.grading.judge import Judge, JudgingSettings
-from flawline.inspection.piece import Piece
+from flawline.inspection.piece import BoxMm, Piece
 from flawline.inspection.pipeline import Inspecting
 from flawline.inspection.replay import inspect_again
 from flawline.models.card import Outline
 from flawline.models.folder import load_model
-from flawline.store.annotations import Annotation, BoxMm
+from flawline.store.annotations import Annotation
 from flawline.store.corrected import box_of
 from flawline.store.store import Store
+from flawline.types import Face
 from flawline.web.background_job import serve
 
 _MOST_BOXES = 200
@@ -49,13 +50,13 @@ def run_replay(replay: Replay) -> Iterator[dict[str, Any]]:
 def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotation]) -> dict[str, Any]:
     judgement = judge.preview(piece)
 
-    def finds(box_mm: BoxMm) -> bool:
-        return any(_overlap(box_mm, box_of(defect)) for defect in piece.defects)
+    def finds(box_mm: BoxMm, face: Face) -> bool:
+        return any(_overlap(box_mm, box_of(defect)) for defect in piece.defects if defect.face == face)
 
     false_alarms = [
         judgement.verdict != "pass"
         if annotation.defect_index is None
-        else finds(box_of(marked.defects[annotation.defect_index]))
+        else finds(box_of(marked.defects[annotation.defect_index]), marked.defects[annotation.defect_index].face)
         for annotation in annotations
         if annotation.kind == "false_alarm"
     ]
@@ -67,7 +68,9 @@ def _result(piece: Piece, judge: Judge, marked: Piece, annotations: list[Annotat
         "boxes": [(defect.label, *(round(mm, 1) for mm in box_of(defect))) for defect in piece.defects[:_MOST_BOXES]],
         "false_alarms_raised": false_alarms,
         "misses_found": [
-            finds(annotation.box_mm) for annotation in annotations if annotation.kind == "miss" and annotation.box_mm
+            finds(annotation.box_mm, annotation.face)
+            for annotation in annotations
+            if annotation.kind == "miss" and annotation.box_mm
         ],
     }
 

@@ -7,11 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import cv2
 import numpy as np
 from pydantic import BaseModel
 
 from flawline.errors import InputError
 from flawline.files.durable import write_durably
+from flawline.inspection.faces import faces_of
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.sections import stored_bands
 from flawline.methods.anomaly.teaching.known_flaws import with_known_flaws
@@ -21,6 +23,7 @@ from flawline.methods.anomaly.teaching.training import Aims, teach
 from flawline.models.card import DataCredit, ModelCard, Outline
 from flawline.models.folder import save_model
 from flawline.store.store import Store, StoredPiece
+from flawline.types import Face
 from flawline.web.background_job import serve
 
 TRAINING_NAME = "lesson.json"
@@ -83,18 +86,27 @@ def taught_pieces(model: Path) -> set[str]:
 
 
 def _pictures_of(store: Store, stored: StoredPiece) -> list[GoodPicture]:
-    name, firsts = f"piece {stored.record.seq}", range(0, len(stored.piece.sections), _SECTIONS_A_PICTURE)
-    return [GoodPicture(name, name, partial(_picture, store, stored.piece.id, first)) for first in firsts]
+    name = f"piece {stored.record.seq}"
+    return [
+        GoodPicture(name, name, partial(_picture, store, alone.id, face, first))
+        for face, alone in faces_of(stored.piece).items()
+        for first in range(0, len(alone.sections), _SECTIONS_A_PICTURE)
+    ]
 
 
-def _picture(store: Store, piece_id: str, first: int) -> PieceImage:
+def _picture(store: Store, piece_id: str, face: Face, first: int) -> PieceImage:
     """Read anew each time, so that memory does not grow with the number of pieces."""
     stored = store.piece(piece_id)
-    if not (sections := stored.piece.sections[first : first + _SECTIONS_A_PICTURE] if stored else ()):
+    sections = faces_of(stored.piece)[face].sections[first : first + _SECTIONS_A_PICTURE] if stored else ()
+    if not stored or not sections:
         raise InputError("The pictures of a piece were dropped to make room. Run good pieces again.")
     bands = [band for band in stored_bands(sections) if not band.unseen]
     masks = [band.mask for band in bands if band.mask is not None]
-    return PieceImage(np.concatenate([band.pixels for band in bands]), np.concatenate(masks) if masks else None)
+    pixels, mask = np.concatenate([band.pixels for band in bands]), np.concatenate(masks) if masks else None
+    if (zoom := sections[0].mm_per_px / stored.piece.all_sections[0].mm_per_px) != 1:  # a second camera's own scale
+        pixels = cv2.resize(pixels, None, fx=zoom, fy=zoom)
+        mask = None if mask is None else cv2.resize(mask.view(np.uint8), pixels.shape[1::-1]).view(bool)
+    return PieceImage(pixels, mask)
 
 
 if __name__ == "__main__":

@@ -13,3 +13,4 @@ class Drawing:
     mm_per_px: float
     defects: tuple[Finding, ...] = ()
     mask: Mask | None = None  # where there is material, if not everywhere
+    back: "Drawing | None" = None  # the other face, as a camera sees it with the same end leading

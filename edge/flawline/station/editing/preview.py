@@ -25,7 +25,7 @@ from flawline.store.store import Store
 from flawline.store.totals import Filter
 
 PREVIEW_PIECES = 100
-_NEEDS_INSPECTING = ("model", "sensitivity", "profile", "pieces")
+_NEEDS_INSPECTING = ("model", "sensitivity", "profile", "pieces", "back")
 
 
 @dataclass(frozen=True)

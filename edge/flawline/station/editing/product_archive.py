@@ -32,7 +32,8 @@ def exported(draft: Draft, name: str) -> Iterator[bytes]:
     members: list[Member] = []
     for place, path in named_paths(product, values).items():
         path = path.parent if path.name == RECORD_NAME else path
-        set_at(values, place, inside := f"{place[-1]}/{path.name.lstrip('.')}")
+        folder = "back-profile" if place[0] == "back" else place[-1]  # two profiles may have one name
+        set_at(values, place, inside := f"{folder}/{path.name.lstrip('.')}")
         members += members_of(path, inside)
     about = new_text({"format": 1, "name": name, "product": values}, "A flawline product. Import it under Settings.")
     return zipped([(_MARK, about), *members])

@@ -23,6 +23,7 @@ export function jobCard(signal) {
         fact("Rules", h("a", { href: "#settings?tab=grades" }, product.rules ?? "any defect rejects"))),
       h("div.row",
         product.is_triggered && button("Inspect now", () => order("trigger"), ".primary"),
+        product.is_turned_over && button("New board", () => order("trigger"), ".primary"),
         button("Start a lot", () => askForLot(state, product)),
         button("Switch product", () => askForProduct(product, products)),
         state.state === "paused" ? button("Resume", () => order("resume"), ".primary") : button("Pause", () => order("pause"))),

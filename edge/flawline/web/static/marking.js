@@ -32,7 +32,7 @@ export function defectButtons(defect_index, annotation, { add, remove }) {
     button("False alarm", () => add({ kind: "false_alarm", defect_index }), ".small"));
 }
 
-export const askForMiss = (box_mm, { add }) => askForClass("What was missed?", "Mark it", (values) => add({ kind: "miss", box_mm, ...values }));
+export const askForMiss = (box_mm, face, { add }) => askForClass("What was missed?", "Mark it", (values) => add({ kind: "miss", box_mm, face, ...values }));
 
 /** Nothing is chosen beforehand, or a hurried operator would teach whichever class comes first. */
 async function askForClass(title, action, work) {

@@ -6,7 +6,7 @@ import { button, dialog, empty, faint, fill, h, svg, table, toast } from "./dom.
 import { fact } from "./job.js";
 import { inUnits, length, size } from "./lengths.js";
 import { askForMiss, defectButtons, drawMisses, drawReview, isAllGood } from "./marking.js";
-import { pictureOf, pieceMap } from "./piece_map.js";
+import { facesOf, isOn, pictureOf, pieceMap } from "./piece_map.js";
 import { decidingRule } from "./rule_words.js";
 import { status } from "./status.js";
 import { VERDICTS, capital, classChip, colourOf, number, spoken, when } from "./words.js";
@@ -50,7 +50,7 @@ export async function showAddressedPiece() {
 
 function showPiece(piece) {
   const path = `pieces/${encodeURIComponent(piece.id)}`;
-  const [list, review, annotations] = [h("div.stack.defects"), h("div.stack"), svg("g.annotations")];
+  const [list, review, annotations] = [h("div.stack.defects"), h("div.stack"), { front: svg("g.annotations"), back: svg("g.annotations") }];
   const change = async (target, values) => {
     await post(target, values);
     showAnnotations((await get(path)).annotations);
@@ -70,7 +70,8 @@ function showPiece(piece) {
   const face = drawFace(piece, annotations, actions);
 
   function showAnnotations(all) {
-    fill(annotations, all.filter((annotation) => annotation.box_mm).map((annotation) => svg("rect", rectangle(annotation.box_mm))));
+    for (const [side, group] of Object.entries(annotations))
+      fill(group, all.filter(isOn(side)).filter((annotation) => annotation.box_mm).map((annotation) => svg("rect", rectangle(annotation.box_mm))));
     fill(review, piece.annotations && drawReview(piece, all, actions));
     fill(list, h("h3", "Defects"), drawMisses(all, actions), drawDefects(piece, all, actions, face));
   }
@@ -122,7 +123,7 @@ function drawDefects(piece, annotations, actions, face) {
       h("div",
         h("div.row", classChip(label ?? defect.class, capital(spoken(label ?? defect.subtype ?? defect.class))), label && h("span.faint", `was ${spoken(defect.class)}`),
           annotation?.kind === "confirmed" && h("span.badge.pass", "confirmed"), decides(index) && h("span.badge", "deciding")),
-        faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${length(defect.along_mm)}`)),
+        faint(`${size(defect, 1)} · ${number(defect.area_mm2, defect.area_mm2 < 10 ? 2 : 0)} mm² · at ${length(defect.along_mm)}${defect.face ? ` · ${defect.face}` : ""}`)),
       piece.annotations && !isAllGood(annotations) && defectButtons(index, annotation, actions));
   });
   return [rows, order.length > MOST_LISTED && faint(`The ${MOST_LISTED} largest of ${number(order.length)} are listed.`)];
@@ -130,34 +131,40 @@ function drawDefects(piece, annotations, actions, face) {
 
 const rectangle = ([left, start, right, end]) => ({ x: left, y: start, width: right - left, height: end - start });
 
-/** The stored pictures at full size, leading end at the top. Its units are millimetres. */
-function drawFace(piece, annotations, actions) {
-  if (!piece.sections.length) return empty(piece.annotations ? "The pictures of this piece are not kept." : "Whole pictures stay on the station.");
+/** One face's stored pictures at full size, leading end at the top. Its units are millimetres; the back is mirrored into the front's frame. */
+function drawSide(piece, side, annotations) {
+  const transform = side === "back" ? `matrix(${-piece.width_mm / piece.back.width_mm} 0 0 ${piece.length_mm / piece.back.length_mm} ${piece.width_mm} 0)` : "";
   const pictures = piece.sections.map((section, index) =>
-    svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
+    isOn(side)(section) && svg("image", { href: pictureOf(piece.id, `sections/${index}`), x: section.left_mm, y: section.start_mm, width: section.width_mm, height: section.length_mm }));
   const outlines = piece.defects.map((defect, index) =>
-    svg("polygon", { points: piece.outlines[index].join(" "), stroke: colourOf(defect.class), "data-index": index }));
+    isOn(side)(defect) && svg("polygon", { points: piece.outlines[index].join(" "), stroke: colourOf(defect.class), "data-index": index }));
   const deciding = piece.defects[piece.defect_index];
   const margin = piece.width_mm / 40;
-  const frame = deciding && rectangle([deciding.left_mm - margin, deciding.start_mm - margin, deciding.right_mm + margin, deciding.end_mm + margin]);
+  const frame = deciding && isOn(side)(deciding) && rectangle([deciding.left_mm - margin, deciding.start_mm - margin, deciding.right_mm + margin, deciding.end_mm + margin]);
   const marks = svg("g.marks", outlines, frame && svg("g.deciding", svg("rect", frame), svg("rect", frame)));
-  const face = svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, pictures, marks, annotations);
-  const onchange = ({ target }) => face.closest("dialog").classList.toggle("bare", !target.checked);
+  return svg("svg.outlines", { viewBox: `0 0 ${piece.width_mm} ${piece.length_mm}` }, svg("g", piece.sections.some(isOn(side)) ? { transform } : {}, pictures), marks, annotations);
+}
+
+function drawFace(piece, annotations, actions) {
+  if (!piece.sections.length) return empty(piece.annotations ? "The pictures of this piece are not kept." : "Whole pictures stay on the station.");
+  const sides = facesOf(piece).map((side) => drawSide(piece, side, annotations[side]));
+  const onchange = ({ target }) => target.closest("dialog").classList.toggle("bare", !target.checked);
   const showing = h("label.row.check", h("input", { type: "checkbox", checked: true, onchange }), "Outlines");
   const hint = h("span.faint");
   const toggle = h("button.small", { type: "button", onclick: () => setMarking(toggle.ariaPressed !== "true") }, "Mark a missed defect");
 
   function setMarking(isOn) {
     toggle.ariaPressed = isOn;
-    face.classList.toggle("marking", isOn);
+    for (const side of sides) side.classList.toggle("marking", isOn);
     fill(hint, isOn && "Drag a box around it.");
   }
 
-  onBoxDragged(face, (box) => {
-    setMarking(false);
-    askForMiss(box, actions).catch((error) => toast(error.message, true));
-  });
-  return h("div.stack", h("div.row.apart", h("h3", "As inspected"), showing, hint, piece.annotations && toggle), h("div.face", face));
+  facesOf(piece).forEach((side, index) =>
+    onBoxDragged(sides[index], (box) => {
+      setMarking(false);
+      askForMiss(box, side, actions).catch((error) => toast(error.message, true));
+    }));
+  return h("div.stack", h("div.row.apart", h("h3", piece.back ? "Front, and back as seen through it" : "As inspected"), showing, hint, piece.annotations && toggle), h(piece.back ? "div.face.both" : "div.face", sides));
 }
 
 function onBoxDragged(face, finish) {

@@ -1,0 +1,1 @@
+"""Two faces, one board: which pieces belong together, by a second camera or by turning."""

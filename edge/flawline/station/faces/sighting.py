@@ -1,0 +1,55 @@
+"""One face of a board that waits for the other, and the piece that comes of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from flawline.inspection.faces import joined
+from flawline.inspection.piece import Back, Piece
+from flawline.station.jobs import Job
+from flawline.station.settings import BackSettings
+from flawline.tracking.events import Event
+
+Send = Callable[[Event, Job], None]
+
+_SCALE_TOLERANCE = 0.005  # of a size: two profiles never agree exactly
+
+
+@dataclass(frozen=True, eq=False)
+class Sighting:
+    piece: Piece
+    job: Job
+
+    def tolerance_mm(self, size_mm: float) -> float:
+        return (
+            self.job.product.settings.back or BackSettings(turned_over=True)
+        ).tolerance_mm + _SCALE_TOLERANCE * size_mm
+
+    def has_size_of(self, other: "Sighting") -> bool:
+        own, others = ((each.piece.length_mm, each.piece.width_mm) for each in (self, other))
+        return all(abs(a - b) <= self.tolerance_mm(a) for a, b in zip(own, others, strict=True))
+
+    def with_back(self, back: "Sighting") -> Piece:
+        """One board. Whatever speaks against the two belonging together leaves the back out."""
+        if not self.has_size_of(back):
+            sizes = f"the faces differ in size: {_size(self.piece)} and {_size(back.piece)}"
+            return self.alone(f"back: {back.piece.unseen}" if back.piece.unseen else sizes)
+        if _set_up(self.job) != _set_up(back.job):
+            return self.alone("the product, model or sensitivity was changed between its faces")
+        return joined(self.piece, back.piece)
+
+    def alone(self, reason: str) -> Piece:
+        return replace(
+            self.piece, unseen=f"front: {self.piece.unseen}" if self.piece.unseen else reason, back=Back(0, 0, 0)
+        )
+
+    def without_front(self, reason: str) -> Piece:
+        blank = replace(self.piece, inspected_m2=0, defects=(), sections=())
+        return replace(joined(blank, self.piece), unseen=reason)
+
+
+def _size(piece: Piece) -> str:
+    return f"{piece.length_mm:.0f} x {piece.width_mm:.0f} mm"
+
+
+def _set_up(job: Job) -> tuple[str, str, float]:
+    return job.product.name, job.product.model.digest, job.product.sensitivity
