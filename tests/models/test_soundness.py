@@ -16,7 +16,7 @@ from flawline.sim.materials import lumber, pulp, steel
 from flawline_tools.main import main as tools
 from tests.inspection.dark_spots import surface
 
-MODELS = ["lumber", "lumber-percentile", "steel-wavelet", "pulp"]
+MODELS = ["lumber", "lumber-percentile", "steel", "steel-wavelet", "pulp"]
 model = cache(load_model)
 
 

@@ -13,6 +13,7 @@ from flawline.types import Finding, Floats, Image, Mask
 
 RIM_CELLS = 2  # a piece's edge blends with the belt, and is often rounded and dark
 _HALO_SHARE, _MOST_HALO_CELLS = 0.2, 7  # of a defect's width: the surface is discoloured about this far round it
+_LEAST_SOUND_SHARE = 0.25
 _WHOLE_WIDTH = np.array([[0, 1]], np.float32)
 
 
@@ -31,6 +32,11 @@ class Cells(NamedTuple):
     surface: Mask  # on the piece, and clear of its rim and the tile's
     halos: NDArray[np.int64]  # each finding's box in cells, and a little more
     unexplained: Mask  # the surface outside them
+
+    @property
+    def is_mostly_named(self) -> bool:
+        """Whether the findings leave too little to tell the colour of sound surface from."""
+        return bool(np.count_nonzero(self.unexplained) <= _LEAST_SOUND_SHARE * np.count_nonzero(self.surface))
 
     @classmethod
     def of(cls, tile: SeenTile, findings: Sequence[Finding]) -> "Cells":

@@ -86,7 +86,7 @@ def _colours(sound: Sequence[Cells]) -> Colours:
     usual = np.median(medians, axis=0)[:, 0]
     radii = np.maximum(np.percentile(strays, 75, axis=0), _LEAST_RADII).astype(np.float32)
     strays = [
-        _strays(DIRECTIONS / radii @ (each - dominant_colour(cells.colours, cells.surface, radii, usual)[:, None]))
+        _strays(DIRECTIONS / radii @ (each - dominant_colour(cells.colours, cells.unexplained, radii, usual)[:, None]))
         for each, cells in zip(samples, sound, strict=True)
     ]
     least = np.linalg.norm(DIRECTIONS * _LEAST_RADII / radii, axis=1)

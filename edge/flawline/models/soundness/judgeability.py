@@ -10,6 +10,8 @@ DIRECTIONLESS = 0.2  # the coherence of noise stays below this
 OTHER_MATERIAL = "the surface is unlike the material that the model learnt; check the model and the lamp's colour"
 
 _OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
+_ROUGH_SURFACE = 0.5  # with this much structure, what looks like noise is the surface itself
+_GREY = 0.015
 _MOST_SATURATION = 1.7  # of one camera's colours over another's
 _EDGE_MARGIN_PX, _MOST_EDGE_PX = 8, 256
 _SHARP_STEP, _LEAST_EDGE_LEVELS = 0.35, 24  # a blur of more than about 2 px gives a smaller step
@@ -18,7 +20,7 @@ _SHARP_STEP, _LEAST_EDGE_LEVELS = 0.35, 24  # a blur of more than about 2 px giv
 def why_obscured(seen: Survey, limits: Judgeable) -> str | None:
     if seen.level < limits.least_level:
         return "the picture is too dark; check the lamp, the exposure and the bit depth"
-    if seen.noise > limits.most_noise:
+    if seen.noise > limits.most_noise and seen.structure[0] < _ROUGH_SURFACE:
         return "the picture is too noisy; add light and lower the gain"
     return None
 
@@ -42,7 +44,8 @@ def has_sharp_edge(image: Image, box_px: Box) -> bool:
 
 def is_other_material(seen: Survey, colour: Floats, material: Material) -> bool:
     """Lamps and stock change the colour a good deal, so one that is only doubtful needs the texture's support."""
-    odd_texture = not material.coherence[0] / 2 <= seen.coherence <= 2 * material.coherence[1]
+    room = 2 if np.abs(colour[1:]).max() < _GREY else 2.5  # any tint makes metal or paper less likely
+    odd_texture = not material.coherence[0] / room <= seen.coherence <= room * material.coherence[1]
     for value, (low, high) in zip(colour[1:].tolist(), (material.warmth, material.greenness), strict=True):
         distance = max(min(low, _MOST_SATURATION * low) - value, value - max(high, _MOST_SATURATION * high))
         if distance > (_DOUBTFUL_COLOUR if odd_texture else _OTHER_COLOUR + high - low):

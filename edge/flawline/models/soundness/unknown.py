@@ -36,13 +36,15 @@ class ColourMap:
     def __init__(self, cells: Cells, colours: Colours) -> None:
         usual, self._radii, self._normals = colours.arrays
         self._cells = cells
-        self.dominant = dominant_colour(cells.colours, cells.surface, self._radii, usual)
+        self._is_mostly_named = cells.is_mostly_named
+        likely_sound = cells.surface if self._is_mostly_named else cells.unexplained
+        self.dominant = dominant_colour(cells.colours, likely_sound, self._radii, usual)
         self._norms = polytope_norms(cells.colours, self.dominant, self._normals)
 
     def regions(self, least_evidence: float) -> list[Region]:
         """The strongest first, each at its whole size."""
         excess, total = _excess(self._norms, self._cells.unexplained)
-        if total < least_evidence:
+        if total < least_evidence or self._is_mostly_named:
             return []
         beyond = (self._norms > 1) & self._cells.surface
         count, labels = cv2.connectedComponents(_dilated(beyond, 1).view(np.uint8))
@@ -84,6 +86,8 @@ class ColourMap:
         is_dark = self._cells.colours[0, core].mean() < self.dominant[0]  # a soft, bright island is gloss
         if is_island and is_dark and (self._norms[core] > _ISLAND_NORM).mean() > 0.25:
             return True
+        if (free := around & self._cells.unexplained).any():  # a named defect's edge is not this region's
+            around = free
         rim, colours = region & _dilated(around, _EDGE_CELLS), self._cells.colours
         step = colours[:, rim].mean(axis=1) - colours[:, around].mean(axis=1)
         return bool((self._normals @ step).max() > _LEAST_EDGE)
