@@ -19,7 +19,8 @@ from flawline.station.station import Station
 def small_station(state: Path, **settings: Any) -> Station:
     """Pieces of 30 x 24 mm, each rejected for its one defect, as fast as it can inspect them."""
     rig = ReplayRig(_feed(30, 24, 1), 1900, HurriedClock(), Optics((160, 448)))
-    return simulated_station(rig, state, {"lumber": {"model": "lumber"}}, threads=1, **settings)
+    product = {"model": "lumber", "pieces": {"shortest_mm": 15}}  # by default these would be debris
+    return simulated_station(rig, state, {"lumber": product}, threads=1, **settings)
 
 
 def full_size_station(state: Path, live: bool, **settings: Any) -> Station:
