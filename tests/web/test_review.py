@@ -3,13 +3,14 @@
 import io
 import zipfile
 
+import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from flawline_tools.datasets import read_dataset
 from tests.web.shop import boards
-from tests.web.test_browser import assert_fits_the_screen, press
+from tests.web.test_browser import BACKGROUND_JOB_MS, assert_fits_the_screen, press
 
 
 def mark(shop, record, kind, **details):
@@ -146,3 +147,39 @@ def test_pieces_are_reviewed_from_the_queue_and_found_again_in_history(open_shop
     page.locator(".piece", has_text="reviewed").click()
     expect(page.get_by_role("dialog")).to_contain_text("Reviewed: its defects are as listed")
     assert_fits_the_screen(page)
+
+
+@pytest.mark.browser
+def test_corrections_adapt_the_model_while_inspection_goes_on_and_it_is_rolled_back(open_shop, visit):
+    drawings = boards(*[0] * 10)
+    for at, drawing in enumerate(drawings):
+        cv2.circle(drawing.pixels, (80 + 25 * at, 200 + 80 * at), 22, (60, 50, 50), 5)  # a grader's stamp
+    knot = drawings[-1].pixels
+    cv2.ellipse(knot, (120, 300), (26, 34), 0, 0, 360, (35, 55, 90), -1)
+    shop = open_shop(drawings)
+    assert all(record.defects for record in shop.run(7))
+    page = visit(shop, "teach")
+    press(page, "Adapt the model")
+    expect(page.locator(".toast")).to_contain_text("3 reviewed pieces or more")
+    expect(page.locator(".queue .tile")).to_have_count(7)
+    queue = shop.api.get("review").json()["queue"]
+    press(page, "Review them")
+    for piece_id in queue:
+        seq = next(record.seq for record in shop.records if record.id == piece_id)
+        expect(page.get_by_role("heading", name=f"Piece {seq}")).to_be_visible()
+        press(page, "The whole piece is good")
+    expect(page.locator("main")).to_contain_text("7 pieces reviewed")
+    press(page, "Adapt the model")
+    expect(page.locator("main")).to_contain_text("Inspection goes on meanwhile")
+    assert shop.run(1)[0].model == "lumber"
+    expect(page.locator("main .note")).to_contain_text("lumber-adapted is ready", timeout=BACKGROUND_JOB_MS)
+    before, after = map(int, page.get_by_role("row", name="False alarms").locator("b").all_inner_texts())
+    assert before >= 7 and after <= 1
+    press(page, "Use it now")
+    expect(page.locator(".toast")).to_contain_text("In use from the next piece")
+    stamped, knotty = shop.run(2)
+    assert knotty.model == "lumber-adapted"
+    assert [(round(defect.along_mm / 10), defect.label[-4:]) for defect in knotty.defects] == [(7, "knot")]
+    assert stamped.model == "lumber" or not stamped.defects
+    press(page, "Roll back")
+    expect(page.locator(".toast")).to_contain_text("Back to lumber.")

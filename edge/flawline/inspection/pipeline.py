@@ -65,9 +65,14 @@ def inspect_piece(image: PieceImage | Iterable[PieceImage], inspecting: Inspecti
 
 def as_the_model_sees(image: PieceImage) -> Image:
     """For teaching, which must learn from what inspection will show it."""
+    return surface_of(image)[1]
+
+
+def surface_of(image: PieceImage) -> tuple[int, Image]:
+    """The piece's first column, and its pixels from there with the background hidden."""
     if image.mask is None:
-        return image.pixels
-    return without_background(image.pixels, outline_of(PieceShape().add(0, image.mask), image.pixels))[1]
+        return 0, image.pixels
+    return without_background(image.pixels, outline_of(PieceShape().add(0, image.mask), image.pixels))
 
 
 class PieceInspection:

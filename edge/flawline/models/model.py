@@ -87,6 +87,11 @@ class Model:
             context_px = math.ceil(max(context_px / resampling.own_zoom, least_px) / min(resampling.zooms))
         return Tiler(partial(self._inspect_tile, resampling), context_px, pool, on_tile)
 
+    def zooms(self, scale: Scale | None) -> tuple[float, float]:
+        """Across and along, from pictures of this scale to those that the inspector gets."""
+        resampling = self._resampling(scale)
+        return resampling.zooms[0] * resampling.own_zoom, resampling.zooms[1] * resampling.own_zoom
+
     def _resampling(self, scale: Scale | None) -> _Resampling:
         if scale is None:
             return _Resampling(None, (1.0, 1.0), self.inspector.zoom(None), None)

@@ -1,5 +1,6 @@
-"""Teach: learn a surface from stored pieces, try a model or a sensitivity on them, switch, and roll back."""
+"""Teach: learn from stored pieces, try a model or a sensitivity on them, switch, and roll back."""
 
+import re
 import threading
 from dataclasses import dataclass
 from typing import Any
@@ -8,14 +9,17 @@ from pydantic import Field
 from starlette.routing import Route
 
 from flawline.errors import InputError
+from flawline.methods.detector.adaptation.adapting import FEWEST_PIECES, MOST_PICTURES, can_adapt
 from flawline.models.card import Outline
 from flawline.models.folder import find_model, load_model
 from flawline.models.model import Model
 from flawline.reporting.messages import Name
 from flawline.station.product import Product
 from flawline.station.station import Station
+from flawline.store.annotations import is_reviewed
 from flawline.store.store import MAX_PAGE, PieceRow
 from flawline.store.totals import Filter
+from flawline.web.adapting_job import AdaptingJob
 from flawline.web.background_job import BackgroundJob
 from flawline.web.endpoints import Form, get, post
 from flawline.web.model_shelf import ModelShelf
@@ -60,6 +64,7 @@ class Teach:
         self._state, self._shelf = station.state_folder.absolute(), ModelShelf(station)
         self._lock = threading.Lock()
         self._training: BackgroundJob | None = None
+        self._is_adapting = False
         self._replay: _RunningReplay | None = None
 
     def routes(self) -> list[Route]:
@@ -67,6 +72,7 @@ class Teach:
             get("/teach", self._overview),
             get("/teach/pieces", self._pictured),
             post("/teach/training", self._start_training),
+            post("/teach/adapt", self._start_adapting),
             post("/teach/cancel", self._cancel_training),
             post("/teach/replay", self._start_replay),
             post("/teach/use", self._use),
@@ -84,7 +90,8 @@ class Teach:
             "models": list(self._shelf.all()),
             "removable": list(self._shelf.own()),
             "can_roll_back": self._station.jobs.can_roll_back,
-            "training": self._training and _progress(self._training),
+            "can_adapt": can_adapt(self._station.product.model.card),
+            "training": self._training and _progress(self._training) | {"is_adapting": self._is_adapting},
             "replay": self._describe_replay(),
         }
 
@@ -106,14 +113,27 @@ class Teach:
         piece_ids = list(dict.fromkeys(form.piece_ids))
         if len(piece_ids) < TRAINING_PIECES[0]:
             raise InputError(f"Teaching needs {TRAINING_PIECES[0]} good pieces or more. Run some more.")
+        folder, outline = self._shelf.free_folder(form.name), _outline(self._station.product)
+        training = TrainingJob(
+            state=self._state, folder=folder, piece_ids=piece_ids, flawed_ids=form.flawed_ids, outline=outline
+        )
+        self._start("flawline.web.training_job", training)
+
+    def _start_adapting(self) -> None:
+        product = self._station.product
+        marked = self._store.annotations.by_piece(product.name)
+        piece_ids = [piece_id for piece_id, own in marked.items() if is_reviewed(own)][:MOST_PICTURES]
+        if len(piece_ids) < FEWEST_PIECES:
+            raise InputError(f"Adapting needs {FEWEST_PIECES} reviewed pieces or more; twenty do well. Review some.")
+        folder = self._shelf.free_folder(re.sub(r"(-adapted(-\d+)?)?$", "-adapted", product.model.name, count=1))
+        job = AdaptingJob(state=self._state, folder=folder, piece_ids=piece_ids, start_from=product.settings.model)
+        self._start("flawline.web.adapting_job", job)
+
+    def _start(self, module: str, job: TrainingJob) -> None:
         with self._lock:
             if self._training and self._training.is_running:
                 raise InputError("The station is being taught already. Wait for that, or cancel it.")
-            folder, outline = self._shelf.free_folder(form.name), _outline(self._station.product)
-            training = TrainingJob(
-                state=self._state, folder=folder, piece_ids=piece_ids, flawed_ids=form.flawed_ids, outline=outline
-            )
-            self._training = BackgroundJob("flawline.web.training_job", training)
+            self._training, self._is_adapting = BackgroundJob(module, job), isinstance(job, AdaptingJob)
 
     def _cancel_training(self) -> None:
         with self._lock:

@@ -1,4 +1,4 @@
-"""The background job that teaches a good-only model from stored pieces."""
+"""The background job that teaches a good-only model from stored pieces, and the shelving of what is taught."""
 
 import shutil
 import tempfile

@@ -11,13 +11,13 @@ import cv2
 from flawline.errors import FlawlineError
 from flawline.imaging.zoom import zoomed
 from flawline.methods.detector.cells import CLASSES, PRESENCE
+from flawline.methods.detector.tracing import trace_outline
 from flawline.models.folder import load_model, read_model_files
 from flawline.models.payloads import open_network
 from flawline.sim.materials import lumber
 from flawline_tools.networks.export import check_agreement
 from flawline_tools.train.detector.network import DetectorNetwork, export_detector
 from flawline_tools.train.detector.recipe import Shape
-from flawline_tools.train.detector.tracing import trace_outline
 from flawline_tools.train.detector.weights import SavedDetector
 
 

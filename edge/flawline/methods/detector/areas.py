@@ -23,6 +23,12 @@ _EDGE_LOGIT = -0.5
 _FAINT_LOGIT = 0.5  # a likely cell is outlined at least this far below its likeliest part
 _NO_PART_LOGIT = -4.0
 _UNVISITED = -1
+_SLENDER, _LONG_PX = 3.0, 128
+
+
+def runs_long(sizes_px: np.ndarray) -> bool:
+    """Whether a class is best found as areas, by N x 2 widths and lengths of its defects."""
+    return bool(np.median(sizes_px[:, 1] / sizes_px[:, 0]) >= _SLENDER or np.percentile(sizes_px[:, 1], 75) >= _LONG_PX)
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from flawline.imaging.zoom import zoomed
+from flawline.methods.detector.adapter import ADAPTER_NAME, FEATURES_NAME, Adapter, FeatureNetwork
 from flawline.methods.detector.cells import CELL_PX, CLASSES, FIT, PRESENCE, Cells
 from flawline.methods.detector.decoding import Decoder
 from flawline.methods.detector.format1 import cells as format1
@@ -55,7 +56,9 @@ class DetectorInspector(Inspector):
             self._decode = Decoder(card.classes, parameters.areas, parameters.outlined)
             self._padding, self._peaks, first_class = (CELL_PX, cv2.BORDER_REFLECT), [FIT, PRESENCE], CLASSES.start
         channels = first_class + len(card.classes)
-        if self._network.get_outputs()[0].shape[-1] != channels:
+        self._adapter = Adapter.unpack(payloads[ADAPTER_NAME]) if ADAPTER_NAME in payloads else None
+        self._features = FeatureNetwork(payloads[FEATURES_NAME]) if self._adapter else None
+        if (len(self._adapter.bias) if self._adapter else self._network.get_outputs()[0].shape[-1]) != channels:
             raise ValueError("the network was trained for another number of classes")
         # Compiled now, or the first defect of each kind on the belt would wait for it.
         for kind in range(len(card.classes)):
@@ -78,6 +81,8 @@ class DetectorInspector(Inspector):
 
     def _cells(self, image: Image) -> Cells:
         batch = network_input(image, self._bands, *self._padding)
+        if self._adapter and self._features:
+            return self._adapter(*self._features(batch))
         return self._network.run(None, {self._name: batch if self._rank == 4 else batch[..., 0]})[0][0]
 
 

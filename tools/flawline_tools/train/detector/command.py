@@ -27,7 +27,12 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
     metavar="DATA SCALE",
     help="Another data set, and its mm per pixel. May be repeated.",
 )
-@click.option("--start-from", metavar="MODEL", help="Go on from this detector, such as lumber; needs fewer pictures.")
+@click.option(
+    "--start-from",
+    metavar="MODEL",
+    help="Go on from this detector, such as lumber. On up to 200 pictures it adapts in seconds and forgets nothing, "
+    "unless an option asks for whole training.",
+)
 @click.option(
     "--steps",
     type=click.IntRange(1, 10_000_000),
@@ -72,13 +77,20 @@ def command(
     from flawline.models.card import DataCredit
     from flawline.sim.materials import lumber
     from flawline_tools.datasets import read_dataset, show_datasets
-    from flawline_tools.train.detector.training import train_detector
-    from flawline_tools.train.detector.training_data import TrainingData
+    from flawline_tools.train.detector import quick
 
     if more and not mm_per_px:
         raise click.UsageError("--more needs the scale of DATA too. Give --mm-per-px.")
     datasets = [(read_dataset(path), scale) for path, scale in ((data, mm_per_px), *more)]
     show_datasets([dataset for dataset, _ in datasets], output)
+    asks_for_training = steps or crops or sound or drawn_boards or zoom
+    if start_from and not asks_for_training and quick.suits(start_from, datasets):
+        quick.adapt_detector(start_from, datasets, output, credit, seed)
+        return
+
+    from flawline_tools.train.detector.training import train_detector
+    from flawline_tools.train.detector.training_data import TrainingData
+
     cropped = [s for s in read_dataset(crops).samples if s.image_class and not s.is_clear] if crops else []
     if crops and not cropped:
         raise InputError(f"{crops}: no crops were found. Give a folder that holds one folder for each class.")

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from flawline.imaging.masks import paint_mask
 from flawline.imaging.zoom import zoomed
+from flawline.methods.detector.tracing import trace_outline
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Box, Image, Mask
 from flawline_tools.datasets import Label, Sample
-from flawline_tools.train.detector.tracing import trace_outline
 
 Boxes = NDArray[np.float32]
 """N x 5: left, top, right, bottom and the class's number."""

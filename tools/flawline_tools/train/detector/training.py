@@ -23,6 +23,7 @@ from flawline_tools.train.detector.loss import detection_loss
 from flawline_tools.train.detector.network import DetectorNetwork, export_detector
 from flawline_tools.train.detector.patches import Patches, Sources
 from flawline_tools.train.detector.recipe import Recipe
+from flawline_tools.train.detector.remembering import adaptable_payloads
 from flawline_tools.train.detector.scenes import Classes
 from flawline_tools.train.detector.training_data import TrainingData
 from flawline_tools.train.detector.weights import WEIGHTS_NAME, SavedDetector, pack_weights
@@ -64,6 +65,7 @@ def train_detector(data: TrainingData, recipe: Recipe, output: Path, start_from:
         _finish(network, sources, classes, recipe)
     payloads = {NETWORK_NAME: export_detector(network), WEIGHTS_NAME: pack_weights(network)}
     card.scores.update(_check_export(network, unsaved_model(card, payloads), held_out))
+    payloads |= adaptable_payloads(payloads[NETWORK_NAME], Patches(sources, classes, recipe), recipe.steps)
     dataset, scale = data.datasets[0]
     return save_trained(output, card, payloads, dataset.samples, scale)
 

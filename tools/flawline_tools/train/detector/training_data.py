@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flawline.errors import InputError
+from flawline.methods.detector.areas import runs_long
 from flawline.models.card import DataCredit
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Scale
@@ -26,7 +27,6 @@ from flawline_tools.train.detector.scenes import (
 from flawline_tools.train.detector.synthetic import PAINTERS
 
 _LARGEST_USUAL_DEFECT_PX, _EASIEST_DEFECT_PX = 128, 64
-_SLENDER, _LONG_PX = 3.0, 128  # a class that is usually either is found as areas
 _OUTLINED_SHARE = 0.1  # of a class's boxes
 _SOUND_ZOOM = 0.6, 0.6
 
@@ -67,7 +67,7 @@ class TrainingData:
         )
         if len(names) > MOST_CLASSES:
             raise InputError(f"{len(names)} classes are over the limit of {MOST_CLASSES} for a detector. Merge some.")
-        areas = {*painted, *known_areas, *(name for name in sizes if _runs_long(np.array(sizes[name])))}
+        areas = {*painted, *known_areas, *(name for name in sizes if runs_long(np.array(sizes[name])))}
         return Classes(tuple(names), frozenset(areas & set(names) if recipe.areas else ()))
 
     def outlined(self, classes: Classes, recipe: Recipe) -> list[str]:
@@ -101,8 +101,3 @@ class TrainingData:
             for label in (label for sample in dataset.samples for label in sample.labels):
                 left, top, right, bottom = label.box_px
                 yield label.name, ((right - left) * across, (bottom - top) * along)
-
-
-def _runs_long(sizes_px: np.ndarray) -> bool:
-    """Takes N x 2 widths and lengths."""
-    return bool(np.median(sizes_px[:, 1] / sizes_px[:, 0]) >= _SLENDER or np.percentile(sizes_px[:, 1], 75) >= _LONG_PX)

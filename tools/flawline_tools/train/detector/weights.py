@@ -55,7 +55,7 @@ class SavedDetector:
             old, new = state[name], network.state_dict()[name].clone()
             new[: CLASSES.start] = old[: CLASSES.start]
             for number, label in enumerate(classes):
-                if label in self.card.classes:
+                if label in self.card.classes[: len(old) - CLASSES.start]:  # adapting adds classes beyond these
                     new[CLASSES.start + number] = old[CLASSES.start + self.card.classes.index(label)]
             state[name] = new
         network.load_state_dict(state)

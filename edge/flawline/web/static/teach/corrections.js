@@ -8,7 +8,7 @@ import { counted } from "../words.js";
 
 const MARKS = { false_alarm: "false alarm", miss: "missed defect", renamed: "renamed defect", confirmed: "confirmed defect" };
 
-export function correctionsCard(signal) {
+export function correctionsCard(adapting, signal) {
   const [tiles, counts] = [h("div.tiles.queue"), h("div.stack")];
   let queue = [];
   const tile = (id, index) =>
@@ -26,7 +26,7 @@ export function correctionsCard(signal) {
   return card("Learn from corrections",
     h("div.row.apart", h("p", "The model is least sure of these pieces. Any other can be opened in ", h("a", { href: "#history" }, "History"), "."),
       button("Review them", () => queue.length && openPiece(queue[0], queue))),
-    tiles, counts);
+    tiles, counts, adapting);
 }
 
 function drawCounts({ reviewed, begun, marks }) {

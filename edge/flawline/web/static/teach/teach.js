@@ -1,7 +1,7 @@
 // Teach: correct the model, learn a surface from good pieces, and try a change on stored pieces before making it.
 
 import { get, post, repeat } from "../api.js";
-import { busy, button, card, fill, h, redraw, toast } from "../dom.js";
+import { busy, button, card, faint, fill, h, redraw, table, toast } from "../dom.js";
 import { order } from "../job.js";
 import { status, watch } from "../status.js";
 import { number } from "../words.js";
@@ -11,14 +11,16 @@ import { drawModels } from "./models.js";
 import { drawReplay } from "./replay.js";
 
 export function teach(signal) {
-  const [taught, models, replay] = [h("div.stack"), h("div.stack"), h("section.card.replay", { hidden: true })];
+  const [adapted, taught, models, replay] = [h("div.stack"), h("div.stack"), h("div.stack"), h("section.card.replay", { hidden: true })];
   let isWorking = false;
 
   async function update() {
     const now = await get("teach");
     const { model, rules } = status().product;
     isWorking = now.training?.is_running || now.replay?.is_running;
-    redraw(taught, [now.training, model, now.models], () => drawTraining(now.training, now.models, actions));
+    const [adapting, teaching] = now.training?.is_adapting ? [now.training, null] : [null, now.training];
+    redraw(adapted, [adapting, model, now.models], () => [!adapting?.is_running && drawAdapting(now.can_adapt, actions), drawTraining(adapting, now.models, actions)]);
+    redraw(taught, [teaching, model, now.models], () => drawTraining(teaching, now.models, actions));
     redraw(models, [now.models, now.can_roll_back, model, rules], () => drawModels(now, actions));
     replay.hidden = !now.replay;
     redraw(replay, now.replay, () => now.replay && drawReplay(now.replay, actions.use));
@@ -42,10 +44,17 @@ export function teach(signal) {
 
   repeat(update, () => (isWorking ? 400 : 1000), signal);
   return h("div.stack",
-    correctionsCard(signal),
+    correctionsCard(adapted, signal),
     goodPiecesCard(taught, actions, signal),
     h("div.columns", sensitivityCard(actions, signal), card("Model", models)),
     replay);
+}
+
+function drawAdapting(canAdapt, actions) {
+  const { model } = status().product;
+  return canAdapt
+    ? h("div.row", button("Adapt the model", () => actions.send("adapt"), ".primary"), h("span.faint", `Makes a new model from ${model} and the reviewed pieces. Nothing changes until you use it.`))
+    : faint(`${model} cannot be adapted here; lumber and the detectors that you train can. Reviews still count in comparisons and data sets.`);
 }
 
 function drawTraining(training, models, actions) {
@@ -57,7 +66,8 @@ function drawTraining(training, models, actions) {
   const change = { model: training.model };
   const isInUse = training.model === status().product.model;
   return models.includes(training.model) && [
-    h("p.note.pass", h("b", `Model ${training.model} is ${isInUse ? "in use" : "ready"}.\n`), training.summary),
+    h(`p.note.${{ worse: "reject", unclear: "uninspected" }[training.outcome] ?? "pass"}`, h("b", `Model ${training.model} is ${isInUse ? "in use" : "ready"}.\n`), training.summary),
+    training.comparison?.length > 0 && table(["", "Before", "After"], training.comparison.map(([name, ...counts]) => [name, ...counts.map((count) => h("b", count))])),
     !isInUse && h("div.row", button("Use it now", () => actions.use(change), ".primary"), button("Compare it first", () => actions.try(change))),
   ];
 }

@@ -1,0 +1,1 @@
+"""Teaches a trained detector from a few dozen pictures, with numpy alone."""

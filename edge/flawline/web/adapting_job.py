@@ -1,0 +1,57 @@
+"""The background job that adapts a detector to the reviewed pieces."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from flawline.inspection.piece import Section
+from flawline.inspection.sections import assemble
+from flawline.methods.detector.adaptation.adapting import MOST_PICTURES, adapt
+from flawline.methods.detector.adaptation.views import Example
+from flawline.models.card import DataCredit
+from flawline.models.folder import find_model, read_model_files
+from flawline.store.corrected import labelled_spans
+from flawline.store.store import Store
+from flawline.types import Image, Scale
+from flawline.web.background_job import serve
+from flawline.web.training_job import TrainingJob, shelve, taught_pieces
+
+
+class AdaptingJob(TrainingJob):
+    """Of `piece_ids`, as many of the first as fit are learnt from."""
+
+    start_from: str
+
+
+def run_adapting(job: AdaptingJob) -> Iterator[dict[str, Any]]:
+    yield {"doing": "Learning from the reviewed pieces"}
+    known = taught_pieces(find_model(job.start_from))
+    examples = list(islice(_examples(Store(job.state), job.piece_ids, known), MOST_PICTURES))
+    pieces = {example.piece for example in examples}
+    source = DataCredit(source=f"{len(pieces)} pieces reviewed on the station")
+    adapted = adapt(*read_model_files(job.start_from), examples, source)
+    shelve(job.model_copy(update={"piece_ids": sorted(known | pieces)}), adapted.card, adapted.payloads)
+    yield {
+        "model": job.folder.name,
+        "summary": "\n".join([f"It has learnt from {len(pieces)} reviewed pieces.", *adapted.sentences()]),
+        "comparison": adapted.comparison.rows(),
+        "outcome": adapted.comparison.outcome,
+    }
+
+
+def _examples(store: Store, piece_ids: list[str], known: set[str]) -> Iterator[Example]:
+    for stored in filter(None, map(store.piece, piece_ids)):
+        piece = stored.piece
+        for span, boxes in labelled_spans(stored):
+            read = partial(_pixels, piece.sections, span.start_mm, span.start_mm + len(span.pixels) * span.mm_per_px)
+            yield Example(piece.id, read, boxes, Scale.of(span.mm_per_px), is_known=piece.id in known)
+
+
+def _pixels(sections: tuple[Section, ...], start_mm: float, end_mm: float) -> Image:
+    """Decoded anew each time, since the pictures would not fit a small board's memory."""
+    return assemble(sections, start_mm, end_mm)[0]
+
+
+if __name__ == "__main__":
+    serve(AdaptingJob, run_adapting)
