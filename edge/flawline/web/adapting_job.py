@@ -5,15 +5,15 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from flawline.inspection.piece import Section
-from flawline.inspection.sections import assemble
+from flawline.files.images import decode_image
+from flawline.inspection.sections import encode_section
 from flawline.methods.detector.adaptation.adapting import MOST_PICTURES, adapt
 from flawline.methods.detector.adaptation.views import Example
 from flawline.models.card import DataCredit
 from flawline.models.folder import find_model, read_model_files
 from flawline.store.corrected import labelled_spans
 from flawline.store.store import Store
-from flawline.types import Image, Scale
+from flawline.types import Scale
 from flawline.web.background_job import serve
 from flawline.web.training_job import TrainingJob, shelve, taught_pieces
 
@@ -44,13 +44,9 @@ def _examples(store: Store, piece_ids: list[str], known: set[str]) -> Iterator[E
     for stored in filter(None, map(store.piece, piece_ids)):
         piece = stored.piece
         for span, boxes in labelled_spans(stored):
-            read = partial(_pixels, piece.sections, span.start_mm, span.start_mm + len(span.pixels) * span.mm_per_px)
+            # Held as JPEG, since the pictures would not fit a small board's memory.
+            read = partial(decode_image, encode_section(span.pixels), "a stored picture")
             yield Example(piece.id, read, boxes, Scale.of(span.mm_per_px), is_known=piece.id in known)
-
-
-def _pixels(sections: tuple[Section, ...], start_mm: float, end_mm: float) -> Image:
-    """Decoded anew each time, since the pictures would not fit a small board's memory."""
-    return assemble(sections, start_mm, end_mm)[0]
 
 
 if __name__ == "__main__":

@@ -141,7 +141,7 @@ def _lesson(
         parts.append(teacher.lesson(each, features, cells, start(cells, features)))
     lesson = Lesson.joined(parts)
     kept = lesson[random.permutation(len(lesson.weights))[: int(share * _MOST_LESSON_CELLS)]]
-    return replace(kept, weights=kept.weights * len(lesson.weights) / max(len(kept.weights), 1))
+    return replace(kept, weights=kept.weights * np.float32(len(lesson.weights) / max(len(kept.weights), 1)))
 
 
 def _folds(examples: Sequence[Example], seed: int) -> list[list[int]]:

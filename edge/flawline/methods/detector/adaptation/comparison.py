@@ -85,7 +85,7 @@ class Comparison:
         elif self.outcome == "worse":
             yield "It is worse. Look for defects that were left unmarked, and for classes that are named unevenly."
         elif (defects := before["found"] + before["missed"]) < _FEWEST_DEFECTS:
-            yield f"It is better, but {defects} defects are too few to tell how many it will miss."
+            yield f"It is better, but these pieces have too few defects ({defects}) to tell how many it will miss."
         else:
             yield "It is better."
 

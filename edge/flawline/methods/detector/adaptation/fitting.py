@@ -5,7 +5,7 @@ import numpy as np
 from flawline.methods.detector.adaptation.lessons import Lesson, answers
 from flawline.methods.detector.adapter import Adapter
 from flawline.methods.detector.cells import CLASSES, OUTLINE, PRESENCE, SIDES
-from flawline.types import Floats
+from flawline.types import Floats, Image
 
 _HIDDEN_UNITS = 64
 _STEPS, _BATCH_CELLS, _LEARNING_RATE = 1500, 256, 0.006
@@ -17,7 +17,7 @@ _SIDE_WEIGHT, _OUTLINE_WEIGHT = 0.1, 0.1
 _NEW_CLASS_LOGIT = -4.0
 
 
-def started(earlier: Adapter | None, remembered: Floats, channels: tuple[int, int], seed: int) -> Adapter:
+def started(earlier: Adapter | None, remembered: Image, channels: tuple[int, int], seed: int) -> Adapter:
     """An adapter that changes nothing yet. `channels` are the network's, and those with the added classes."""
     if earlier is None:
         middle, spread = _standards(remembered)
@@ -36,7 +36,7 @@ def fitted(start: Adapter, lesson: Lesson, memory: Lesson, seed: int) -> Adapter
     odds = lesson.weights.astype(float) / lesson.weights.sum(dtype=float)
     new = random.choice(len(odds), (_STEPS, _BATCH_CELLS), p=odds)
     old = random.integers(len(odds), len(both.weights), new.shape)
-    weights = np.repeat(np.float32([1, _MEMORY_WEIGHT]), _BATCH_CELLS)[:, None] / _BATCH_CELLS
+    weights = np.repeat([[1], [_MEMORY_WEIGHT]], _BATCH_CELLS, axis=0).astype(np.float32) / np.float32(_BATCH_CELLS)
     noise = _NOISE * random.standard_normal((16 * _BATCH_CELLS, len(middle)), np.float32)
 
     # The steps are taken on standardised features, and the scaling is folded into the weights afterwards.
@@ -76,5 +76,5 @@ def _gradients(values: list[Floats], inputs: Floats, batch: Lesson, weights: Flo
     return [inputs.T @ back, back.sum(axis=0), hidden.T @ errors, errors.sum(axis=0)]
 
 
-def _standards(features: np.ndarray) -> tuple[Floats, Floats]:
+def _standards(features: Image) -> tuple[Floats, Floats]:
     return features.mean(axis=0, dtype=np.float32), np.maximum(features.std(axis=0, dtype=np.float32), _LEAST_SPREAD)

@@ -104,7 +104,7 @@ class Teacher:
         wanted[present, PRESENCE] = np.maximum(wanted[present, PRESENCE], _SURE)
         wanted[present, CLASSES] = np.arange(len(self._classes)) == self._classes.index(name)
         weights[weights == 0] = _BESIDE_WEIGHT
-        weights[present] = _DEFECT_WEIGHT * max(np.count_nonzero(present), 1) ** _SIZE_POWER
+        weights[present] = _DEFECT_WEIGHT * max(int(present.sum()), 1) ** _SIZE_POWER
 
 
 def _spans(outlined: Mask, inside: Mask) -> bool:
