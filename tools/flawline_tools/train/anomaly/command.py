@@ -32,6 +32,7 @@ _SHRINKS = ("1", "2", "4", "8", "16")
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder with a few pictures of flawed pieces. They set the threshold, and show the catch rate.",
 )
+@click.option("--no-layout", is_flag=True, help="Judge only the surface, even if all pieces are laid out alike.")
 def command(
     data: Path,
     output: Path,
@@ -41,6 +42,7 @@ def command(
     false_rejects: float,
     shrink: str | None,
     flawed: Path | None,
+    no_layout: bool,
 ) -> None:
     """Learn a surface from DATA: a folder of 10 to 300 pictures of good pieces. It needs no labels and no PyTorch."""
     from flawline.cli.progress import progress_bar
@@ -53,7 +55,7 @@ def command(
     from flawline_tools.datasets import read_dataset
 
     source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
-    aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed)
+    aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed, not no_layout)
     good = _good_samples(data, output)
     samples = [GoodPicture.in_file(each.path, each.piece) for each in good]
     known = read_dataset(flawed, allow_unlabelled=True).samples if flawed else ()

@@ -16,6 +16,7 @@ from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import as_the_model_sees
 from flawline.methods.anomaly.features import log_light
 from flawline.methods.anomaly.inspector import MOST_HALVINGS
+from flawline.methods.anomaly.layout import Layout, upright
 from flawline.types import Image
 
 _SMALLEST_SIDE_PX = 32
@@ -45,9 +46,11 @@ class GoodPictures:
             some = pictures[:: max(len(pictures) // _PICTURES_TO_CHOOSE_BY, 1)]
             halvings = int(np.median([halvings_for(_read(each)) for each in some]))
         self.halvings = halvings
+        self.layout: Layout | None = None  # once it is known, parts are read upright
 
     def read(self, number: int) -> Image:
-        return halved(_read(self._pictures[number]), self.halvings)
+        picture = halved(_read(self._pictures[number]), self.halvings)
+        return upright(picture, self.layout and self.layout.locate(self.layout.thumbnail(picture)))[0]
 
 
 def halvings_for(picture: Image) -> int:

@@ -16,6 +16,8 @@ def summary(taught: Taught) -> Iterator[str]:
         f"Learnt from {scores['pictures']} pictures of {scores['pieces']} pieces, at "
         f"{'full' if shrink == 1 else f'1/{shrink}'} size. It looks for flaws from about {smallest} across."
     )
+    if card.parameters["has_layout"]:
+        yield "The pieces share one layout. They may lie any way, but whatever is missing or moved on one is a flaw."
     yield (
         f"The threshold aims at {100 * scores['false_reject_aim']:g}% false rejects. Held out in turn, "
         f"{scores['rejected_pieces']} of the {scores['pieces']} pieces had a picture rejected."

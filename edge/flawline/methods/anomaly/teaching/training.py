@@ -12,6 +12,7 @@ from flawline.methods.anomaly.features import REACH_PX, cell_features
 from flawline.methods.anomaly.heads import FEATURE_SETS, Head, surface_embeddings
 from flawline.methods.anomaly.inspector import ARRAYS_NAME, USUAL_LOGIT, AnomalyParameters, score_of
 from flawline.methods.anomaly.teaching.fitting import fit_head, joined, pick_prototypes
+from flawline.methods.anomaly.teaching.layouts import learn_layout
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for
 from flawline.methods.anomaly.teaching.pictures import GoodPicture, GoodPictures
 from flawline.methods.anomaly.teaching.training_sets import TrainingSet
@@ -24,6 +25,7 @@ from flawline.types import Floats, Image, Inspection
 FEWEST_PICTURES, FEWEST_PIECES, MOST_PICTURES = 10, 5, 5000
 _PICTURES_FOR_SURFACE = 100
 _FOLDS = 4
+_LAYOUT_SHARE = 0.1  # of the false rejects
 _EMBEDDINGS = 60_000
 _ANOMALY_MARGIN = 1.6
 _LEAST_ANOMALY_LIMIT = 1.4  # good pieces of another lot reach about 1
@@ -38,6 +40,7 @@ class Aims:
     false_reject_rate: float = 0.04
     halvings: int | None = None
     seed: int = 0
+    may_have_layout: bool = True
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,8 @@ def teach(
     random = np.random.default_rng(aims.seed)
     pictures = GoodPictures(samples, aims.halvings)
     folds = balanced_folds([(each.piece, [""]) for each in samples], _FOLDS, aims.seed)
+    if aims.may_have_layout:
+        pictures.layout = learn_layout(pictures, folds, _LAYOUT_SHARE * aims.false_reject_rate)
     heads, faint_levels = _fit_heads(random, pictures, folds, advance)
     examinations = []
     for number, fold in enumerate(folds):
@@ -74,7 +79,7 @@ def teach(
     peaks = np.array([each.peaks for each in examinations])
     zeros, units = _scales(peaks, faint_levels, piece_count, aims.false_reject_rate)
     prototypes, radius = pick_prototypes(np.concatenate([each.embeddings for each in examinations]))
-    arrays = {"prototypes": prototypes}
+    arrays = {"prototypes": prototypes} | (pictures.layout.packed() if pictures.layout else {})
     for name, zero, unit in zip(heads, zeros, units, strict=True):
         arrays |= joined(heads[name], zero, unit).packed(name)
     logit = ((peaks - zeros) / units).max(axis=1)
@@ -83,6 +88,7 @@ def teach(
         halvings=pictures.halvings,
         grey=all(each.grey for each in examinations),
         strangeness_limit=max(_ANOMALY_MARGIN * radius, _LEAST_ANOMALY_LIMIT),
+        has_layout=pictures.layout is not None,
     )
     card = ModelCard(
         method="good-only",
