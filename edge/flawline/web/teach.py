@@ -113,9 +113,14 @@ class Teach:
         piece_ids = list(dict.fromkeys(form.piece_ids))
         if len(piece_ids) < TRAINING_PIECES[0]:
             raise InputError(f"Teaching needs {TRAINING_PIECES[0]} good pieces or more. Run some more.")
-        folder, outline = self._shelf.free_folder(form.name), _outline(self._station.product)
+        product = self._station.product
         training = TrainingJob(
-            state=self._state, folder=folder, piece_ids=piece_ids, flawed_ids=form.flawed_ids, outline=outline
+            state=self._state,
+            folder=self._shelf.free_folder(form.name),
+            piece_ids=piece_ids,
+            flawed_ids=form.flawed_ids,
+            is_web=product.pieces.kind == "continuous",
+            outline=_outline(product),
         )
         self._start("flawline.web.training_job", training)
 

@@ -40,6 +40,7 @@ class TrainingJob(BaseModel):
     folder: Path
     piece_ids: list[str]
     flawed_ids: list[str] = []
+    is_web: bool = False  # which is inspected in tiles that are no pieces, so it can have no layout
     outline: Outline = "any"  # the product's, so that a broken corner is still looked for
 
 
@@ -57,7 +58,8 @@ def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
     yield {"doing": "Learning what good looks like"}
     pictures_a_piece = max(len(pictures) / len(training.piece_ids), 1)
     rate = float(f"{_FALSE_REJECT_RATE / pictures_a_piece:.2g}")
-    taught = teach(pictures, Aims(DataCredit(source="pieces stored on the station"), max(scales), rate))
+    source = DataCredit(source="pieces stored on the station")
+    taught = teach(pictures, Aims(source, max(scales), rate, may_have_layout=not training.is_web))
     flawed = filter(None, map(store.piece, training.flawed_ids))
     if flawed_pictures := [picture for stored in flawed for picture in _pictures_of(store, stored)]:
         taught = with_known_flaws(taught, flawed_pictures)

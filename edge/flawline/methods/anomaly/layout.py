@@ -139,5 +139,5 @@ def _refined(coarser: Pose, layout: Floats, picture: Floats) -> Pose:
     near, same = cv2.warpAffine(picture, matrix, layout.shape[::-1], flags=flags), np.eye(2, 3, dtype=np.float32)
     with suppress(cv2.error):  # it does not converge on another part
         likeness, rest = cv2.findTransformECC(layout, near, same, cv2.MOTION_EUCLIDEAN, _ECC_ENDS)
-        return Pose(matrix @ np.vstack([rest, np.float32([0, 0, 1])]), likeness)
+        return Pose(matrix @ np.vstack([rest, np.array([0, 0, 1], np.float32)]), likeness)
     return Pose(matrix, 0.0)

@@ -50,7 +50,7 @@ class GoodPictures:
 
     def read(self, number: int) -> Image:
         picture = halved(_read(self._pictures[number]), self.halvings)
-        return upright(picture, self.layout and self.layout.locate(self.layout.thumbnail(picture)))[0]
+        return upright(picture, self.layout.locate(self.layout.thumbnail(picture)) if self.layout else None)[0]
 
 
 def halvings_for(picture: Image) -> int:
