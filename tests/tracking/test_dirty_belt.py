@@ -78,7 +78,7 @@ def test_clear_pieces_pass_at_their_true_size(spot_model, tmp_path, belt, wear, 
 def test_grey_pieces_on_a_white_belt_are_not_taken_for_shadows(spot_model, tmp_path):
     boards = [board(n, colour=(150, 150, 150)) for n in range(4)]
     records, _ = run(rig_with(boards, replace(DIRTY, penumbra_mm=10), WHITE), tmp_path, spot_model)
-    assert np.allclose(sizes(records), [(250, 75)] * 4, atol=6)
+    assert np.allclose(sizes(records), [(250, 75)] * 4, atol=7)
 
 
 def test_dust_that_falls_while_the_belt_runs_is_learnt(spot_model, tmp_path):

@@ -8,6 +8,7 @@ import numpy as np
 
 from flawline.imaging.compiled import kernel
 from flawline.tracking.background import BELT, SHADE, STRONG, WEAK, Labels, is_sharp, step_at
+from flawline.tracking.bare_belt import CLEAR_STEP
 from flawline.types import Image
 
 FAINT = WEAK
@@ -24,8 +25,8 @@ def settle(cells: Image, classes: Labels, least_edge: float, body_cells: int) ->
     settled = classes.copy()
     for y in range(len(cells)):
         row, labels = cells[y], settled[y]
-        strong = _mark_edges(row, classes[y], labels, least_edge)
-        _join_soft_runs(row, labels, strong >= body_cells, least_edge, body_cells)
+        strong = _mark_edges(cells, y, classes[y], labels, least_edge)
+        _join_soft_runs(row, labels, settled[max(y - 1, 0)], strong >= body_cells, least_edge, body_cells)
         _share_out_edges(row, labels, classes[y])
         _unify_runs(labels, body_cells)
     return settled
@@ -88,20 +89,31 @@ def _fill(labels: Labels, start: int, end: int, label: int) -> None:
 
 
 @kernel
-def _mark_edges(row: Image, classes: Labels, labels: Labels, least_edge: float) -> int:
+def _mark_edges(cells: Image, y: int, classes: Labels, labels: Labels, least_edge: float) -> int:
     """Gives the number of strong cells. Within plain belt or a piece, an edge would change nothing."""
-    strong, last = 0, len(row) - 1
+    row, strong, last = cells[y], 0, cells.shape[1] - 1
     for x in range(len(row)):
         own = classes[x]
         strong += own == STRONG
         is_inside = not SHADE <= own <= WEAK and classes[max(x - 1, 0)] == own == classes[min(x + 1, last)]
-        if not is_inside and is_sharp(row, x, least_edge):
+        # An end that lies askew is soft along a row, and sharp only from row to row.
+        if not is_inside and (is_sharp(row, x, least_edge) or _is_on_an_end(cells, y, x, own)):
             labels[x] = _EDGE
     return strong
 
 
 @kernel
-def _join_soft_runs(row: Image, labels: Labels, crosses_piece: bool, least_edge: float, body_cells: int) -> None:
+def _is_on_an_end(cells: Image, y: int, x: int, own: int) -> bool:
+    above, below, step = max(y - 1, 0), min(y + 1, len(cells) - 1), 0
+    for band in range(3):
+        step = max(step, int(abs(np.int32(cells[above, x, band]) - np.int32(cells[below, x, band]))))
+    return own >= WEAK and step >= CLEAR_STEP
+
+
+@kernel
+def _join_soft_runs(
+    row: Image, labels: Labels, above: Labels, crosses_piece: bool, least_edge: float, body_cells: int
+) -> None:
     start = 0
     while start < len(labels):
         if not SHADE <= labels[start] <= WEAK:
@@ -117,6 +129,12 @@ def _join_soft_runs(row: Image, labels: Labels, crosses_piece: bool, least_edge:
             is_outlined = (start > 0 and left == _EDGE) or (end < len(labels) and right == _EDGE)
         if end - start >= 2 * body_cells and is_outlined and not crosses_piece:
             _fill(labels, start, end, FAINT)
+        elif (
+            crosses_piece
+            and not is_shadow
+            and _count(above, start, end, STRONG) >= max(0.9 * (end - start), body_cells)
+        ):
+            _fill(labels, start, end, STRONG)  # a dim piece beside a knot of the belt's colour
         elif left == BELT or right == BELT:
             on_piece = left == STRONG or right == STRONG
             for x in range(start, end):
