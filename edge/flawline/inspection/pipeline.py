@@ -5,7 +5,7 @@ from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 
-from flawline.inspection.measuring import measure
+from flawline.inspection.measuring import measure_all
 from flawline.inspection.missing_material import with_missing_material
 from flawline.inspection.piece import Defect, Piece, Section
 from flawline.inspection.piece_frame import PieceFrame
@@ -17,7 +17,7 @@ from flawline.models.mirroring import outline_of, without_background
 from flawline.models.model import Model
 from flawline.models.tile_merge import Tile
 from flawline.models.tiling import Rows
-from flawline.types import Face, Finding, Image, Inspection, Scale
+from flawline.types import Face, Image, Inspection, Scale
 
 
 @dataclass(frozen=True)
@@ -146,22 +146,17 @@ class PieceInspection:
         return PieceFrame.of_rows(scale, top_px, bottom_px, self._width_px)
 
     def _measured(self, seen: Inspection, top_px: int, bottom_px: int, frame: PieceFrame) -> InspectedFace:
-        scale = frame.axes.scale
         tiles = [kept for kept in self._tiles if kept.tile.core[1] < bottom_px]
         bands = {kept.tile.core[1::2] for kept in tiles}
         inspected_rows = sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
-
-        def measured(finding: Finding) -> Defect:
-            return measure(finding, scale, frame, self._face)
-
         return InspectedFace(
             **vars(seen),
             length_mm=frame.length_mm,
             width_mm=frame.width_mm,
             bow_mm=frame.bow_mm,
             inspected_m2=inspected_rows / (bottom_px - top_px) * frame.length_mm * frame.width_mm / 1e6,
-            defects=tuple(measured(finding) for finding in seen.findings if finding.box_px[1] >= top_px),
-            carried_defects=tuple(measured(finding) for finding in seen.findings if finding.box_px[1] < top_px),
+            defects=measure_all([each for each in seen.findings if each.box_px[1] >= top_px], frame, self._face),
+            carried_defects=measure_all([each for each in seen.findings if each.box_px[1] < top_px], frame, self._face),
             sections=tuple(kept.section(frame) for kept in tiles if kept.picture),
         )
 
