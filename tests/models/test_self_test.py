@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from flawline.errors import InputError
-from flawline.methods.detector import box_votes, cells
+from flawline.methods.detector import cells
 from flawline.models.folder import bundled_models, find_model, load_model, read_model_files, save_model
 from flawline.models.payloads import pack_arrays, unpack_arrays
 
@@ -53,8 +53,8 @@ def without_odds(arrays):
 
 
 ERASE = {
-    "detector": with_last_step("Min", cells.HEAT, -3.6, np.inf),
-    "strip": with_last_step("Min", box_votes.FIT, -2.8, np.inf),
+    "detector": with_last_step("Min", cells.FIT, -3.6, np.inf),  # format 1 has its heat in that channel
+    "strip": with_last_step("Min", cells.FIT, -2.8, np.inf),
     "percentile": with_arrays("tables.npz", without_odds),
     "wavelet": with_arrays(
         "tables.npz", lambda arrays: {"needed": np.full_like(arrays["needed"], np.iinfo(arrays["needed"].dtype).max)}
