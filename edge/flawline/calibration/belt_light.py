@@ -79,7 +79,7 @@ class BeltLight:
 
 
 def _coarse(overview: np.ndarray) -> np.ndarray:
-    return cv2.resize(overview, (_COLUMNS, len(overview)), interpolation=cv2.INTER_AREA)
+    return cv2.resize(overview, (_COLUMNS, len(overview)), interpolation=cv2.INTER_LINEAR)
 
 
 def _have_one_hue(colour: np.ndarray, other: np.ndarray) -> bool:

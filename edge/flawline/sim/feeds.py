@@ -11,9 +11,11 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.images import image_size, list_images, read_image
+from flawline.imaging.presence import NARROWEST_PX, piece_edges
 from flawline.sim.belt import DARK_BELT
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.wear import Wear
+from flawline.types import Image
 
 _BLUE_BELT = (200, 90, 20)
 _DARK_PICTURE = 70
@@ -67,5 +69,18 @@ def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:
     sampled = paths[:: max(len(paths) // _PICTURES_SAMPLED, 1)]
     # Black around a board is the belt that it was photographed on; a dark material needs a belt that it shows on.
     dark = min(np.median(read_image(path)[::16, ::16].max(axis=2)) for path in sampled) < _DARK_PICTURE
-    drawings = (Drawing(read_image(path), mm_per_px) for path in (itertools.cycle(paths) if repeat else paths))
+    drawings = (_laid_down(read_image(path), mm_per_px, dark) for path in (itertools.cycle(paths) if repeat else paths))
     return Feed(drawings, mm_per_px, width_px, belt_colour=_BLUE_BELT if dark else DARK_BELT)
+
+
+def _laid_down(pixels: Image, mm_per_px: float, is_dark: bool) -> Drawing:
+    """Without the black around a board, which would lie on the simulated belt like a mat."""
+    edges = piece_edges(np.ascontiguousarray(pixels), np.full((pixels.shape[1], 3), DARK_BELT, np.uint8), NARROWEST_PX)
+    rows = np.flatnonzero(edges[:, 1])
+    if is_dark or not rows.size:
+        return Drawing(pixels, mm_per_px)
+    span, columns = np.arange(rows[0], rows[-1] + 1), np.arange(pixels.shape[1])
+    edges = edges[rows[np.searchsorted(rows, span)]]  # a black band is as wide as what follows it
+    mask = np.zeros(pixels.shape[:2], bool)
+    mask[span] = (columns >= edges[:, :1]) & (columns < edges[:, 1:])
+    return Drawing(pixels, mm_per_px, mask=None if mask.all() else mask)

@@ -101,10 +101,10 @@ class Look:
     def _changes(self, tracks: _Tracks) -> Floats:
         columns = np.array(tracks.columns)
         changes = row_changes(self.view.tracks.sample(self.frame.pixels, columns), tracks.limit)
-        if tracks.on_face:
+        if tracks.on_face and not self._face[:, columns].all():
             with_ends = cv2.dilate(self._face[:, columns], np.ones((3, 1), np.uint8))
             changes *= cv2.resize(cv2.transpose(with_ends), changes.shape[::-1], interpolation=cv2.INTER_NEAREST)
-        elif self.view.has_rollers:  # their rims stand still
+        elif self.view.has_rollers and not tracks.on_face:  # their rims stand still
             changes -= changes.mean(axis=0)
         return changes
 

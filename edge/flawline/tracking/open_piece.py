@@ -19,7 +19,7 @@ from flawline.types import Mask
 _OWN_ROWS = slice(MARGIN_CELLS, -MARGIN_CELLS)
 _SAMPLES = np.s_[::2, ::4]
 _HELD_LENGTHS = 4  # of the largest chip
-_MOST_OVERHANG_MM = 10.0
+_MOST_OVERHANG_MM, _LONGEST_SHADOW_MM = 10.0, 20.0
 _BEYOND_THE_SIDE = "it reaches beyond the side of the view; guide it, or set the profile's lane"
 _DARK_END = "one end is too like the belt in colour to be judged"
 _BUTTED = "two pieces seem to touch end to end; leave space between them"
@@ -150,7 +150,7 @@ class OpenPiece:
 
     def _check_end(self, faint_px: int) -> None:
         """A short faint span beyond an end is its shadow."""
-        if faint_px >= self._chip_px:
+        if faint_px >= max(self._chip_px, _LONGEST_SHADOW_MM / self._view.mm_per_px):
             self.unseen = self.unseen or _DARK_END
 
     def _check_sides(self, mask: Mask) -> None:

@@ -20,7 +20,7 @@ from flawline.types import Frame, Image, Mask
 MARGIN_CELLS = 2
 LARGEST_CHIP_MM = 60.0
 _THIN, _NEAR = np.ones((5, 1), np.uint8), np.ones((3, 3), np.uint8)
-_LEAST_CONTRAST = 10  # across an outline, for it to be placed to the pixel
+_LEAST_CONTRAST = 10.0  # across an outline, for it to be placed to the pixel
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,9 +148,9 @@ class Segmenter:
 
 def compile_kernels() -> None:
     """Segments a piece beside a fence."""
-    pixels = np.zeros((64, 64, 3), np.uint8)
+    pixels = np.zeros((64, 128, 3), np.uint8)
     pixels[:, :8] = 200
-    view = View(Correction.build((64, 64)), 1.0, pixels[0].copy(), (0, 64), np.ones((64, 1), np.float32))
+    view = View(Correction.build((128, 64)), 1.0, pixels[0].copy(), (0, 128), np.ones((64, 1), np.float32))
     background = Background(view)
     segmenter = Segmenter(background, 15, 10, trim=True)
     segmenter.feed(Strip(0, 0, pixels.copy(), 0.0))
