@@ -5,10 +5,9 @@ import pytest
 from bench.calibration import calibrate
 from flawline.calibration.profile import load_profile
 from flawline.calibration.steps import Plan
-from flawline.sim.belt import Motion
 from flawline.sim.camera import Optics
 from flawline.sim.wear import Wear
-from tests.tracking.test_dirty_belt import DIRTY, board, rig_with, run
+from tests.tracking.test_dirty_belt import board, rig_with, run
 
 
 @pytest.mark.parametrize(
