@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-_PATIENCE_S = 360  # an emulated processor is twenty times slower
+_PATIENCE_S = 900  # an emulated processor is twenty times slower
 _END = "command-ended-with"
 
 

@@ -66,6 +66,16 @@ def records(machine):
     return {int(row["seq"]): row for row in csv.DictReader(exported.splitlines())}
 
 
+def test_a_new_station_tells_its_address_and_code_and_waits_for_its_owner(machine):
+    machine.run(f"{FLAWLINE} service install {FOLDER}/station.yaml --user pi")
+    told = machine.run(f"{FLAWLINE} service address")
+    assert ":8080/" in told and "code" in told
+    assert machine.run("curl -s -o /dev/null -w '%{http_code}' http://127.0.0.1:8080/api/status") == "401"
+    machine.run("sleep 25")  # longer than the watchdog waits
+    assert (unit(machine, "SubState"), unit(machine, "NRestarts")) == ("running", "0")
+    machine.run("systemctl stop flawline")
+
+
 def test_the_camera_is_listed_and_checked(machine):
     machine.run(
         f"mkdir -p {FOLDER}/profile && printf %s '{STATION}' > {FOLDER}/station.yaml"

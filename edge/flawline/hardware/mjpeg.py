@@ -15,7 +15,7 @@ from flawline.types import Image
 
 MAX_FRAME_BYTES = 32_000_000
 _TIMEOUT_S = 3.0
-_LONGEST_LINE = 65_536
+_LONGEST_LINE, _MOST_HEADER_LINES = 65_536, 2000  # enough to pass over a torn frame
 
 
 class MjpegCapture:
@@ -52,10 +52,15 @@ class MjpegCapture:
 
     def _next_part(self) -> bytes:
         headers: dict[bytes, bytes] = {}
-        while (line := self._stream.readline(_LONGEST_LINE)) and (line.strip() or not headers):
+        for _ in range(_MOST_HEADER_LINES):
+            line = self._stream.readline(_LONGEST_LINE)
+            if headers and not line.strip():
+                break
             name, _, value = line.lower().partition(b":")
             if name in (b"content-type", b"content-length"):
                 headers[name] = value
+        else:
+            return b""
         if 0 < (length := int(headers.get(b"content-length", 0))) <= MAX_FRAME_BYTES:
             return self._stream.read(length)
         content = bytearray()

@@ -15,6 +15,7 @@ from flawline.trouble import Alarms, Trouble
 from flawline.types import Frame
 
 _STALL_S = 3.0
+_SETTING_UP_S = 7.0  # more, for a camera that starts anew and waits thirty slow frames for its controls
 _RETRY_S = 1.0
 _QUEUED_FRAMES = 8
 
@@ -110,8 +111,9 @@ class Capturing:
 
     def _read(self, wait_s: float) -> None:
         profile, camera, self._file = self.profile, self._devices.camera, None
-        self._open()
-        if self._driven is not profile:
+        if not self._is_open or self._driven is not profile:
+            self._last_sign_s = self._clock.now_s() + _SETTING_UP_S
+            self._open()
             drive(profile, self._devices)
             self._driven, self._last_sign_s = profile, self._clock.now_s()
         try:
