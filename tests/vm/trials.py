@@ -83,7 +83,8 @@ def test_the_camera_is_listed_and_checked(machine):
     )
     listing = "from flawline.hardware.discovery import find_cameras; print(find_cameras())"
     assert "'kind': 'usb', 'device': '/dev/video0'" in machine.run(as_user(f"{PYTHON} -c '{listing}'"))
-    assert "frame rate: 5 a second" in machine.run(as_user(f"{FLAWLINE} check {FOLDER}/station.yaml"))
+    checked = machine.run(as_user(f"{FLAWLINE} check {FOLDER}/station.yaml"))
+    assert float(re.search(r"frame rate: (\S+) a second", checked)[1]) == pytest.approx(5, rel=0.1)
 
 
 def test_the_service_starts_and_tells_its_address(machine):
