@@ -27,15 +27,11 @@ unpack() {
 unpack trixie "$(dpkg --print-architecture)" qemu-user  # Bookworm's own qemu crashes on ONNX Runtime
 unpack bookworm arm64 python3.11 libstdc++6
 
-"$python" -c "
-import importlib.metadata
-print(*(line for line in importlib.metadata.requires('flawline') if 'extra ==' not in line), sep='\n')
-" > "$folder/requirements.txt"
 platforms=(--platform manylinux2014_aarch64)
 for glibc in $(seq 17 36); do platforms+=(--platform "manylinux_2_${glibc}_aarch64"); done
 rm -rf "$folder/wheels"
 "$python" -m pip install --quiet --disable-pip-version-check --no-compile --no-warn-conflicts --target "$folder/wheels" \
-    --python-version 3.11 --only-binary :all: "${platforms[@]}" -r "$folder/requirements.txt" 'numpy==1.24.2'
+    --python-version 3.11 --only-binary :all: "${platforms[@]}" . 'numpy==1.24.2'
 
 cat > "$folder/python" <<END
 #!/bin/sh

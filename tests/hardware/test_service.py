@@ -90,3 +90,11 @@ def test_systemd_hears_from_the_station(tmp_path_factory, monkeypatch, abstract)
         watchdog.notify_alive()
         watchdog.notify_stopping()
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"STOPPING=1"]
+
+
+def test_compiling_ahead_reaches_the_loops_that_every_frame_needs():
+    from flawline.imaging.correction import _level
+
+    result = CliRunner().invoke(main, ["service", "compile"])
+    assert (result.exit_code, result.output.count("Compiling")) == (0, 6), result.output
+    assert _level.signatures

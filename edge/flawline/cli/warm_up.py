@@ -6,15 +6,19 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from flawline.calibration.focus import FocusWatch
 from flawline.calibration.session import Calibration
 from flawline.calibration.steps import Plan
 from flawline.cli.capacity import LoadTest, load_test_feed, load_test_products
 from flawline.cli.simulated import MATERIALS, simulated_station
 from flawline.clock import ManualClock
 from flawline.files.bundled import bundled
+from flawline.inspection import stills
 from flawline.models.card import CARD_NAME
 from flawline.sim.feeds import drawn_mm_per_px
-from flawline.sim.rig import Rig
+from flawline.sim.rig import PROFILE_NAME, Rig
 
 _WIDTH_PX, _ROWS_PER_S = 400, 6000
 
@@ -26,10 +30,13 @@ def warm_up() -> Iterator[str]:
         if (material := model.partition("-")[0]) in MATERIALS:
             yield model
             _inspect(_load_test(material, model))
-    yield "calibration"
-    with Calibration(_rig(_load_test("lumber", "lumber")).devices, Plan()) as calibration:
+    yield "calibration and single pictures"
+    rig = _rig(_load_test("lumber", "lumber"))
+    with Calibration(rig.devices, Plan()) as calibration:
         for _ in calibration.steps:
             calibration.measure()
+    FocusWatch(rig.find_profile(PROFILE_NAME)).sharpness(np.zeros((*rig.optics.size_px[::-1], 3), np.uint8))
+    stills.compile_kernels()
 
 
 def _load_test(material: str, model: str) -> LoadTest:
