@@ -10,8 +10,11 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
+from flawline.calibration import sharpness
 from flawline.cli.main import main
 from flawline.errors import SettingsError
+from flawline.imaging import correction
+from flawline.inspection import stills
 from flawline.station import service, watchdog
 
 STATION = "camera: {kind: usb}\ngate: {pin: 17, distance_mm: 900}\nproducts: {a: {profile: a, model: lumber}}\n"
@@ -92,9 +95,7 @@ def test_systemd_hears_from_the_station(tmp_path_factory, monkeypatch, abstract)
         assert [systemd.recv(99) for _ in range(3)] == [b"READY=1", b"WATCHDOG=1", b"STOPPING=1"]
 
 
-def test_compiling_ahead_reaches_the_loops_that_every_frame_needs():
-    from flawline.imaging.correction import _level
-
+def test_compiling_ahead_reaches_the_loops_of_the_belt_and_of_single_pictures():
     result = CliRunner().invoke(main, ["service", "compile"])
-    assert (result.exit_code, result.output.count("Compiling")) == (0, 6), result.output
-    assert _level.signatures
+    assert result.exit_code == 0, result.output
+    assert all(loop.signatures for loop in (correction._level, stills._side_colours, sharpness.edge_sharpness))

@@ -76,11 +76,15 @@ def test_a_new_station_tells_its_address_and_code_and_waits_for_its_owner(machin
     machine.run("systemctl stop flawline")
 
 
-def test_the_camera_is_listed_and_checked(machine):
+def write_station_file(machine):
     machine.run(
         f"mkdir -p {FOLDER}/profile && printf %s '{STATION}' > {FOLDER}/station.yaml"
         f" && printf %s '{PROFILE}' > {FOLDER}/profile/profile.yaml && chown -R pi: {FOLDER}"
     )
+
+
+def test_the_camera_is_listed_and_checked(machine):
+    write_station_file(machine)
     listing = "from flawline.hardware.discovery import find_cameras; print(find_cameras())"
     assert "'kind': 'usb', 'device': '/dev/video0'" in machine.run(as_user(f"{PYTHON} -c '{listing}'"))
     checked = machine.run(as_user(f"{FLAWLINE} check {FOLDER}/station.yaml"))
@@ -88,6 +92,7 @@ def test_the_camera_is_listed_and_checked(machine):
 
 
 def test_the_service_starts_and_tells_its_address(machine):
+    write_station_file(machine)
     machine.run("v4l2-ctl -c gain_automatic=0,gain=200; v4l2-ctl -c gain_automatic=1; touch /run/installed")
     machine.run(f"{FLAWLINE} service install {FOLDER}/station.yaml --user pi")
     assert "http://127.0.0.1:8080/" in machine.run(f"{FLAWLINE} service address")

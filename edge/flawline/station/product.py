@@ -8,6 +8,7 @@ import numpy as np
 
 from flawline.calibration.profile import Profile
 from flawline.grading.judge import Judge
+from flawline.inspection import stills
 from flawline.inspection.piece import Piece
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import Inspecting, inspect_piece
@@ -80,5 +81,7 @@ def _rehearse(product: Product) -> None:
     pixels = np.random.default_rng(0).integers(140, 160, (height, width, 3), np.uint8)
     cv2.circle(pixels, (width // 2, min(height // 4, 100)), 12, (30, 40, 60), -1)
     compile_kernels()
+    if product.pieces.kind == "triggered":  # at the first piece, compiling would starve the watchdog
+        stills.compile_kernels()
     face = inspect_piece(PieceImage(pixels, pixels[..., 0] > 0, view.scale), Inspecting(product.model))
     product.judge.preview(Piece("", 0, 0, 1000, face.width_mm, 0.1, 0, face.defects[:5]))
