@@ -28,6 +28,8 @@ class Scene:
         self.light = lambda: 1.0
         self.plugged = True
         self.drawing = None
+        self.noise = 0.0  # in levels; without it, frames repeat as a frozen camera's do
+        self._random = np.random.default_rng(0)
         self.vignetting = 0.0  # the light lost in the corners
 
     def pixels(self, exposure=1.0, colour_gains=(1, 1, 1), curve=plain_gamma):
@@ -40,7 +42,10 @@ class Scene:
         if self.vignetting:
             y, x = (np.linspace(-1, 1, side, dtype=np.float32) for side in drawing.shape[:2])
             light *= (1 - self.vignetting * (x**2 + y[:, None] ** 2) / 2)[..., None]
-        return np.rint(255 * curve(np.minimum(light, 1))).astype(np.uint8)
+        levels = 255 * curve(np.minimum(light, 1))
+        if self.noise:
+            levels = np.clip(levels + self._random.normal(0, self.noise, levels.shape), 0, 255)
+        return np.rint(levels).astype(np.uint8)
 
 
 class Sensor:

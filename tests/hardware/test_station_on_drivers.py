@@ -30,7 +30,7 @@ def test_it_drives_its_profile_outlives_a_pulled_camera_and_ends_at_rest(board, 
         belt={"travel": "speed", "speed_mm_s": 100},
         products={"a": {"profile": str(tmp_path), "model": str(spot_model)}},
     )
-    board.scene.light = lambda: board.kernel.pwm(2)[0]
+    board.scene.light, board.scene.noise = lambda: board.kernel.pwm(2)[0], 1.5
     monkeypatch.setenv("NOTIFY_SOCKET", f"@{tmp_path.name}-{os.getpid()}")
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{tmp_path.name}-{os.getpid()}")
