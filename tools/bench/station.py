@@ -16,13 +16,14 @@ from bench.timing import Comparison, race
 from bench.yolo import PEER_NAME, yolo_runner
 from flawline.cli.capacity import HEADROOM, LoadTest, load_test_feed, load_test_products, measure_capacity
 from flawline.cli.simulated import simulated_station
-from flawline.clock import Clock
+from flawline.clock import Clock, ManualClock
 from flawline.hardware.settings import GateSettings
 from flawline.models.folder import bundled_models
 from flawline.mqtt.embedded_broker import embedded_broker
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
+from flawline.sim.rig import PROFILE_NAME
 from flawline.station.station import Station
 from flawline.station.web_settings import WebSettings
 from flawline.web.app import serve_page
@@ -43,6 +44,7 @@ def comparisons() -> Iterator[Comparison]:
         yield _fastest_belt(name, threads=1)
     yield _fastest_belt("lumber", threads=None)
     yield _gate_lateness()
+    yield two_cameras()
 
 
 def _second_of_belt(load_test: LoadTest) -> tuple[float, str]:
@@ -68,6 +70,30 @@ def _fastest_belt(model: str, threads: int | None) -> Comparison:
     processor_m_s, camera_m_s = capacity.processor_mm_s / 1000, capacity.camera_mm_s / 1000
     remark = f"{processor_m_s:.1f} m/s at {HEADROOM:.0%} busy; the camera allows {camera_m_s:.1f}"
     return Comparison(job, HEADROOM * 1e6 / capacity.processor_mm_s, remark=remark)
+
+
+def two_cameras(rounds: int = 40) -> Comparison:
+    """Two stations take turns at a second of belt, on one thread. The two faces are alike."""
+    load_test = LoadTest("lumber", "lumber", _SIZE_PX, 0.24, _BOARD_PX)
+    with ExitStack() as stack:
+        stations = []
+        for cameras, back, belt in ((1, None, {}), (2, {"profile": PROFILE_NAME}, {"between_cameras_mm": 0})):
+            rig = ReplayRig(load_test_feed(load_test), 1000, ManualClock(), Optics(_SIZE_PX), cameras)
+            products = {name: product | {"back": back} for name, product in load_test_products(load_test).items()}
+            state = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            stations.append(stack.enter_context(simulated_station(rig, state, products, belt=belt, threads=1)))
+        seconds = [[_busy_s(station, 30) for station in stations] for _ in range(3 + rounds)]
+        one_ms, two_ms = np.mean(seconds[3:], axis=0) * 1000
+        judged = " and ".join(str(each.state().passed + each.state().rejected) for each in stations)
+    remark = f"{two_ms / one_ms:.2f} times the {one_ms:.0f} ms of one; {judged} judged; target 2.1"
+    return Comparison("1 m/s for a second, two cameras", float(two_ms), remark=remark)
+
+
+def _busy_s(station: Station, frame_count: int) -> float:
+    started_s = time.process_time()
+    for _ in range(frame_count):
+        station.step()
+    return time.process_time() - started_s
 
 
 def _gate_lateness() -> Comparison:

@@ -79,7 +79,7 @@ def _frame_time(load_test: LoadTest, step: float, seconds: float) -> tuple[float
         load_test_feed(load_test), speed_mm_s, HurriedClock(), Optics(load_test.size_px, load_test.frames_per_s)
     )
     with tempfile.TemporaryDirectory(prefix="flawline-bench-") as state:
-        settings = {"belt": {"travel": load_test.travel}, "threads": load_test.threads}
+        settings: dict[str, Any] = {"belt": {"travel": load_test.travel}, "threads": load_test.threads}
         with simulated_station(rig, Path(state), load_test_products(load_test), None, **settings) as station:
             frames, started_s = 0, time.perf_counter()
             while (elapsed_s := time.perf_counter() - started_s) < seconds:

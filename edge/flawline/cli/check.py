@@ -54,8 +54,8 @@ class _AtTheTerminal:
         return self._present and click.confirm(f"{request} Done? (No skips it.)")
 
     def sees(self, output: str, active: bool) -> bool:
-        if output == "gate":
-            return click.confirm("Is the gate diverting now?" if active else "Is it back at rest?", default=None)
+        if output.startswith("gate"):
+            return click.confirm(f"Is the {output} diverting now?" if active else "Is it back at rest?", default=None)
         return click.confirm(f"Is the {output} lamp {'lit' if active else 'dark'} now?", default=None)
 
 

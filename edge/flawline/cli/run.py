@@ -52,4 +52,4 @@ def real_station(settings: Any) -> "Station":
     from flawline.station.station import Station
 
     trigger_delay_ms = settings.trigger.delay_ms if settings.trigger else 0
-    return Station(settings, open_devices(settings), Clock(), settings.gate, trigger_delay_ms)
+    return Station(settings, open_devices(settings), Clock(), settings.gate, trigger_delay_ms, gates=settings.gates)

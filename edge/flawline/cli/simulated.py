@@ -8,7 +8,7 @@ from typing import Any
 from flawline.files.bundled import bundled
 from flawline.files.durable import write_durably
 from flawline.files.yaml_text import as_typed, new_text
-from flawline.hardware.settings import GateSettings
+from flawline.hardware.settings import GateSettings, SortingGateSettings
 from flawline.sim.rig import PROFILE_NAME, Rig
 from flawline.station.settings import RunSettings
 from flawline.station.station import Station
@@ -38,12 +38,17 @@ def demo_file(state: Path, station: str, material: str, product: dict[str, Any],
 
 
 def simulated_station(
-    rig: Rig, state: Path, products: dict[str, dict[str, Any]], gate: GateSettings | None = None, **settings: Any
+    rig: Rig,
+    state: Path,
+    products: dict[str, dict[str, Any]],
+    gate: GateSettings | None = None,
+    gates: dict[str, SortingGateSettings] | None = None,
+    **settings: Any,
 ) -> Station:
     """`products` need no profile; `settings` are any others of a station's file. The belt starts when all is ready."""
     with_profiles = {name: {"profile": PROFILE_NAME, **product} for name, product in products.items()}
     defaults = {"station": "demo", "belt": {"travel": "encoder"}}
     checked = RunSettings.model_validate({**defaults, "state": state, "products": with_profiles, **settings})
-    station = Station(checked, rig.devices, rig.clock, gate, find_profile=rig.find_profile)
+    station = Station(checked, rig.devices, rig.clock, gate, find_profile=rig.find_profile, gates=gates)
     rig.start_belt()
     return station

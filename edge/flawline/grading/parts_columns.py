@@ -52,6 +52,11 @@ def read_headings(titles: Sequence[str], defects: Collection[str]) -> tuple[dict
     return columns, problems
 
 
+def with_backs(defects: Collection[str]) -> list[str]:
+    """The keys of all columns that give a tolerance, but for `other`."""
+    return [*defects, *(f"back_{key}" for key in (*defects, "other"))]
+
+
 def units_below(columns: dict[str, Column], cells: Sequence[str]) -> dict[str, Column] | None:
     """The columns with their units, if this row below the headings gives them."""
     units = {index: unit_named(cell.strip("()[] ")) for index, cell in enumerate(cells)}

@@ -11,7 +11,7 @@ from flawline.errors import SettingsError
 from flawline.files.lengths import MissingUnit, UnreadableNumber, format_length, parse_length, parse_number
 from flawline.files.sheets import Sheet, read_sheet
 from flawline.grading.cut_list import Part
-from flawline.grading.parts_columns import Column, is_export, is_length, key_of, read_headings, units_below
+from flawline.grading.parts_columns import Column, is_export, is_length, key_of, read_headings, units_below, with_backs
 
 MAX_PARTS = 200
 LENGTHS_MM = (10, 30_000)
@@ -69,7 +69,7 @@ def read_parts(
     sheet = parts_sheet(path)
     (heading_line, titles), *lines = sheet.rows[sheet.heading :]
     sets = {key_of(name): members for name, members in groups.items()} | {key_of(name): (name,) for name in classes}
-    columns, unknown = read_headings(titles, [*sets, *(f"back_{key}" for key in (*sets, "other"))])
+    columns, unknown = read_headings(titles, with_backs(sets))
     if lines and (with_units := units_below(columns, lines[0][1])):
         columns, lines = with_units, lines[1:]
     problems = dict.fromkeys(f"{heading_line}: {problem}" for problem in unknown)

@@ -71,6 +71,7 @@ def run_contract(devices: Devices, person: Person, clock: Clock) -> Iterator[Res
         yield attempt(f"stack lamp {name}", partial(_try_output, lamp, name, f"Watch the {name} lamp.", person))
     for name, output, warning in (
         ("gate", devices.gate, "Stand clear of the gate: it will move."),
+        *((f"gate {name}", gate, f"Stand clear of gate {name}: it will move.") for name, gate in devices.gates.items()),
         ("line healthy", devices.healthy, "Stand clear of the belt: it may start. Watch the line healthy relay."),
     ):
         if output:

@@ -83,6 +83,7 @@ class Devices:
     gate: Output | None = None  # active diverts
     stack_lamp: Mapping[str, Output] = field(default_factory=dict)  # by colour: green, amber, red
     healthy: Output | None = None  # active lets the belt run
+    gates: Mapping[str, Output] = field(default_factory=dict)  # the sorting gates, by name
     back: "Devices | None" = None  # the second camera, with its own lamps
 
     def by_face(self) -> dict[Face, "Devices"]:
@@ -99,6 +100,7 @@ class Devices:
                 *self.lamps.values(),
                 *self.stack_lamp.values(),
                 self.healthy,
+                *self.gates.values(),
                 self.gate,
             ):
                 if device is not None:

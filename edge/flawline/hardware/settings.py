@@ -1,17 +1,19 @@
 """The devices of a station, as its file names them."""
 
-from collections.abc import Iterator
-from typing import Annotated, Literal
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, SecretStr, field_validator, model_validator
 
 from flawline.files.raw import Bayer
 from flawline.files.settings import RelativePath, Settings
-from flawline.types import Face
+from flawline.types import Face, Verdict
 
 MAX_STROBE_DUTY = 0.1
+MAX_GATES = 16
 _RECORDINGS = ("video", "folder")
 
+Gate = TypeVar("Gate")
 Side = Annotated[int, Field(ge=64, le=16_384)]
 FrameRate = Annotated[float, Field(gt=0, le=1000)]
 Direction = Literal["up", "down", "left", "right"]
@@ -155,6 +157,36 @@ class GateSettings(LineSettings):
     margin_mm: float = Field(10, ge=0)
     longest_on_s: float = Field(30, gt=0, le=3600)
 
+    @property
+    def takes_unseen(self) -> bool:
+        """Then it diverts whatever has no verdict in time; any other gate lets that go by."""
+        return True
+
+
+class SortingGateSettings(GateSettings):
+    grades: tuple[Annotated[str, Field(min_length=1, max_length=80)], ...] = ()
+    verdicts: tuple[Verdict, ...] = ()
+
+    @field_validator("grades", "verdicts", mode="before")
+    @classmethod
+    def _may_be_one(cls, names: Any) -> Any:
+        return [name.strip() for name in names.split(",")] if isinstance(names, str) else names
+
+    @model_validator(mode="after")
+    def _takes_something(self) -> "SortingGateSettings":
+        if not (self.grades or self.verdicts):
+            raise ValueError("say which pieces it takes, with `grades` or `verdicts`")
+        return self
+
+    @property
+    def takes_unseen(self) -> bool:
+        return "uninspected" in self.verdicts
+
+
+def gates_by_name(reject: Gate | None, sorting: Mapping[str, Gate]) -> dict[str, Gate]:
+    """Settings or outputs, by the name of their setting; the reject gate first."""
+    return ({"gate": reject} if reject else {}) | {f"gates.{name}": gate for name, gate in sorting.items()}
+
 
 class HardwareSettings(Settings):
     camera: CameraSettings
@@ -164,6 +196,9 @@ class HardwareSettings(Settings):
     encoder: EncoderSettings | None = None
     trigger: TriggerSettings | None = None
     gate: GateSettings | None = None
+    gates: dict[Annotated[str, Field(min_length=1, max_length=40)], SortingGateSettings] = Field(
+        default_factory=dict, max_length=MAX_GATES
+    )
     healthy: LineSettings | None = None
     stack_lamp: dict[Literal["green", "amber", "red"], LineSettings] = Field(default_factory=dict)
 
@@ -197,6 +232,9 @@ class HardwareSettings(Settings):
         found: dict[Face, tuple[CameraSettings, dict[str, LampSettings]]] = {"front": (self.camera, self.lamps)}
         return found | {"back": (self.back_camera, self.back_lamps)} if self.back_camera else found
 
+    def all_gates(self) -> dict[str, GateSettings]:
+        return gates_by_name(self.gate, self.gates)
+
     def pins(self) -> Iterator[tuple[str, str | None, int | str]]:
         """Each pin in use, as the name of its setting, its chip and its number or name."""
         for name, line in self.outputs().items():
@@ -211,9 +249,9 @@ class HardwareSettings(Settings):
                 yield "encoder.pin_b", self.encoder.chip, self.encoder.pin_b
 
     def outputs(self) -> dict[str, LineSettings]:
-        """The on/off outputs, the gate first."""
+        """The on/off outputs, the gates first."""
         return {
-            **({"gate": self.gate} if self.gate else {}),
+            **self.all_gates(),
             **({"healthy": self.healthy} if self.healthy else {}),
             **{name: lamp for name, lamp in self._all_lamps().items() if isinstance(lamp, LineSettings)},
             **{f"stack_lamp.{colour}": line for colour, line in self.stack_lamp.items()},

@@ -47,6 +47,7 @@ def open_devices(settings: HardwareSettings) -> Devices:
         devices = Devices(
             gate=kept(_output(settings.gate)) if settings.gate else None,
             healthy=kept(_output(settings.healthy)) if settings.healthy else None,
+            gates={name: kept(_output(gate)) for name, gate in settings.gates.items()},
             stack_lamp={colour: kept(_output(line)) for colour, line in settings.stack_lamp.items()},
             lamps={name: kept(_lamp(lamp)) for name, lamp in settings.lamps.items()},
             encoder=kept(_encoder(settings.encoder)) if settings.encoder else None,

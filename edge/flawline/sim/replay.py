@@ -4,10 +4,11 @@ import itertools
 from dataclasses import replace
 
 from flawline.clock import Clock, ManualClock
-from flawline.hardware.devices import CameraControls
+from flawline.hardware.devices import CameraControls, Devices
 from flawline.sim.belt import Motion
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed
+from flawline.sim.lines import SimLamp
 from flawline.sim.rig import SPACING_PX, Rig
 from flawline.types import Frame, Image
 
@@ -42,7 +43,8 @@ class ReplayCamera:
 class ReplayRig(Rig):
     """Carries the feed's first drawing round and round, at the speed nearest to `speed_mm_s` that repeats exactly."""
 
-    def __init__(self, feed: Feed, speed_mm_s: float, clock: Clock, optics: Optics) -> None:
+    def __init__(self, feed: Feed, speed_mm_s: float, clock: Clock, optics: Optics, cameras: int = 1) -> None:
+        """A second camera sees the same frames, at the same place."""
         drawing = next(feed.drawings)
         feed = replace(feed, drawings=itertools.repeat(drawing))
         period_mm = (len(drawing.pixels) + (0 if feed.is_web else SPACING_PX)) * feed.mm_per_px
@@ -53,9 +55,12 @@ class ReplayRig(Rig):
         studio.start_belt()
         drawn = (studio.camera.read(1) for _ in range(2 * count))
         frames = [frame.pixels for frame in itertools.islice(drawn, count, None) if frame]  # at first the belt is empty
-        self._replay = ReplayCamera(frames, optics.frames_per_s, clock)
-        self.devices = replace(self.devices, camera=self._replay)
+        self._replays = [ReplayCamera(frames, optics.frames_per_s, clock) for _ in range(cameras)]
+        back = Devices(self._replays[1], {"main": SimLamp()}) if cameras > 1 else None
+        self.devices = replace(self.devices, camera=self._replays[0], back=back)
 
     def start_belt(self) -> None:
-        self._replay.start_s = self.clock.now_s()
-        self.belt.motion = Motion([(0, self.speed_mm_s)], self._replay.start_s)
+        start_s = self.clock.now_s()
+        for camera in self._replays:
+            camera.start_s = start_s
+        self.belt.motion = Motion([(0, self.speed_mm_s)], start_s)

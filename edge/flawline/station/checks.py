@@ -17,6 +17,7 @@ import numpy as np
 
 from flawline.calibration.profile import Profile, check_lamps, check_size, load_profile
 from flawline.errors import DeviceError, SettingsError
+from flawline.files.settings import suggestion
 from flawline.hardware.contract import Result, Skipped, attempt
 from flawline.hardware.devices import CameraControls
 from flawline.hardware.frames import frame_rate
@@ -29,12 +30,13 @@ from flawline.inspection.pipeline import Inspecting
 from flawline.mqtt.client import MqttClient
 from flawline.species.library import Library, is_library
 from flawline.station.choices import Changes, Choices
+from flawline.station.gates import destination
 from flawline.station.jobs import other_classes
 from flawline.station.product import Product, load_product
 from flawline.station.settings import ProductSettings, RunSettings, StationSettings
 from flawline.tracking.background import Background
 from flawline.tracking.conveyor import REACH, Conveyor
-from flawline.types import Face
+from flawline.types import Face, Verdict
 
 _VERDICT_S = 0.3  # from a piece's end being seen to its verdict, with room for a busy Pi
 _USUAL_SPEED_MM_S = 500.0
@@ -74,8 +76,12 @@ def run_checks(settings: StationSettings, demands: Demands) -> Iterator[Result]:
     for product in products:
         if product.pieces.kind != "triggered":
             yield attempt(f"belt speed for {product.name}", partial(_speed, settings, product, demands, frames_per_s))
-        if settings.gate:
-            yield attempt(f"gate for {product.name}", partial(check_gate, settings, product, demands))
+        for name, gate in settings.all_gates().items():
+            yield attempt(f"{name} for {product.name}", partial(check_gate, settings, gate, product, demands))
+        if settings.gates:
+            yield attempt(f"sorting of {product.name}", partial(check_sorting, settings, product))
+    if settings.gates and len(products) == len(settings.products):
+        yield attempt("grades of the gates", partial(_gate_grades, settings, products))
     yield attempt("broker", partial(check_broker, settings))
     if settings.modbus:
         from flawline.plc.server import check_listening
@@ -203,18 +209,45 @@ def gate_reach(gate: GateSettings, product: Product, speed_mm_s: float, demands:
     return length_mm, lead_mm
 
 
-def check_gate(settings: RunSettings, product: Product, demands: Demands) -> str:
-    gate = getattr(settings, "gate", None)
-    assert gate
+def check_gate(settings: RunSettings, gate: GateSettings, product: Product, demands: Demands) -> str:
     speed_mm_s = demands.belt_mm_s or settings.belt.speed_mm_s or product.profile.max_speed_mm_s or _USUAL_SPEED_MM_S
     length_mm, lead_mm = gate_reach(gate, product, speed_mm_s, demands)
     lead_mm += max(settings.belt.between_cameras_mm or 0, 0)
     if gate.distance_mm < length_mm + lead_mm:
+        fate = "be diverted" if gate.takes_unseen else "go by"
         raise SettingsError(
-            f"The gate is too near the camera: good pieces of {length_mm:.0f} mm at {speed_mm_s:.0f} mm/s would be "
-            f"diverted before their verdict. Move it to {length_mm + lead_mm:.0f} mm or more, and set distance_mm."
+            f"The gate is too near the camera: good pieces of {length_mm:.0f} mm at {speed_mm_s:.0f} mm/s would "
+            f"{fate} before their verdict. Move it to {length_mm + lead_mm:.0f} mm or more, and set distance_mm."
         )
     return f"Pieces of up to {gate.distance_mm - lead_mm:.0f} mm get their verdict in time at {speed_mm_s:.0f} mm/s."
+
+
+def check_sorting(settings: StationSettings, product: Product) -> str:
+    """Where each kind of piece ends up. What did not pass must never share a place with what did."""
+    grades = product.judge.rules.grades if product.judge.rules else ()
+    kinds: dict[str, tuple[Verdict, str | None]] = {f"grade {each.name}": (each.verdict, each.name) for each in grades}
+    if not grades:
+        kinds["passed pieces"] = "pass", None
+    if not grades or grades[-1].rules:
+        kinds["rejects"] = "reject", None
+    kinds["uninspected pieces"] = "uninspected", None
+    places: dict[str, list[str]] = {}
+    for words, kind in kinds.items():
+        places.setdefault(destination(settings.all_gates(), *kind) or "the end of the belt", []).append(words)
+    for place, arriving in places.items():
+        if len({kinds[words][0] == "pass" for words in arriving}) > 1:
+            raise SettingsError(
+                f"Good and bad would mix at {place}: {', '.join(arriving)}. Add a gate for one of them."
+            )
+    return " ".join(f"To {place}: {', '.join(arriving)}." for place, arriving in places.items())
+
+
+def _gate_grades(settings: StationSettings, products: list[Product]) -> str:
+    known = [grade.name for product in products if product.judge.rules for grade in product.judge.rules.grades]
+    for name, gate in settings.gates.items():
+        if unknown := [grade for grade in gate.grades if grade not in known]:
+            raise SettingsError(f"gates.{name}: no product has a grade {unknown[0]}. {suggestion(unknown[0], known)}")
+    return "Each is in the rules."
 
 
 def check_broker(settings: RunSettings) -> str:

@@ -7,19 +7,19 @@ from datetime import timedelta
 from flawline.clock import Clock
 from flawline.grading.judgement import Judgement
 from flawline.inspection.piece import Piece
-from flawline.station.gate import Gate
+from flawline.station.gates import Gates
 from flawline.station.jobs import Job
 from flawline.station.live import Verdicts
 from flawline.station.plc import Plc
 from flawline.station.reporter import Reporter
 from flawline.store.saw import Outcome
-from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen, Undecided
+from flawline.tracking.events import Event, Gap
 from flawline.tracking.view import View
 from flawline.types import Verdict
 
 
 class Dispatch:
-    def __init__(self, reporter: Reporter, gate: Gate | None, clock: Clock, may_wait: bool, plc: Plc | None) -> None:
+    def __init__(self, reporter: Reporter, gates: Gates, clock: Clock, may_wait: bool, plc: Plc | None) -> None:
         """`may_wait` is for recordings, which lose nothing while the disk catches up."""
         self.counts: Counter[Verdict] = Counter()
         self.verdicts = Verdicts()
@@ -27,7 +27,7 @@ class Dispatch:
         self.piece_limit: int | None = None
         self.last_piece: tuple[float, Verdict] | None = None
         self.unseen_in_a_row, self.last_reason = 0, ""
-        self._reporter, self._gate, self._clock, self._may_wait = reporter, gate, clock, may_wait
+        self._reporter, self._gates, self._clock, self._may_wait = reporter, gates, clock, may_wait
         self._plc = plc
 
     @property
@@ -36,11 +36,10 @@ class Dispatch:
 
     @property
     def gate_is_resting(self) -> bool:
-        return self._gate is not None and self._gate.is_resting
+        return self._gates.is_any_resting
 
     def set_view(self, view: View) -> None:
-        if self._gate:
-            self._gate.view_length_mm = view.length_mm
+        self._gates.set_view_length(view.length_mm)
 
     def send(self, event: Event, job: Job) -> None:
         match event:
@@ -49,14 +48,8 @@ class Dispatch:
             case Gap():
                 self.verdicts.is_current = False
                 self._reporter.report_gap(event.length_mm, event.trouble.sentence)
-            case Arrival() if self._gate:
-                self._gate.book(event.id, event.belt_mm)
-            case Undecided() if self._gate:
-                self._gate.leave_undecided(event.id, event.length_mm)
-            case RanBack() if self._gate:
-                self._gate.mark_unseen_from(event.belt_mm)
-            case Seen() if self._gate:
-                self._gate.mark_seen(event.start_mm, event.end_mm)
+            case _:
+                self._gates.follow(event)
 
     def _decide(self, piece: Piece, job: Job) -> None:
         judgement = _judge(piece, job)
@@ -64,8 +57,8 @@ class Dispatch:
         saw = self._way_to_saw(judgement) if job.product.judge.parts_file else None
         registers = self._plc.describe(piece, judgement, job) if self._plc else None
         kept = self._reporter.report_piece(piece, judgement, time, job.provenance, self._may_wait, saw, registers)
-        if self._gate:
-            self._gate.settle(piece.id, piece.booked_mm or piece.length_mm, passed=kept and judgement.verdict == "pass")
+        at_gate = judgement if kept else Judgement("uninspected")
+        self._gates.settle(piece.id, piece.booked_mm or piece.length_mm, at_gate.verdict, at_gate.grade)
         self.verdicts.add(piece, judgement, time)
         self.counts[judgement.verdict] += 1
         self.last_began_s = piece.seen_s
@@ -74,8 +67,9 @@ class Dispatch:
         self.last_piece = self._clock.now_s(), judgement.verdict
 
     def _way_to_saw(self, judgement: Judgement) -> Outcome:
-        """With no gate every board gets there, and the queue must keep step with the pile."""
-        return "waiting" if judgement.order_id or not self._gate else "diverted"
+        """A board that no gate takes gets there, and the queue must keep step with the pile."""
+        is_taken = self._gates.take(judgement.verdict, judgement.grade)
+        return "diverted" if is_taken and not judgement.order_id else "waiting"
 
 
 def _judge(piece: Piece, job: Job) -> Judgement:

@@ -1,4 +1,4 @@
-"""Moves the reject gate by belt position."""
+"""Moves one gate by belt position."""
 
 import threading
 from collections.abc import Callable
@@ -13,8 +13,6 @@ from flawline.trouble import Alarms, Trouble
 _LONGEST_WAIT_S = 0.01
 _SHORTEST_WAIT_S = 0.0002
 _MOVING_MM_S = 2.0
-_MISSED = Trouble("gate", "A piece that did not pass went by the gate. Sort the last pieces by hand.", "missed")
-_LATE = Trouble("gate", "A good piece was diverted because its verdict came late. Move the gate further away.", "late")
 
 
 class Gate:
@@ -22,6 +20,7 @@ class Gate:
 
     def __init__(
         self,
+        name: str,
         settings: GateSettings,
         output: Output,
         travel: Travel,
@@ -29,10 +28,12 @@ class Gate:
         clock: Clock,
         report: Callable[[GateResult], None],
     ) -> None:
+        """`name` is that of its setting, and the code of its alarm."""
         self.view_length_mm = 0.0
+        self._code, self._spoken = name, "the gate" if name == "gate" else name.replace("gates.", "gate ", 1)
         self._alarms = alarms
         self._settings, self._output, self._travel, self._clock, self._report = settings, output, travel, clock, report
-        self._schedule = GateSchedule(settings.margin_mm)
+        self._schedule = GateSchedule(settings.margin_mm, settings.takes_unseen)
         self._lock = threading.Lock()
         self._on_since_s: float | None = None
         self._resting = False
@@ -54,6 +55,10 @@ class Gate:
     def book(self, piece_id: str, start_mm: float) -> None:
         with self._lock:
             self._schedule.book(piece_id, start_mm)
+
+    def has_booked(self, piece_id: str) -> bool:
+        with self._lock:
+            return self._schedule.has_booked(piece_id)
 
     def settle(self, piece_id: str, length_mm: float, passed: bool) -> None:
         with self._lock:
@@ -83,10 +88,10 @@ class Gate:
             self._resting = True
             if moving:
                 sentence = (
-                    f"The gate was on for {self._settings.longest_on_s:g} s and now rests, so pieces go by unsorted. "
+                    f"After {self._settings.longest_on_s:g} s on, {self._spoken} now rests, so pieces go by unsorted. "
                     "Stop the belt and find out why nothing passes."
                 )
-                self._alarms.report(Trouble("gate", sentence, "resting"))
+                self._alarms.report(Trouble(self._code, sentence, "resting"))
         active = wanted and not self._resting and (moving or on_since_s is not None)
         self._resting &= wanted and moving
         if active != (on_since_s is not None):
@@ -96,9 +101,11 @@ class Gate:
 
     def _note(self, result: GateResult) -> None:
         self._report(result)
-        if result.outcome == "missed" and "gate" not in self._alarms.standing:
-            self._alarms.report(_MISSED)
+        if result.outcome == "missed" and self._code not in self._alarms.standing:
+            sentence = f"A piece that should have been diverted went by {self._spoken}. Sort the last pieces by hand."
+            self._alarms.report(Trouble(self._code, sentence, "missed"))
         elif result.outcome == "diverted_late_verdict":
-            self._alarms.report(_LATE)
+            sentence = f"A good piece was diverted because its verdict came late. Move {self._spoken} further away."
+            self._alarms.report(Trouble(self._code, sentence, "late"))
         elif result.outcome == "passed":
-            self._alarms.clear("gate")
+            self._alarms.clear(self._code)

@@ -120,6 +120,6 @@ class StationSettings(RunSettings, HardwareSettings):
         if (self.back_camera is None) != (self.belt.between_cameras_mm is None):
             raise ValueError("`back_camera` and `between_cameras_mm` under `belt` go together. Give both or neither")
         triggered = any(product.pieces.kind == "triggered" for product in self.products.values())
-        if self.gate and triggered and self.belt.travel == "pictures":
+        if self.all_gates() and triggered and self.belt.travel == "pictures":
             raise ValueError("a gate for triggered pieces needs `belt: {travel: encoder}` or a set speed")
         return self

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 
@@ -15,14 +15,14 @@ from flawline.clock import Clock
 from flawline.errors import SettingsError
 from flawline.hardware.devices import Devices
 from flawline.hardware.recordings import WatchedFolder
-from flawline.hardware.settings import GateSettings
+from flawline.hardware.settings import GateSettings, SortingGateSettings, gates_by_name
 from flawline.reporting.messages import Command, StationState
 from flawline.station import watchdog
 from flawline.station.cameras import Cameras
 from flawline.station.dispatch import Dispatch
 from flawline.station.faces.joiner import Joiner
 from flawline.station.folder_journal import FolderJournal
-from flawline.station.gate import Gate
+from flawline.station.gates import Gates
 from flawline.station.health import Health
 from flawline.station.jobs import JobManager
 from flawline.station.line_health import LineHealth
@@ -56,6 +56,7 @@ class Station:
         gate: GateSettings | None = None,
         trigger_delay_ms: float = 0.0,
         find_profile: Callable[[str], Profile] = load_profile,
+        gates: Mapping[str, SortingGateSettings] | None = None,
     ) -> None:
         self.name, self.state_folder = settings.station, settings.state
         self.has_ended = False  # its recording has
@@ -80,16 +81,15 @@ class Station:
             self._journal = FolderJournal(devices.camera, self.reporter, settings.state)
         threads = settings.threads or os.cpu_count() or 1
         self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
-        travels = {face: _travel(settings.belt, devices, gate is not None) for face in devices.by_face()}
-        travel = travels["front"]
-        self._gate = (
-            Gate(gate, devices.gate, travel, alarms, clock, self._report_gate) if gate and devices.gate else None
-        )
+        all_gates = gates_by_name(gate if devices.gate else None, gates or {})
+        travels = {face: _travel(settings.belt, devices, bool(all_gates)) for face in devices.by_face()}
+        outputs = gates_by_name(devices.gate, devices.gates)
+        self._gates = Gates(all_gates, outputs, travels["front"], alarms, clock, self._report_gate)
         modbus = settings.modbus
         self._plc = Plc(modbus, self.jobs, self.reporter, self._obey, alarms, clock) if modbus else None
         if not self._plc:
             self.reporter.empty_plc_queue()
-        self._dispatch = dispatch = Dispatch(self.reporter, self._gate, clock, not devices.camera.live, self._plc)
+        self._dispatch = dispatch = Dispatch(self.reporter, self._gates, clock, not devices.camera.live, self._plc)
         dispatch.set_view(self.product.view)
         self._joiner = Joiner(dispatch, travels, settings.belt.between_cameras_mm, clock)
         self._cameras = Cameras(devices, travels, self.jobs, self._joiner, alarms, clock, self._pool)
@@ -174,9 +174,9 @@ class Station:
             steps["plc"] = self._plc.step
         if live:
             steps |= self._cameras.steps | {"health": self._health.step}
-        if live and self._gate:
+        if live and self._gates.steps:
             sys.setswitchinterval(0.001)  # or the gate waits 5 ms for each thread that is busy in Python
-            steps["gate"] = self._gate.step
+            steps |= self._gates.steps
         with Workers(steps) as workers:
             watchdog.notify_ready()
             fed_s = time.monotonic()
@@ -216,8 +216,8 @@ class Station:
         going = self._inspect(0)
         if self._journal:
             self._journal.note_inspected(self._cameras.has_open_piece, self._dispatch.last_began_s)
-        if self._gate:
-            self._gate.step(0)
+        for step in self._gates.steps.values():
+            step(0)
         self._health.step(0)
         return going
 

@@ -31,10 +31,11 @@ class _Booking:
 class GateSchedule:
     """Places are belt positions; `at_mm` is the one that the gate would act on if it moved now."""
 
-    def __init__(self, margin_mm: float) -> None:
-        self._margin_mm = margin_mm
+    def __init__(self, margin_mm: float, takes_unseen: bool = True) -> None:
+        """A gate that takes nothing unseen diverts only the pieces that are settled against it in time."""
+        self._margin_mm, self._takes_unseen = margin_mm, takes_unseen
         self._bookings: list[_Booking] = []
-        self._seen_until_mm = -math.inf
+        self._seen_until_mm = -math.inf if takes_unseen else math.inf
         self._switches: list[tuple[float, bool]] = [(-math.inf, False)]  # where the gate really moved, and which way
 
     def mark_seen(self, start_mm: float, end_mm: float) -> None:
@@ -43,16 +44,20 @@ class GateSchedule:
         self._seen_until_mm = max(self._seen_until_mm, end_mm)
 
     def mark_unseen_from(self, start_mm: float) -> None:
-        self._seen_until_mm = min(self._seen_until_mm, start_mm)
+        if self._takes_unseen:
+            self._seen_until_mm = min(self._seen_until_mm, start_mm)
 
     def book(self, piece_id: str, start_mm: float) -> None:
-        self._bookings.append(_Booking(start_mm, piece_id=piece_id))
+        self._bookings.append(_Booking(start_mm, piece_id=piece_id, divert=self._takes_unseen))
+
+    def has_booked(self, piece_id: str) -> bool:
+        return self._booking(piece_id) is not None
 
     def settle(self, piece_id: str, length_mm: float, passed: bool) -> None:
-        """A pass cancels the booking only while the piece has not yet reached the gate."""
+        """The gate's course changes only while the piece has not yet reached it."""
         if booking := self._booking(piece_id):
             booking.end_mm, booking.passed = booking.start_mm + length_mm, passed
-            booking.divert = not passed or booking.lateness_ms is not None
+            booking.divert = not passed if booking.lateness_ms is None else self._takes_unseen
 
     def leave_undecided(self, piece_id: str, length_mm: float) -> None:
         """It is diverted like unseen belt, and has no outcome."""

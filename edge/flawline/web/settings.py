@@ -12,7 +12,7 @@ from flawline.errors import EditedMeanwhile, SettingsError
 from flawline.files.settings import MAX_KILOBYTES, read_values
 from flawline.files.sheets import MAX_WORKBOOK_MB
 from flawline.grading.judge import example_rules
-from flawline.grading.parts_columns import key_of, read_headings
+from flawline.grading.parts_columns import key_of, read_headings, with_backs
 from flawline.grading.parts_file import parts_sheet
 from flawline.grading.rules import OF_ANY_MODEL, OF_THE_PIECE, QUALIFIERS, Rules
 from flawline.models.folder import read_model_files
@@ -223,7 +223,7 @@ def _sheet(path: Path, defects: list[str], unit: str | None) -> dict[str, Any]:
 
 def _table(rows: list[list[str]], heading: int, defects: list[str], unit: str | None) -> dict[str, Any]:
     """`units` has the columns that hold lengths, and what a bare number means in each."""
-    keys = set(map(key_of, defects))
+    keys = set(with_backs(list(map(key_of, defects))))
     columns, _ = read_headings(rows[heading], keys)
     unit = columns["length"].unit or unit
     lengths = (column for key, column in columns.items() if key in ("length", "width", "other", *keys))

@@ -13,13 +13,14 @@ from flawline.errors import FlawlineError
 from flawline.grading.judge import Judge
 from flawline.grading.judgement import Judgement
 from flawline.hardware.contract import Result, attempt
+from flawline.hardware.settings import GateSettings, gates_by_name
 from flawline.reporting.messages import PieceMessage
 from flawline.station import checks
 from flawline.station.editing.draft import Draft
 from flawline.station.jobs import other_classes
 from flawline.station.named_paths import normal
 from flawline.station.product import Product, load_product
-from flawline.station.settings import ProductSettings, RunSettings
+from flawline.station.settings import ProductSettings, RunSettings, StationSettings
 from flawline.store.records import piece_of
 from flawline.store.store import Store
 from flawline.store.totals import Filter
@@ -77,11 +78,15 @@ def advice(draft: Draft, settings: RunSettings, running: Product | None, store: 
     present = draft.present
     if settings.mqtt and settings.mqtt != present.mqtt:
         yield attempt("Broker", partial(checks.check_broker, settings))
-    gate = getattr(settings, "gate", None)
-    if gate and gate != getattr(present, "gate", None) and running and store:
+    gates = _gates(settings)
+    if gates != _gates(present) and running and store:
         rows = store.pieces(Filter(product=running.name), limit=PREVIEW_PIECES)
         demands = checks.Demands(longest_piece_mm=max((row.length_mm for row in rows), default=None))
-        yield attempt("Gate", partial(checks.check_gate, settings, running, demands))
+        for name, gate in gates.items():
+            subject = "Gate" + name.removeprefix("gate").replace("s.", " ", 1)
+            yield attempt(subject, partial(checks.check_gate, settings, gate, running, demands))
+        if isinstance(settings, StationSettings) and settings.gates:
+            yield attempt("Sorting", partial(checks.check_sorting, settings, running))
     if getattr(settings, "camera", None) != getattr(present, "camera", None):
         yield Result("Camera", "mind", "If the picture changes in size, turn or view, calibrate again under Set-up.")
     if settings.web != present.web:
@@ -92,6 +97,10 @@ def advice(draft: Draft, settings: RunSettings, running: Product | None, store: 
         ):
             text = "This changes which defects are found, which the stored records cannot show. Teach compares models."
             yield Result(f"Product {name}", "mind", text)
+
+
+def _gates(settings: RunSettings) -> dict[str, GateSettings]:
+    return gates_by_name(getattr(settings, "gate", None), getattr(settings, "gates", {}))
 
 
 def _with_copies(product: ProductSettings, copies: dict[Path, Path]) -> ProductSettings:

@@ -47,9 +47,10 @@ export async function partsTab(page) {
 
   function addColumn() {
     const keys = titles().map((title) => title.toLowerCase().replaceAll(" ", "_"));
-    const free = [...defects, ...OTHER_COLUMNS].filter((name) => !keys.some((key) => key === name || key.replace(/_(mm|cm|in)$/, "") === name));
+    const backs = [...defects, "other"].map((name) => `back_${name}`);
+    const free = [...defects, ...OTHER_COLUMNS, ...backs].filter((name) => !keys.some((key) => key === name || key.replace(/_(mm|cm|in)$/, "") === name));
     const add = ({ column }) => changing(() => {
-      if (defects.includes(column) || ["width", "other"].includes(column)) sheet.units[titles().length] = sheet.unit;
+      if (defects.includes(column) || ["width", "other", ...backs].includes(column)) sheet.units[titles().length] = sheet.unit;
       titles().push(column);
     })();
     ask("Add a column", "Add", add, field("For", h("select", { name: "column" }, options(free.map((name) => [name, capital(spoken(name))])))));
