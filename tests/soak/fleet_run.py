@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from tests.soak.stations import small_station
 def run(broker: Mosquitto, state: Path, stations: int, pieces: int) -> dict[str, Any]:
     broker.start("log_type subscribe")
     arguments = [sys.executable, "-m", "flawline", "watch", "--broker", broker.url, "--json", "--seconds", "3600"]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as watch:
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a shell's background job ignores it
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as watch:
         try:
             wait_until(lambda: "flawline/+/piece" in (broker.folder / "mosquitto.log").read_text(), 60)
             delivered = _run_stations(broker, state, stations, pieces)
