@@ -33,6 +33,14 @@ def stored(state):
         store.close()
 
 
+@pytest.mark.parametrize("options", [["--faces", "2"], ["--turn-over"]])
+def test_the_demo_gives_one_record_for_both_faces(options, tmp_path):
+    flawline("demo", *options, "--pieces", 2, "--fast", "--no-web", "--state", tmp_path)
+    rows = flawline("export", "--state", tmp_path, "--rows", "defects")
+    assert [row.verdict != "uninspected" for row in stored(tmp_path)] == [True, True]
+    assert (",front," in rows, ",back," in rows) == (True, True)
+
+
 @pytest.mark.parametrize("material", ["lumber", "steel", "pulp"])
 def test_the_demo_judges_and_publishes_each_material(material, tmp_path):
     printed = flawline("demo", "--material", material, "--pieces", 3, "--fast", "--no-web", "--state", tmp_path)

@@ -66,6 +66,7 @@ def command(
     from flawline.clock import Clock
     from flawline.mqtt.settings import MqttSettings, station_from_option
     from flawline.reporting.messages import CommandName
+    from flawline.sim.feeds import drawn_ahead
     from flawline.sim.rig import PROFILE_NAME, HurriedClock, Rig
     from flawline.station.settings import SimulatedSettings
     from flawline.station.station import Station
@@ -104,6 +105,7 @@ def command(
                 broker = broker.model_copy(update={"commands": get_args(CommandName)})
             feed, _ = _feed(material, usual, images, mm_per_px, pieces)
             speed_mm_s = (_FAST_ROWS_PER_S if fast else _ROWS_PER_S) * feed.mm_per_px
+            feed = drawn_ahead(feed) if has_back and not fast else feed
             rig = Rig(feed, [(0, speed_mm_s)], HurriedClock() if fast else Clock(), **belt)
             settings = settings.model_copy(update={"mqtt": broker})
             running = Station(settings, rig.devices, rig.clock, settings.gate, find_profile=rig.find_profile)

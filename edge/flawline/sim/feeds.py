@@ -3,6 +3,7 @@
 import importlib
 import itertools
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -58,6 +59,19 @@ def with_backs(feed: Feed, backs: Feed) -> Feed:
 def turned_over(feed: Feed) -> Feed:
     """Each front, and then its back."""
     return replace(feed, drawings=(face for each in feed.drawings for face in (each, each.back) if face))
+
+
+def drawn_ahead(feed: Feed) -> Feed:
+    """For a belt in real time, whose camera would lose frames while it waits for a drawing."""
+
+    def drawings(drawing: Drawing | None) -> Iterator[Drawing]:
+        with ThreadPoolExecutor(1, "draw") as pool:
+            while drawing:
+                coming = pool.submit(lambda: next(feed.drawings, None))
+                yield drawing
+                drawing = coming.result()
+
+    return replace(feed, drawings=drawings(next(feed.drawings, None)))
 
 
 def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:

@@ -92,6 +92,8 @@ class Rig:
 
     def start_belt(self) -> None:
         """Draws a frame first, so that no piece goes by while the simulator compiles."""
+        if self.back:
+            self.back.start_belt()
         self.camera.open()
         self.camera.read(0)
         self.belt.motion = Motion([(0, 0), *self._stretches], self.clock.now_s())
