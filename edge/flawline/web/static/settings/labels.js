@@ -26,7 +26,7 @@ const LABELS = {
   active_low: ["On when the pin is low"],
   "camera.kind": ["Kind of camera"],
   "camera.url": ["Camera's address", "Such as rtsp://user:password@192.168.1.30/stream."],
-  back_camera: ["Second camera, for the back", "Also give the distance between the cameras, and each product the back's profile."],
+  back_camera: ["Second camera, for the back", "Add or remove it in the station's file, with its distance and each product's back profile."],
   "back_camera.kind": ["Kind of camera"],
   "back_camera.url": ["Camera's address"],
   back_lamps: ["Lamps of the second camera"],

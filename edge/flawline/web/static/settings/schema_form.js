@@ -30,10 +30,10 @@ function build(context, written, value) {
   const kinds = anyOf?.filter((each) => each.type !== "null");
   const schema = kinds ? { ...(kinds.length === 1 ? resolved(context.root, kinds[0]) : { type: "string" }), ...own } : own;
   const words = context.hints.words?.(context.place) ?? wordsFor(context.place, schema);
-  if (schema.discriminator) return group(words, oneOfSeveral(context, schema, value));
-  if (schema.properties) {
+  if (schema.discriminator || schema.properties) {
     const isOptional = anyOf && kinds.length < anyOf.length;
-    return isOptional ? optional(context, words, schema, value) : group(words, table(context, schema, value));
+    const fields = (schema.discriminator ? oneOfSeveral : table)(context, schema, value);
+    return isOptional ? optional(words, fields, value) : group(words, fields);
   }
   if (schema.type === "object") return group(words, named(context, schema, value));
   if (schema.prefixItems) return pair(words, schema, value);
@@ -64,8 +64,7 @@ function table(context, schema, value, first = []) {
   return { element, read };
 }
 
-function optional(context, { label, hint }, schema, value) {
-  const { element, read } = table(context, schema, value);
+function optional({ label, hint }, { element, read }, value) {
   const toggled = tick(label, value !== undefined);
   const fieldset = h("fieldset", h("legend", toggled), hint && faint(hint), element);
   const follow = () => (fieldset.disabled = element.hidden = !toggled.control.checked); // disabled, its empty fields hinder no one
