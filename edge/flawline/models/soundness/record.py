@@ -28,7 +28,7 @@ class Judgeable(_Record):
     least_level: float = 45
     most_noise: float = 0.2
     least_detail: tuple[float, float] = (0, 0.0025)
-    least_structure: tuple[float, float] = (0.2, 0.15)
+    least_structure: tuple[float, float] = (0.16, 0.15)  # white noise gives up to 0.14 and 0.05
 
 
 class Colours(_Record):
