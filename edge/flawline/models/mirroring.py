@@ -13,6 +13,7 @@ RIM_PX = 3  # a lens blends piece and belt over this much
 _ROUGHNESS_PX = 8  # a deeper bite out of an edge is a defect, and stays in sight
 _SHORT_ROWS = 301  # notches and debris are shorter than this
 _ARRIS_PX = 12  # a rounded edge is dark about this far in
+_WIDEST_LINE_PX = 16  # as a network outlines that dark edge
 _LEAST_CRACK_DEPTH = 0.22  # of the brightness beside it; latewood is fainter
 _INWARD = np.array([1, -1])
 
@@ -92,7 +93,7 @@ def within_outline(finding: Finding, outline: Edges, pixels: Image) -> Finding |
     mask = finding.mask & (columns >= edges[:, :1]) & (columns < edges[:, 1:])
     kept, whole = np.count_nonzero(mask), np.count_nonzero(finding.mask)
     inside = mask & (columns >= edges[:, :1] + _ARRIS_PX) & (columns < edges[:, 1:] - _ARRIS_PX)
-    is_line = bottom - top > 4 * _ARRIS_PX and kept < (bottom - top) * _ARRIS_PX / 2
+    is_line = bottom - top > 4 * _ARRIS_PX and kept < (bottom - top) * _WIDEST_LINE_PX
     if is_line and np.count_nonzero(inside) < kept / 2 and not _is_crack(mask, finding.box_px, outline, pixels):
         return None
     if kept == whole:

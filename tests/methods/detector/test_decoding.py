@@ -91,6 +91,11 @@ def test_a_knots_dark_rim_is_not_reported_again_and_a_faint_area_only_raises_the
     assert (findings, round(score, 2)) == ([], 0.38)
 
 
+def test_a_box_on_what_is_mostly_a_surer_area_is_dropped():
+    cells = with_area(cells_for(((40, 40, 64, 64), 0, -1)), rectangle(40, 40, 48, 64), "wane", presence=6)
+    assert [finding.label for finding in found(cells)] == ["wane"]
+
+
 def test_any_cells_give_findings_inside_the_picture_with_masks_that_fit():
     random = np.random.default_rng(0)
     for width, height in random.integers(1, 90, (60, 2)).tolist():

@@ -101,6 +101,17 @@ def share_within(numbers: Numbers, number: int, area: Floats, box_px: Floats) ->
     return inside / count
 
 
+@kernel
+def is_mostly_area(cells: Cells, numbers: Numbers, areas: Areas, box: Floats) -> bool:
+    """Whether most of the likely cells that a box touches belong to areas which score higher than it."""
+    balance = 0
+    for y in range(int(box[1]) // CELL_PX, min((int(box[3]) - 1) // CELL_PX + 1, len(numbers))):
+        for x in range(int(box[0]) // CELL_PX, min((int(box[2]) - 1) // CELL_PX + 1, numbers.shape[1])):
+            if cells[y, x, PRESENCE] > 0:
+                balance += 1 if numbers[y, x] and areas[numbers[y, x] - 1, SCORE] > box[SCORE] else -1
+    return balance > 0
+
+
 def area_outline(parts: Floats, area: Floats, size_px: tuple[int, int]) -> tuple[Box, Mask]:
     """From `take_parts`, in a picture of this width and height."""
     x, y = int(area[0]) * CELL_PX, int(area[1]) * CELL_PX

@@ -12,6 +12,7 @@ from flawline.methods.detector.areas import (
     Numbers,
     area_outline,
     find_areas,
+    is_mostly_area,
     share_within,
     take_parts,
 )
@@ -25,16 +26,19 @@ _REPEAT_SCORE = 0.7  # of the area's, which that box must reach
 
 
 class Decoder:
-    def __init__(self, classes: Sequence[str], areas: Collection[str], outlined: Collection[str]) -> None:
+    def __init__(
+        self, classes: Sequence[str], areas: Collection[str], outlined: Collection[str], edge_logit: float = 0.0
+    ) -> None:
         """A boxed defect whose class is not `outlined` fills its box."""
         self._classes, self._outlined = classes, [name in outlined for name in classes]
+        self._edge_logit = float(edge_logit)
         self._is_area = np.array([name in areas for name in classes])
 
     def __call__(self, cells: Cells, threshold: float, size_px: tuple[int, int]) -> tuple[list[Finding], float]:
         """The findings in a picture of this width and height, and the highest score. `cells` is used up."""
         boxes = find_boxes(cells, self._is_area, *size_px)
         numbers, areas = find_areas(cells, self._is_area)
-        highest = _drop_repeats(numbers, areas, boxes)
+        highest = _drop_repeats(cells, numbers, areas, boxes)
         findings = []
         for number, area in enumerate(areas, 1):
             if score := float(area[SCORE]):
@@ -50,7 +54,7 @@ class Decoder:
     def _boxed(self, cells: Cells, rows: list[list[float]], size_px: tuple[int, int]) -> list[Finding]:
         found = [((int(row[0]), int(row[1]), int(row[2]), int(row[3])), row[SCORE], int(row[CLASS])) for row in rows]
         shapes = disjoint_outlines(
-            cells[..., OUTLINE], [box for box, _, kind in found if self._outlined[kind]], size_px
+            cells[..., OUTLINE], [box for box, _, kind in found if self._outlined[kind]], size_px, self._edge_logit
         )
         findings = []
         for box, score, kind in found:
@@ -60,8 +64,14 @@ class Decoder:
 
 
 @kernel
-def _drop_repeats(numbers: Numbers, areas: Areas, boxes: Floats) -> float:
-    """Zeroes the score of each area that is part of a boxed defect, as a knot's black rim is; gives the best score."""
+def _drop_repeats(cells: Cells, numbers: Numbers, areas: Areas, boxes: Floats) -> float:
+    """Zeroes the score of each box that is mostly area, and then of each area that is part of a box, as a knot's rim is.
+
+    Gives the highest score.
+    """
+    for box in boxes:
+        if is_mostly_area(cells, numbers, areas, box):
+            box[SCORE] = 0
     highest = boxes[:, SCORE].max() if len(boxes) else 0.0
     for index, area in enumerate(areas):
         for box in boxes:

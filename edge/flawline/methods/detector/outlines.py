@@ -34,7 +34,9 @@ def outline(logits: Floats, box_px: Box, around_px: Box) -> tuple[Box, Mask]:
     return cropped(mask if np.count_nonzero(mask) else seeded_shapes(likely, seeds, 0.0, 4), x, y, box_px)
 
 
-def disjoint_outlines(logits: Floats, boxes_px: Sequence[Box], size_px: tuple[int, int]) -> Iterator[tuple[Box, Mask]]:
+def disjoint_outlines(
+    logits: Floats, boxes_px: Sequence[Box], size_px: tuple[int, int], edge_logit: float
+) -> Iterator[tuple[Box, Mask]]:
     """For each box, best first, the shapes that it touches, and the box grown to hold them.
 
     A part in two boxes goes to the better, so its area counts once.
@@ -44,7 +46,7 @@ def disjoint_outlines(logits: Floats, boxes_px: Sequence[Box], size_px: tuple[in
     boxes = (np.array(boxes_px) + np.array((0, 0, 1, 1))) // 2
     owners = _painted(boxes, (size_px[1] + 1) // 2, (size_px[0] + 1) // 2)
     for number, box_px in enumerate(boxes_px, 1):
-        left, top, parts = _claim(logits, owners, number, boxes[number - 1])
+        left, top, parts = _claim(logits, owners, number, boxes[number - 1], edge_logit)
         x, y = 2 * left, 2 * top
         grown, mask = cropped(enlarged(parts, 2)[: size_px[1] - y, : size_px[0] - x] > 0, x, y, box_px)
         yield grown, mask if np.count_nonzero(mask) else ~mask
@@ -72,7 +74,9 @@ def _painted(boxes: NDArray[np.int64], height: int, width: int) -> _Owners:
 
 
 @kernel
-def _claim(logits: Floats, owners: _Owners, number: int, box: NDArray[np.int64]) -> tuple[int, int, Floats]:
+def _claim(
+    logits: Floats, owners: _Owners, number: int, box: NDArray[np.int64], edge_logit: float
+) -> tuple[int, int, Floats]:
     """Take the free parts of the shapes that cross the box's edge.
 
     Gives the left and top of a rectangle that holds the box's shapes, and its logits, positive on those shapes alone.
@@ -82,6 +86,7 @@ def _claim(logits: Floats, owners: _Owners, number: int, box: NDArray[np.int64])
         left, top = max(box[0] - reach, 0), max(box[1] - reach, 0)
         right, bottom = min(box[2] + reach, owners.shape[1]), min(box[3] + reach, len(owners))
         parts, near = _parts(logits, left, top, right, bottom), owners[top:bottom, left:right].copy()
+        parts -= edge_logit
         shapes = seeded_shapes((parts > 0) & ((near == 0) | (near == number)), near == number, 0.0, 8)
         for y in range(len(parts)):
             for x in range(parts.shape[1]):

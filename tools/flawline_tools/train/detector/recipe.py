@@ -78,9 +78,10 @@ class Recipe:
     zoom: float | None = None  # None shrinks pictures whose usual defect is large
     trace_boxes: bool = True  # a bare box is outlined by what stands out in it; if False, it teaches no outline
     areas: bool = True  # classes that run long are found by their outlines; if False, every class is boxed
+    edge_logit: float = 0.0  # more draws the outlines of boxed defects tighter than the labels were
     fills_picture: bool = False  # there is no belt beside the surface, and it may glare
     held_out_share: float = 0.12
-    false_alarm_weight: float = 0.25  # in choosing the threshold
+    false_alarm_weight: float = 0.5  # in choosing the threshold
     finishing_share: float = 0.25  # of the steps; in a small data set these learn from the held-out pieces too
     seed: int = 0
 
@@ -88,6 +89,8 @@ class Recipe:
 FINE_TUNING = Recipe(steps=2_500, learning_rate=0.0012)
 
 BOARD_PASTING = replace(Pasting(), wane=0.08, blue_stain=0.04, split=0.02, glue_joint=0.02, roughness=0.2)
+
+BOARD_EDGE_LOGIT = 1.5  # knots are labelled loosely; with this, drawn ones measure true
 
 # On metal strip a texture can be a defect, people box it loosely, and boxes overlap.
 STRIP = Recipe(

@@ -106,6 +106,7 @@ def _card(data: TrainingData, classes: Classes, recipe: Recipe, sources: Sources
         "zoom": recipe.zoom,
         "areas": [name for name in classes.names if name in classes.areas],
         "outlined": data.outlined(classes, recipe),
+        "edge_logit": recipe.edge_logit,
         "shape": asdict(recipe.shape),
         "steps": recipe.steps,
         "seed": recipe.seed,
