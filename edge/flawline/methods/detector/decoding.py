@@ -21,6 +21,7 @@ from flawline.methods.detector.cells import OUTLINE, Cells
 from flawline.methods.detector.outlines import disjoint_outlines
 from flawline.types import Finding, Floats
 
+_SURE_BOX = 0.75  # a black knot is often called foreign matter in part; a box this sure overrules that
 _REPEAT_SHARE = 0.6  # of an area's cells in one box
 _REPEAT_SCORE = 0.7  # of the area's, which that box must reach
 
@@ -65,12 +66,12 @@ class Decoder:
 
 @kernel
 def _drop_repeats(cells: Cells, numbers: Numbers, areas: Areas, boxes: Floats) -> float:
-    """Zeroes the score of each box that is mostly area, and then of each area that is part of a box, as a knot's rim is.
+    """Zeroes the score of each weak box that is mostly area, and of each area that is part of a box, as a knot's rim is.
 
     Gives the highest score.
     """
     for box in boxes:
-        if is_mostly_area(cells, numbers, areas, box):
+        if box[SCORE] < _SURE_BOX and is_mostly_area(cells, numbers, areas, box):
             box[SCORE] = 0
     highest = boxes[:, SCORE].max() if len(boxes) else 0.0
     for index, area in enumerate(areas):

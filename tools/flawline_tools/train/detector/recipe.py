@@ -90,7 +90,7 @@ FINE_TUNING = Recipe(steps=2_500, learning_rate=0.0012)
 
 BOARD_PASTING = replace(Pasting(), wane=0.08, blue_stain=0.04, split=0.02, glue_joint=0.02, roughness=0.2)
 
-BOARD_EDGE_LOGIT = 1.5  # knots are labelled loosely; with this, drawn ones measure true
+BOARD_EDGE_LOGIT = 2.5  # knots are labelled loosely; with this, drawn ones measure true
 
 # On metal strip a texture can be a defect, people box it loosely, and boxes overlap.
 STRIP = Recipe(
