@@ -90,12 +90,12 @@ def test_findings_alone_show_erased_detections(name, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "tampering",
-    [with_last_step("Mul", cells.CLASSES, -1, 1), with_last_step("Mul", cells.SIDES, 2, 1)],
+    ("name", "tampering"),
+    [("lumber", with_last_step("Mul", cells.CLASSES, -1, 1)), ("steel", with_last_step("Mul", cells.SIDES, 2, 1))],
     ids=["classes", "boxes"],
 )
-def test_findings_alone_show_changed_ones(tampering, tmp_path):
-    assert_refused(copy_with_findings_only("lumber", tmp_path), tampering)
+def test_findings_alone_show_changed_ones(name, tampering, tmp_path):
+    assert_refused(copy_with_findings_only(name, tmp_path), tampering)
 
 
 @pytest.mark.parametrize("method", ERASE)
@@ -118,5 +118,5 @@ def test_outputs_that_are_one_int8_step_off_pass(name, tmp_path):
 
 def test_a_user_may_rename_classes_and_move_the_threshold(tmp_path):
     card = shutil.copytree(find_model("lumber"), tmp_path / "own") / "model.json"
-    card.write_text(json.dumps(json.loads(card.read_text()) | {"classes": list("abcdefgh"), "threshold": 0.99}))
+    card.write_text(json.dumps(json.loads(card.read_text()) | {"classes": list("abcdefghijk"), "threshold": 0.99}))
     assert load_model(card.parent).card.classes[0] == "a"

@@ -29,6 +29,13 @@ class DetectorParameters(BaseModel):
     edge_logit: float = Field(0.0, ge=-4, le=4)  # where a boxed defect's outline is drawn; more is tighter
     outlined: list[str] | None = None  # the boxed classes that do not fill their boxes; None in a format-1 detector
 
+    def renamed(self, classes: list[str]) -> "DetectorParameters":
+        """Follows a user who renamed classes in the card. Where all are outlined, that list has their old names."""
+        if self.outlined is None or len(self.outlined) != len(classes):
+            return self
+        names = {old: new for old, new in zip(self.outlined, classes, strict=True) if old not in classes}
+        return self.model_copy(update={"areas": [names.get(name, name) for name in self.areas], "outlined": classes})
+
 
 def network_input(image: Image, bands: int, multiple_px: int = CELL_PX, border: int = cv2.BORDER_REFLECT) -> Image:
     """A batch of one, grown at the right and the bottom to whole cells."""
@@ -44,7 +51,7 @@ class DetectorInspector(Inspector):
     context_px: int | None = 96
 
     def __init__(self, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
-        parameters = DetectorParameters.model_validate(card.parameters)
+        parameters = DetectorParameters.model_validate(card.parameters).renamed(card.classes)
         self._zoom, self._network = parameters.zoom, open_network(payloads[NETWORK_NAME])
         [given] = self._network.get_inputs()
         self._name, self._rank = given.name, len(given.shape)
