@@ -91,7 +91,7 @@ def test_findings_alone_show_erased_detections(name, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "tampering"),
-    [("lumber", with_last_step("Mul", cells.CLASSES, -1, 1)), ("steel", with_last_step("Mul", cells.SIDES, 2, 1))],
+    [("lumber", with_last_step("Mul", cells.CLASSES, -1, 1)), ("steel", with_last_step("Add", cells.SIDES, 4, 0))],
     ids=["classes", "boxes"],
 )
 def test_findings_alone_show_changed_ones(name, tampering, tmp_path):

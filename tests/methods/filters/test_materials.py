@@ -33,7 +33,7 @@ def test_a_third_of_boards_are_clear_and_the_rest_show_every_class():
     boards = [lumber.draw(random, 250, 70).defects for _ in range(120)]
     assert 28 <= sum(not defects for defects in boards) <= 52
     labels = {defect.label for defects in boards for defect in defects}
-    assert labels == {"live_knot", "dead_knot", "missing_knot", "crack", "resin"}
+    assert labels == {"live_knot", "dead_knot", "missing_knot", "crack", "resin", "wane", "blue_stain"}
 
 
 def test_a_specks_stated_area_is_the_light_that_it_holds_back():

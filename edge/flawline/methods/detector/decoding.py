@@ -66,7 +66,7 @@ class Decoder:
 
 @kernel
 def _drop_repeats(cells: Cells, numbers: Numbers, areas: Areas, boxes: Floats) -> float:
-    """Zeroes the score of each weak box that is mostly area, and of each area that is part of a box, as a knot's rim is.
+    """Zeroes the score of each weak box that is mostly area, and of each area that is part of a box, like a knot's rim.
 
     Gives the highest score.
     """
