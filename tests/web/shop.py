@@ -45,5 +45,5 @@ class Shop:
         for _ in range(100 * count):
             if len(self.records) < wanted:
                 self.station.step()
-        assert len(self.records) == wanted
+        assert len(self.records) == wanted, self.station.state()
         return self.records[-count:]

@@ -5,6 +5,7 @@ import pytest
 
 from flawline.files.images import decode_image
 from flawline.web import calibrating, live
+from tests.soak.mosquitto import wait_until
 from tests.web.shop import boards
 
 
@@ -40,6 +41,8 @@ def test_a_calibration_left_waiting_gives_the_camera_back(open_shop, monkeypatch
     assert "in use for set-up" in shop.api.post("set-up/start", json={"scene": "belt"}).text
     monkeypatch.setattr(calibrating, "ABANDONED_AFTER_S", 0)
     shop.api.post("set-up/back")
+    # A preview takes frames, and with them the simulated belt would carry the board past.
+    wait_until(lambda: shop.station.state().state != "paused", 10)
     for _ in range(500):
         if (session := shop.api.get("set-up").json()["session"])["outcome"]:
             break
