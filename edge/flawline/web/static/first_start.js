@@ -31,8 +31,8 @@ export function firstStart(signal) {
     } finally {
       known = await get("first-start");
     }
+    await refresh(); // the next step is drawn in the units that the status names
     goTo(next);
-    await refresh();
   }
 
   const back = () => button("Back", () => goTo(step - 1));
