@@ -64,6 +64,18 @@ def test_pixels_that_are_not_square_are_measured_along_the_belt(data):
     assert report["figures"]["false_alarms_per_m"] == pytest.approx(1 / (3 * len(CLEAR) * 0.25e-3), abs=1e-3)
 
 
+def test_a_class_can_be_left_out_of_covered(data, monkeypatch):
+    monkeypatch.setattr("flawline_tools.evaluation.graded.GRADED_MM", 5)
+    monkeypatch.setattr("flawline_tools.evaluation.graded.LARGE_MM", 5)
+    scale = "--mm-per-px", "0.24"
+    before = evaluate(data, *scale)[1]
+    result, after, _ = evaluate(data, *scale, "--covered-without", HOSTILE.upper())
+    assert (before["figures"]["covered"], after["figures"]["covered"]) == (0.5, 1)
+    assert after["classes"] == before["classes"] and after["figures"]["graded_f1"] == before["figures"]["graded_f1"]
+    assert f"Left out of the large defects covered: {HOSTILE}." in result.output
+    assert "has no class crak" in evaluate(data, *scale, "--covered-without", "crak", status=2)[0].output
+
+
 def test_figures_of_known_mistakes(data):
     result, report, _ = evaluate(data, "--mm-per-px", "0.24", "--json")
     assert json.loads(result.stdout) == report

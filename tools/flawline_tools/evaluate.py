@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -24,9 +24,18 @@ if TYPE_CHECKING:
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, in place of the summary.")
 @click.option("--mm-per-px", type=PixelSize(), help="The scale of the pictures; gives the figures that need sizes.")
 @click.option("--threshold", type=Positive(0.001, 0.999), help="Try this in place of the model's own.")
+@click.option(
+    "--covered-without", multiple=True, metavar="CLASS", help="Leave a class out of `covered`. May be given again."
+)
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 def command(
-    model_name: str, output: Path, as_json: bool, mm_per_px: "Scale | None", threshold: float | None, data: Path
+    model_name: str,
+    output: Path,
+    as_json: bool,
+    mm_per_px: "Scale | None",
+    threshold: float | None,
+    covered_without: tuple[str, ...],
+    data: Path,
 ) -> None:
     """Measure a model on DATA: labelled pictures that it was not trained on. Of a data set in parts, val is read.
 
@@ -36,7 +45,7 @@ def command(
     from flawline_tools.evaluation.report import report_paths, summary_lines, write_report
 
     page, figures = report_paths(output)
-    report: dict[str, Any] = measure(model_name, data, mm_per_px, threshold, sheet_beside=page)
+    report = measure(model_name, data, mm_per_px, threshold, sheet_beside=page, covered_without=covered_without)
     write_report(report, page, figures)
     click.echo(json.dumps(report) if as_json else "\n".join([*summary_lines(report), f"Wrote {page} and {figures}."]))
     for problem in report["unreadable"]:

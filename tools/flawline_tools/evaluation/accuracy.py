@@ -27,6 +27,7 @@ class Check(BaseModel):
     data: str
     model: str | None = None  # a bundled model, where the check has another name
     mm_per_px: float | Scale | None = None
+    covered_without: list[str] = []  # classes that are labelled too unevenly to count in `covered`
     make: list[str] = []  # for a model that is not bundled: the module and arguments that make {model} from {data}
     limits: dict[str, float]  # the least of each figure, or the most where lower is better; a class's is CLASS.FIGURE
 
@@ -88,7 +89,7 @@ def _measured(name: str, check: Check, data: Path) -> dict:
         if check.make:
             arguments = [argument.format(model=model, data=data) for argument in check.make]
             subprocess.run([sys.executable, "-m", *arguments], check=True, stdout=subprocess.DEVNULL)
-        return measure(model, data / check.data, check.mm_per_px, curve=False)
+        return measure(model, data / check.data, check.mm_per_px, curve=False, covered_without=check.covered_without)
 
 
 def _limit_near(figure: str, value: float, counts: Mapping[str, int]) -> float:

@@ -1,6 +1,6 @@
 """Figures for the defects that decide a grade. Smaller ones are labelled unevenly, so they count neither way."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -13,8 +13,10 @@ GRADED_MM, LARGE_MM = 10, 40
 _COVERED_SHARE = 0.5
 
 
-def score_graded(sheet: Sheet, outcomes: Sequence[Outcome], scale: Scale) -> dict[str, Sheet]:
-    """Adds to `sheet`, and gives the figures of each labelled class."""
+def score_graded(
+    sheet: Sheet, outcomes: Sequence[Outcome], scale: Scale, covered_without: Collection[str] = ()
+) -> dict[str, Sheet]:
+    """Adds to `sheet`, and gives the figures of each labelled class, those in `covered_without` too."""
     found: dict[str, list[bool]] = {}
     covered: dict[str, list[bool]] = {}
     false, alarms = 0, []
@@ -31,7 +33,8 @@ def score_graded(sheet: Sheet, outcomes: Sequence[Outcome], scale: Scale) -> dic
         alarms += [] if outcome.labels else [bool(extra or outcome.unseen)]
     if not found:
         return {}
-    hits, large = ([hit for hits in by_class.values() for hit in hits] for by_class in (found, covered))
+    hits = [hit for own in found.values() for hit in own]
+    large = [hit for name, own in covered.items() if name not in covered_without for hit in own]
     sheet.add("graded_f1", 2 * sum(hits) / (len(hits) + sum(hits) + false))
     sheet.add_share("graded_recall", sum(hits), len(hits))
     sheet.add_share("covered", sum(large), len(large))

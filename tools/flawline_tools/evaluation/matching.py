@@ -133,7 +133,7 @@ def choose_threshold(outcomes: Sequence[Outcome], false_alarm_weight: float = 0.
     """The threshold with the best F1, less `false_alarm_weight` times the share of clear pictures flagged.
 
     The merit is smoothed over neighbouring thresholds, since a lucky peak on few pieces does not carry over, and the
-    middle of a level stretch is taken. `lowest` is the threshold at which the pictures were inspected.
+    middle of a plateau is taken. `lowest` is the threshold at which the pictures were inspected.
     """
     curve = [figures(outcomes, threshold) for threshold in THRESHOLDS if threshold >= lowest]
     merit = np.array([point.f1 - false_alarm_weight * point.false_alarms for point in curve])
@@ -143,7 +143,7 @@ def choose_threshold(outcomes: Sequence[Outcome], false_alarm_weight: float = 0.
 
 
 def auroc(defective_scores: Sequence[float], clear_scores: Sequence[float]) -> float:
-    """The chance that a defective picture scores above a clear one; a tie counts half."""
+    """The probability that a defective picture scores above a clear one; a tie counts half."""
     clear = np.sort(clear_scores)
     below, not_above = (np.searchsorted(clear, defective_scores, side) for side in ("left", "right"))
     return float((below + not_above).mean() / 2 / len(clear))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from flawline.cli.progress import progress_bar
-from flawline.errors import InputError
+from flawline.errors import InputError, SettingsError
 from flawline.models.folder import load_model
 from flawline.models.model import Model
 from flawline.types import Scale
@@ -15,7 +15,7 @@ from flawline_tools.datasets.names import PART_NAMES, names_clear_surface, part_
 from flawline_tools.datasets.sheet import write_sheet
 from flawline_tools.evaluation import mistakes, scoring
 from flawline_tools.evaluation.graded import score_graded
-from flawline_tools.evaluation.predictions import CURVE_THRESHOLDS, Prediction, in_models_words, predict
+from flawline_tools.evaluation.predictions import CURVE_THRESHOLDS, Prediction, in_models_words, predict, spelt_as_in
 
 KIND = "flawline evaluation"
 _FEW_PIECES = 10
@@ -28,6 +28,7 @@ def measure(
     threshold: float | None = None,
     curve: bool = True,
     sheet_beside: Path | None = None,
+    covered_without: Sequence[str] = (),
 ) -> dict[str, Any]:
     if (Path(model_name) / "library.json").is_file():
         return _measure_library(Path(model_name), data)
@@ -38,6 +39,11 @@ def measure(
     model.check_scale(scale)
     sheet_notes = [write_sheet([dataset], sheet_beside)] if sheet_beside else []
     dataset = in_models_words(dataset, model.card.classes)
+    left_out = [spelt_as_in(dataset.classes, name) for name in covered_without]
+    if absent := [name for name in left_out if name not in dataset.classes]:
+        raise SettingsError(
+            f"{data}: has no class {absent[0]} to leave out of `covered`. Its classes: {', '.join(dataset.classes)}."
+        )
     with progress_bar() as progress:
         attempts = predict(model, dataset.samples, scale, CURVE_THRESHOLDS if curve else ())
         results = list(progress.track(attempts, len(dataset.samples), description="Inspecting"))
@@ -56,7 +62,10 @@ def measure(
         "mm_per_px": scale and (scale.across if scale.across == scale.along else list(scale)),
     }
     notes = [*dataset.describe().splitlines(), *sheet_notes, *_cautions(model, dataset, predictions, scale)]
-    return _report(about, counts, notes) | _scores(model, dataset, predictions, scale) | {"unreadable": unreadable}
+    if left_out:
+        notes.append(f"Left out of the large defects covered: {', '.join(left_out)}.")
+    scores = _scores(model, dataset, predictions, scale, left_out)
+    return _report(about, counts, notes) | scores | {"unreadable": unreadable}
 
 
 def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> dict[str, Any]:
@@ -72,7 +81,13 @@ def _report(model: dict[str, Any], data: dict[str, Any], notes: list[str]) -> di
     return {"kind": KIND, "format": 1, "model": model, "data": data, "notes": notes, **empty, "unreadable": []}
 
 
-def _scores(model: Model, dataset: Dataset, predictions: Sequence[Prediction], scale: Scale | None) -> dict[str, Any]:
+def _scores(
+    model: Model,
+    dataset: Dataset,
+    predictions: Sequence[Prediction],
+    scale: Scale | None,
+    covered_without: Sequence[str],
+) -> dict[str, Any]:
     """By defect where both the labels and the model say where defects are, and otherwise by picture."""
     classes, sheet = model.card.classes, scoring.Sheet()
     locates = model.locates
@@ -88,7 +103,8 @@ def _scores(model: Model, dataset: Dataset, predictions: Sequence[Prediction], s
             scoring.score_classes(sheet, answers)
     if locates and scale:
         scoring.score_false_findings(sheet, [t for t in predictions if by_defect or t.sample.is_clear], scale)
-    graded = score_graded(sheet, [each.outcome for each in predictions], scale) if by_defect and scale else {}
+    outcomes = [each.outcome for each in predictions]
+    graded = score_graded(sheet, outcomes, scale, covered_without) if by_defect and scale else {}
     scoring.score_pictures(sheet, predictions)
     return {
         "figures": sheet.values,
@@ -103,10 +119,8 @@ def _scores(model: Model, dataset: Dataset, predictions: Sequence[Prediction], s
 def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction], scale: Scale | None) -> list[str]:
     shown = {label.name for prediction in predictions for label in prediction.sample.labels}
     shown |= {t.sample.image_class for t in predictions if t.sample.image_class and not t.sample.is_clear}
-    unknown, unseen = (
-        sorted(shown - set(model.card.classes)),
-        [prediction for prediction in predictions if prediction.unseen],
-    )
+    unknown = sorted(shown - set(model.card.classes))
+    unseen = [prediction for prediction in predictions if prediction.unseen]
     cautions = []
     if part_of_folder(Path(dataset.source).resolve().name) in PART_NAMES["train"]:
         cautions.append("If the model was trained on these pictures, the figures flatter it.")

@@ -2,7 +2,6 @@
 
 import base64
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +14,7 @@ from flawline_tools.evaluation.predictions import Prediction
 from flawline_tools.evaluation.scoring import picture_answer
 
 Mistake = dict[str, Any]
-_Weighed = tuple[
-    float, tuple[Prediction, str, LabelBox | None]
-]  # how bad, and what to describe if it is among the worst
+_Weighed = tuple[float, tuple[Prediction, str, LabelBox | None]]  # how bad, and the arguments of `_described`
 
 _MOST_OF_A_KIND = 12
 _MOST_OF_A_PICTURE = 2  # or one bad picture would fill the gallery
@@ -51,12 +48,7 @@ def picture_mistakes(
 
 
 def uninspected(predictions: Sequence[Prediction]) -> list[Mistake]:
-    return list(
-        islice(
-            (_described(prediction, prediction.unseen, None) for prediction in predictions if prediction.unseen),
-            _MOST_OF_A_KIND,
-        )
-    )
+    return [_described(each, each.unseen, None) for each in predictions if each.unseen][:_MOST_OF_A_KIND]
 
 
 def thumbnail_uri(mistake: Mistake) -> str:

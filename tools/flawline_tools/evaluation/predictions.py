@@ -42,14 +42,18 @@ class Prediction:
         return bool(self.outcome.findings) and not self.unseen
 
 
+def spelt_as_in(classes: Sequence[str], name: str) -> str:
+    """`Dead knot` is `dead_knot`. A name that is none of `classes` stays as it is."""
+
+    def key(spelling: str) -> str:
+        return re.sub(r"[\s_-]", "", spelling.casefold())
+
+    return name if name in classes else next((each for each in classes if key(each) == key(name)), name)
+
+
 def in_models_words(dataset: Dataset, classes: Sequence[str]) -> Dataset:
-    """`Dead knot` in the labels is the model's `dead_knot`. Where each knows one kind of defect, it is the same."""
-
-    def key(name: str) -> str:
-        return re.sub(r"[\s_-]", "", name.casefold())
-
-    spellings = {key(name): name for name in classes}
-    names = {name: name if name in classes else spellings.get(key(name), name) for name in dataset.classes}
+    """Where the labels and the model each know one kind of defect, it is the same."""
+    names = {name: spelt_as_in(classes, name) for name in dataset.classes}
     defects = [name for name in dataset.classes if not names_clear_surface(name)]
     if len(defects) == len(classes) == 1:
         names[defects[0]] = classes[0]

@@ -1,4 +1,4 @@
-"""Turns trials into figures. A figure that the data cannot give is left out, never given as 0."""
+"""Turns predictions into figures. A figure that the data cannot give is left out, never given as 0."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
