@@ -9,7 +9,7 @@ SAWMILL_CREDIT := (outlined frames reduced by O. Amrollahi). Sound surfaces: app
 	2018); no licence found.
 STEEL_CREDIT := NEU surface defects: Song and Yan; boxes He et al. (NEU-DET); masks Song, Song and Yan \
 	(SD-saliency-900). Research data; no licence found.
-MODEL_TARGETS := $(addprefix model-,lumber-percentile lumber steel-wavelet steel pulp)
+MODEL_TARGETS := $(addprefix model-,steel lumber lumber-percentile steel-wavelet pulp)
 
 .PHONY: models $(MODEL_TARGETS) model-backbone accuracy accuracy-floors data-folder
 
@@ -24,7 +24,7 @@ model-lumber-percentile:
 
 model-lumber:
 	$(TRAIN) detector "$(DATA)/sawmill" --mm-per-px 0.27,0.69 --more "$(DATA)/lumber" 0.24 -o models/lumber --zoom 0.5 \
-		--sound "$(DATA)/other-woods/close-ups" --drawn-boards --steps 46666 --credit "$(LUMBER_CREDIT) $(SAWMILL_CREDIT)"
+		--sound "$(DATA)/other-woods/close-ups" --drawn-boards --steps 120000 --credit "$(LUMBER_CREDIT) $(SAWMILL_CREDIT)"
 
 model-steel-wavelet:
 	$(TRAIN) wavelet "$(DATA)/steel/train" -o models/steel-wavelet --run 15 --credit "$(STEEL_CREDIT)"

@@ -8,6 +8,7 @@ from flawline_tools.train.detector import textures
 from flawline_tools.train.detector.scenes import SOUND, Scene
 
 _JOINT_CLEARANCE_PX = 5
+_MOST_DUST_LAYERS = 1.5  # of grains, in a heap's middle; more would hide the surface
 
 
 def roughen(pixels: Image, random: np.random.Generator) -> None:
@@ -20,18 +21,36 @@ def cast_shadow(pixels: Image, random: np.random.Generator) -> None:
     _shade(pixels, textures.cut(textures.cloudy(), pixels.shape, random), random.uniform(0.03, 0.16))
 
 
+def embolden_grain(pixels: Image, random: np.random.Generator) -> None:
+    """As a wood with stronger rings, or a camera that sharpens, would show it."""
+    side_px, gain = 2 * int(random.integers(1, 8)) + 1, random.uniform(0.2, 1)
+    cv2.addWeighted(pixels, 1 + gain, cv2.blur(pixels, (side_px, side_px)), -gain, 0, pixels)
+
+
 def scatter_sawdust(pixels: Image, random: np.random.Generator) -> None:
-    """Pale chips with a slight shadow, and a few dark specks of a pixel or two."""
+    """Grains and chips, each with its shadow: strewn thinly, or in a heap."""
     size, surface = np.array(pixels.shape[1::-1]), np.percentile(pixels[::8, ::8], 80, axis=(0, 1))
-    middle, spread = random.random(2) * size, random.uniform(0.1, 0.6) * size
-    for start in random.normal(middle, spread, (random.integers(5, 70), 2)).astype(int):
-        end = start + random.integers(-3, 4, 2)
-        if random.random() < 0.08:
-            cv2.circle(pixels, start.tolist(), 0, (surface * random.uniform(0.2, 0.6)).tolist(), 2)
-            continue
-        thickness = int(random.integers(1, 4))
-        cv2.line(pixels, (start + 1).tolist(), (end + 1).tolist(), (0.8 * surface).tolist(), thickness)
-        cv2.line(pixels, start.tolist(), end.tolist(), (surface * random.uniform(1, 1.35)).tolist(), thickness)
+    spread_px = 6 * 12 ** random.random() * np.exp(random.normal(0, 0.25, 2))
+    thickness, fall_px = int(random.integers(1, 4)), random.normal(0, 0.6, 2)
+    layers = _MOST_DUST_LAYERS * 0.05 ** random.random() ** 1.5
+    count = min(int(layers * 2 * np.pi * spread_px.prod() / (thickness + 1) ** 2) + 5, 800)
+    colour = surface * random.uniform(0.8, 1.3) * random.normal(1, 0.05, 3)
+    places = random.normal(random.random(2) * size, spread_px, (count, 2))
+    strokes = np.stack([places, places + random.normal(0, random.uniform(0.1, 1.6), (count, 2))], axis=1)
+    for shift, paint in ((fall_px, surface * random.uniform(0.35, 0.85)), (0, colour)):
+        lines = list(((strokes + shift) * 8).astype(np.int32))
+        cv2.polylines(pixels, lines, False, paint.tolist(), thickness, cv2.LINE_AA, 3)
+
+
+def draw_pencil_line(pixels: Image, random: np.random.Generator) -> None:
+    """A grey, straight hairline across the picture, as a cut is marked."""
+    height, width = pixels.shape[:2]
+    start, slope = random.random() * height, random.normal(0, 0.08)
+    line = pixels.copy()
+    ends = (0, int(start)), (width, int(start + slope * width))
+    cv2.line(line, *ends, (random.uniform(50, 110),) * 3, int(random.integers(1, 3)), cv2.LINE_AA)
+    cover = random.uniform(0.3, 0.9)
+    cv2.addWeighted(line, cover, pixels, 1 - cover, 0, pixels)
 
 
 def draw_glue_joint(scene: Scene, column: float, random: np.random.Generator) -> None:

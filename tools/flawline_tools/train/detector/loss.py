@@ -28,7 +28,7 @@ def detection_loss(cells: Tensor, batch: Batch, weights: LossWeights) -> Tensor:
 
 
 def _box_loss(fit: Tensor, sides: Tensor, targets: Tensor) -> Tensor:
-    inside = targets[..., wanted.CENTRALITY] > 0
+    inside = targets[..., wanted.BOX] > 0
     boxed = targets[inside]
     overlap = _overlap(SIDE_PX * torch.exp(SIDE_GROWTH * sides[inside].clamp(-10, 14)), boxed[:, wanted.SIDES :])
     true_fit = boxed[:, wanted.CENTRALITY] * (overlap.detach() / 0.6).clamp(max=1)

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ from flawline.types import Box
 from flawline_tools.networks.lighting import augment_light, factor
 from flawline_tools.train.detector import harmless, synthetic
 from flawline_tools.train.detector.recipe import Recipe
-from flawline_tools.train.detector.scenes import BELT, BOXED, SOUND, Boxes, Classes, Scene, worth_showing
+from flawline_tools.train.detector.scenes import BELT, SOUND, Boxes, Classes, Scene, worth_showing
 from flawline_tools.train.detector.targets import Batch, batch_of
 
 _RARE_CLASS_BOOST = 0.4  # 0 shows classes as often as they occur, 1 shows all equally often
@@ -53,17 +53,17 @@ class Patches:
         self._pictures, self._drawings = _Pool(sources.pictures), _Pool(sources.drawings)
         self._sound, self._crops = _Pool(sources.sound), _Pool(sources.crops)
         self._classes, self._recipe, self._sampling = classes, recipe, recipe.sampling
-        self._is_boxed = np.array([classes.code(name) == BOXED for name in classes.names])
+        self._is_area = np.array([name in classes.areas for name in classes.names])
         self._random = np.random.default_rng(recipe.seed)
 
     def batch(self) -> Batch:
         count, side_px = (
             self._sampling.large_batch if self._chance(self._sampling.large_share) else self._sampling.batch
         )
-        return batch_of([self.patch(side_px, side_px) for _ in range(count)], self._recipe.shape.bands)
+        patches = [self.patch(side_px, side_px) for _ in range(count)]
+        return batch_of(patches, self._is_area, self._recipe.shape.bands)
 
     def patch(self, width: int, height: int) -> Scene:
-        """Its boxes are those of the boxed classes alone."""
         axis = int(self._chance(0.5)) if width == height else int(height > width)
         length = (width, height)[axis]
         if length >= _SMALLEST_MOSAIC_PX and self._chance(self._sampling.mosaic_share * (3 if length > 256 else 1)):
@@ -170,7 +170,9 @@ class Patches:
         random, shares, pixels = self._random, self._recipe.pasting, patch.pixels
         for share, change in (
             (shares.roughness, harmless.roughen),
+            (shares.bold_grain, harmless.embolden_grain),
             (shares.sawdust, harmless.scatter_sawdust),
+            (shares.pencil, harmless.draw_pencil_line),
             (shares.shadow, harmless.cast_shadow),
         ):
             if self._chance(share):
@@ -180,8 +182,7 @@ class Patches:
             colour = random.uniform(0, 235, 3) if self._chance(0.6) else np.full(3, random.uniform(0, 235))
             cv2.add(pixels, (*colour.tolist(), 0), pixels, belt)
         patch.labels[belt > 0] = SOUND
-        boxes = patch.boxes[self._is_boxed[patch.boxes[:, 4].astype(int)]]
-        return Scene(augment_light(pixels, self._recipe.lighting, random), patch.labels, boxes, patch.piece)
+        return replace(patch, pixels=augment_light(pixels, self._recipe.lighting, random))
 
 
 def _surroundings(scene: Scene, focus: np.ndarray, span_px: float) -> Box:

@@ -52,7 +52,9 @@ class Pasting:
     split: float = 0.0
     glue_joint: float = 0.0  # this and the rest are harmless
     sawdust: float = 0.04
+    pencil: float = 0.0
     roughness: float = 0.0
+    bold_grain: float = 0.0
     shadow: float = 0.15
 
 
@@ -88,7 +90,9 @@ class Recipe:
 
 FINE_TUNING = Recipe(steps=2_500, learning_rate=0.0012)
 
-BOARD_PASTING = replace(Pasting(), wane=0.08, blue_stain=0.04, split=0.02, glue_joint=0.02, roughness=0.2)
+BOARD_PASTING = Pasting(
+    wane=0.08, blue_stain=0.04, split=0.02, glue_joint=0.02, sawdust=0.07, pencil=0.01, roughness=0.2, bold_grain=0.15
+)
 
 BOARD_EDGE_LOGIT = 2.5  # knots are labelled loosely; with this, drawn ones measure true
 

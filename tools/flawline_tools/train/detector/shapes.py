@@ -53,7 +53,7 @@ def edge_band(canvas: Image, middle: np.ndarray, width_px: float, random: np.ran
     along = np.linspace(-1, 1, 48)
     profile = (1 - along**2) ** random.uniform(0.3, 1.2) * (1 + 0.08 * np.cumsum(random.normal(0, 0.4, len(along))))
     depths = width_px * np.maximum(profile, 0)
-    ys = middle[1] + (along + random.uniform(-0.6, 0.6)) * (2 * width_px + np.exp(random.uniform(3.3, 6.5)))
+    ys = middle[1] + (along + random.uniform(-0.6, 0.6)) * (2 * width_px + np.exp(random.uniform(2.5, 6.5)))
     edge = np.full_like(ys, -1 if middle[0] < canvas.shape[1] / 2 else canvas.shape[1])
     _fill_between(canvas, edge - depths, edge + depths, ys)
 

@@ -152,7 +152,7 @@ def _wane(canvas: _Canvas, middle: np.ndarray) -> None:
     """The log's own round surface at an edge, with its bark or without; now and then a pocket of ingrown bark."""
     random, surface, width = canvas.random, canvas.surface, canvas.pixels.shape[1]
     pocket, barked = random.random() < 0.12, random.random() < 0.5
-    width_px = canvas.size(15, min(0.4 * canvas.span_px, 0.45 * width))
+    width_px = canvas.size(8, min(0.4 * canvas.span_px, 0.45 * width))
     if pocket:
         shapes.lens(canvas.silhouette, middle, random.uniform(18, 50), random.uniform(60, 250), random)
     else:
@@ -168,7 +168,7 @@ def _wane(canvas: _Canvas, middle: np.ndarray) -> None:
         canvas.coat(colour, colour * random.uniform(0.02, 0.14), bank=bank, rim=rim)
         flecks = textures.cut(textures.streaky(), canvas.labels.shape, random) > random.uniform(0, 3)
         canvas.silhouette[~flecks] = 0
-    colour = _brown(surface * random.uniform(0.15, 0.6), random)
+    colour = _brown(surface * random.uniform(0.08, 0.65), random)
     canvas.coat(colour, (colour + 10) * random.uniform(0.08, 0.4), bank=bank, rim=rim)
     if not pocket:  # it curves away from the lamp
         from_edge = np.minimum(np.arange(width), np.arange(width)[::-1]) / width_px
@@ -179,7 +179,7 @@ def _wane(canvas: _Canvas, middle: np.ndarray) -> None:
 
 def _brown(colour: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """As bright as `colour`, and anything from weathered grey to red."""
-    warmth, redness = random.uniform(0.03, 0.5), random.uniform(-0.03, 0.22)
+    warmth, redness = random.uniform(-0.05, 0.55), random.uniform(-0.04, 0.25)
     return colour.mean() * np.exp((-warmth, -redness * 0.7 + warmth * 0.15, warmth * 0.7 + redness * 0.5))
 
 

@@ -1,5 +1,6 @@
 """What the network should answer for a patch."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from flawline.imaging.compiled import kernel
 from flawline.methods.detector.cells import CELL_PX, PARTS
-from flawline.types import Floats, Image
+from flawline.types import Floats, Image, Mask
 from flawline_tools.train.detector.scenes import BELT, SOUND, UNLABELLED, Boxes, Scene
 
 # The channels of a cell's target. All but the first, the class and the sides are weights.
@@ -27,12 +28,14 @@ class Batch(NamedTuple):
     outlines: Tensor  # N x rows x columns x parts: the share that is defect, or -1 where no outline was labelled
 
 
-def batch_of(patches: Sequence[Scene], bands: int) -> Batch:
+def batch_of(patches: Sequence[Scene], is_area: Mask, bands: int) -> Batch:
     grid = len(patches), *(side // CELL_PX for side in patches[0].labels.shape)
     targets, outlines = np.zeros((*grid, _CHANNELS), np.float32), np.zeros((*grid, PARTS**2), np.float32)
     for patch, target, outline in zip(patches, targets, outlines, strict=True):
         _paint_areas(patch.labels, target, outline)
-        _paint_boxes(patch.boxes, target)
+        of_areas = is_area[patch.boxes[:, 4].astype(int)]
+        _paint_extents(patch.boxes[of_areas], target)
+        _paint_boxes(patch.boxes[~of_areas], target)
         _paint_clear(target, outline)
     pictures = [patch.pixels if bands == 3 else cv2.extractChannel(patch.pixels, 1)[..., None] for patch in patches]
     return Batch(*map(torch.from_numpy, (np.stack(pictures), targets, outlines)))
@@ -65,10 +68,40 @@ def _paint_areas(labels: Image, target: Floats, outline: Floats) -> None:
 
 
 @kernel
+def _paint_extents(boxes: Boxes, target: Floats) -> None:
+    """Each cell of a labelled area learns that area's box, half a cell larger, by which neighbours are told apart.
+
+    A cell in several boxes belongs to the smallest, and each box weighs as an area of its own.
+    """
+    rows, columns, _ = target.shape
+    owners, sizes = np.full((rows, columns), -1), (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    for index, (left, top, right, bottom, kind) in enumerate(boxes):
+        for row in range(int(top // CELL_PX), min(math.ceil(bottom / CELL_PX), rows)):
+            for column in range(int(left // CELL_PX), min(math.ceil(right / CELL_PX), columns)):
+                cell, owner = target[row, column], owners[row, column]
+                if cell[PRESENT] and cell[CLASS] == kind and (owner < 0 or sizes[index] < sizes[owner]):
+                    owners[row, column] = index
+    counts = np.bincount(owners.ravel() + 1)
+    for row in range(rows):
+        for column in range(columns):
+            if owners[row, column] >= 0:
+                cell, box, size = target[row, column], boxes[owners[row, column]], counts[owners[row, column] + 1]
+                cell[PRESENT], cell[BOX] = max(size**-0.6, _LEAST_AREA_WEIGHT), 0.2 * size**-0.8
+                _paint_sides(box, (column + 0.5) * CELL_PX, (row + 0.5) * CELL_PX, CELL_PX / 2, cell)
+
+
+@kernel
+def _paint_sides(box: Floats, x: float, y: float, margin_px: float, cell: Floats) -> None:
+    for side, distance in enumerate((x - box[0], y - box[1], box[2] - x, box[3] - y)):
+        cell[SIDES + side] = max(distance + margin_px, 1.0)
+
+
+@kernel
 def _paint_boxes(boxes: Boxes, target: Floats) -> None:
     """A cell answers for the box in which it lies most centrally."""
     target[..., FIT] = 1
-    for left, top, right, bottom, kind in boxes:
+    for box in boxes:
+        left, top, right, bottom, kind = box
         across, along = max(right - left, 1.5 * CELL_PX) / 2, max(bottom - top, 1.5 * CELL_PX) / 2
         cells = 4 * across * along / CELL_PX**2
         for row in range(len(target)):
@@ -79,14 +112,13 @@ def _paint_boxes(boxes: Boxes, target: Floats) -> None:
                 if (
                     max(dx, dy) >= 1
                     or centrality <= cell[CENTRALITY]
-                    or (cell[PRESENT] and not cell[BOX] and centrality < 0.3)
+                    or (cell[PRESENT] and not cell[CENTRALITY] and centrality < 0.3)
                 ):
                     continue
                 cell[CENTRALITY], cell[CLASS] = centrality, kind
                 cell[BOX] = cell[NAMING] = centrality**2 * cells**-0.85
                 cell[FIT], cell[PRESENT] = min((60 / cells) ** 0.6, 2.0), 2 * centrality * cells**-0.65
-                for side, distance in enumerate((x - left, y - top, right - x, bottom - y)):
-                    cell[SIDES + side] = max(distance, 1.0)
+                _paint_sides(box, x, y, 0.0, cell)
 
 
 @kernel

@@ -54,12 +54,13 @@ def train_detector(data: TrainingData, recipe: Recipe, output: Path, start_from:
     network = saved.network(classes.names) if saved else DetectorNetwork(recipe.shape, len(classes.names))
 
     taught = replace(sources, pictures=[scene for sample, scene in scenes.items() if sample not in held_out])
-    first_steps = recipe.steps - int(recipe.steps * recipe.finishing_share)
-    _learn(network, taught, classes, recipe, Schedule(first_steps, recipe.learning_rate, recipe.weight_decay))
     if sum(len(scene.boxes) for scene in taught.pictures) >= _PLENTY_OF_DEFECTS:
-        _finish(network, taught, classes, recipe)
+        schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.weight_decay, as_exported_share=0.5)
+        _learn(network, taught, classes, recipe, schedule)
         card = _measured(network, card, held_out, recipe)
     else:
+        first_steps = recipe.steps - int(recipe.steps * recipe.finishing_share)
+        _learn(network, taught, classes, recipe, Schedule(first_steps, recipe.learning_rate, recipe.weight_decay))
         card = _measured(network, card, held_out, recipe)
         card.scores["measured"] = "on held-out pieces, before the last steps learnt from those too"
         _finish(network, sources, classes, recipe)
