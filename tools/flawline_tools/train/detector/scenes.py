@@ -86,8 +86,10 @@ def worth_showing(clipped: Boxes, whole: Boxes) -> Mask:
     return (sizes >= np.maximum(0.15 * whole_sizes, np.minimum(0.5 * whole_sizes, 6))).min(axis=1)
 
 
-def scene_of_sample(sample: Sample, classes: Classes, zoom: Zoom, trace_boxes: bool) -> Scene:
-    return _scene(sample.read(), sample.labels, sample.true_mask(), classes, zoom, trace_boxes)
+def scene_of_sample(
+    sample: Sample, classes: Classes, zoom: Zoom, trace_boxes: bool, fills_picture: bool = False
+) -> Scene:
+    return _scene(sample.read(), sample.labels, sample.true_mask(), classes, zoom, trace_boxes, fills_picture)
 
 
 def scene_of_crop(sample: Sample, classes: Classes, zoom: Zoom) -> Scene:
@@ -102,20 +104,25 @@ def scene_of_drawing(drawing: Drawing, classes: Classes, zoom: Zoom, outlined: S
     labels = [Label(defect.label, defect.box_px) for defect in drawing.defects]
     wanted = all(label.name in outlined for label in labels)
     mask = paint_mask(drawing.defects, *drawing.pixels.shape[:2]) if wanted else None
-    return _scene(drawing.pixels, labels, mask, classes, zoom, False)
+    return _scene(drawing.pixels, labels, mask, classes, zoom, trace_boxes=False, fills_picture=True)
 
 
 def _scene(
-    image: Image, labels: Sequence[Label], mask: Mask | None, classes: Classes, zoom: Zoom, trace_boxes: bool
+    image: Image,
+    labels: Sequence[Label],
+    mask: Mask | None,
+    classes: Classes,
+    zoom: Zoom,
+    trace_boxes: bool,
+    fills_picture: bool = False,
 ) -> Scene:
     pixels = zoomed(image, *zoom)
     boxes = np.array([(*label.box_px, classes.names.index(label.name)) for label in labels], np.float32).reshape(-1, 5)
     boxes[:, :4] *= np.tile(np.divide(pixels.shape[1::-1], image.shape[1::-1]), 2)
+    whole = 0, 0, pixels.shape[1], len(pixels)
     if mask is None and not trace_boxes:
-        return Scene(
-            pixels, np.full(pixels.shape[:2], UNLABELLED, np.uint8), boxes, (0, 0, pixels.shape[1], len(pixels))
-        )
-    label_map, piece = _belt_and_piece(pixels)
+        return Scene(pixels, np.full(pixels.shape[:2], UNLABELLED, np.uint8), boxes, whole)
+    label_map, piece = (np.full(pixels.shape[:2], SOUND, np.uint8), whole) if fills_picture else _belt_and_piece(pixels)
     # Small defects come last, so that they keep the pixels that they share.
     for label in sorted(labels, key=lambda label: -np.subtract(label.box_px[2:], label.box_px[:2]).prod()):
         shape = zoomed(_outline(image, label, mask), *zoom)

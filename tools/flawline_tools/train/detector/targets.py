@@ -86,7 +86,7 @@ def _paint_extents(boxes: Boxes, target: Floats) -> None:
         for column in range(columns):
             if owners[row, column] >= 0:
                 cell, box, size = target[row, column], boxes[owners[row, column]], counts[owners[row, column] + 1]
-                cell[PRESENT], cell[BOX] = max(size**-0.6, _LEAST_AREA_WEIGHT), 0.2 * size**-0.8
+                cell[PRESENT], cell[BOX] = max(size**-0.6, _LEAST_AREA_WEIGHT), 0.35 * size**-0.8
                 _paint_sides(box, (column + 0.5) * CELL_PX, (row + 0.5) * CELL_PX, CELL_PX / 2, cell)
 
 

@@ -83,7 +83,7 @@ class TrainingData:
     def scenes(self, classes: Classes, recipe: Recipe, zoom: float) -> tuple[Mapping[Sample, Scene], Sources]:
         """The data sets' scenes, and all the sources with those as the pictures."""
         scenes = {
-            sample: scene_of_sample(sample, classes, self.zooms(scale, zoom), recipe.trace_boxes)
+            sample: scene_of_sample(sample, classes, self.zooms(scale, zoom), recipe.trace_boxes, recipe.fills_picture)
             for dataset, scale in self.datasets
             for sample in dataset.samples
         }
