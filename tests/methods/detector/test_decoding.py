@@ -106,3 +106,16 @@ def test_any_cells_give_findings_inside_the_picture_with_masks_that_fit():
             assert 0 <= top < bottom <= height
             assert finding.mask.shape == (bottom - top, right - left)
             assert finding.mask.any()
+
+
+def test_touching_cracks_are_told_apart_by_the_extents_that_their_cells_propose():
+    cracks = [(40, 16, 48, 120), (48, 80, 56, 280)]
+    cells = cells_for()
+    for left, top, _, bottom in cracks:
+        for y in range(top + 4, bottom, 8):
+            cell = cells[y // 8, left // 8]
+            cell[SIDES] = np.log(np.array([8, y - top + 4, 8, bottom - y + 4]) / SIDE_PX) / SIDE_GROWTH
+            cell[PRESENCE], cell[OUTLINE], cell[CLASSES.start + NAMES.index("crack")] = 4, 4, 5
+    assert [finding.box_px for finding in found(cells.copy())] == [(40, 16, 56, 280)]
+    apart, _ = Decoder(NAMES, ["crack", "wane"], [], thin=["crack"])(cells, 0.5, (320, 320))
+    assert [finding.box_px for finding in apart] == cracks

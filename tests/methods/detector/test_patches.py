@@ -76,4 +76,15 @@ def test_long_pixels_are_made_square_and_slender_classes_become_areas(tmp_path):
     scene = data.scenes(classes, Recipe(), 0.5)[0][sample]
     assert (data.mm_per_px, scene.size_px) == (0.25, (200, 150))
     assert scene.boxes[0].tolist() == [20, 15, 50, 45, 0]
-    assert classes == Classes(("knot", "crack", "unknown"), frozenset(("crack", "unknown")))
+    assert classes == Classes(("knot", "crack", "unknown"), frozenset(("crack", "unknown")), frozenset(("crack",)))
+
+
+def test_the_dark_side_of_a_strip_is_not_taken_for_belt(tmp_path):
+    pixels = np.full((200, 200, 3), 150, np.uint8)
+    pixels[:, :120] = 30
+    folder = write(tmp_path, {"a.png": pixels, "mask.png": np.full((200, 200), 255, np.uint8)})
+    sample = Sample(folder / "a.png", (Label("patch", (10, 10, 50, 50)),), "a", mask_path=folder / "mask.png")
+    data = TrainingData([(Dataset(("patch",), (sample,)), None)], DataCredit(source=""))
+    scene = data.scenes(data.classes(STRIP, 1), STRIP, 1)[0][sample]
+    assert scene.piece == (0, 0, 200, 200)
+    assert set(scene.labels.ravel()) == {SOUND, BOXED}

@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.imaging.boxes import iou
 from flawline.imaging.compiled import kernel
 from flawline.imaging.outlines import cropped, enlarged
-from flawline.methods.detector.cells import CELL_PX, FIRST_CLASS, FIRST_PART, PARTS, PRESENCE, Cells
+from flawline.methods.detector.cells import CELL_PX, FIRST_CLASS, FIRST_PART, PARTS, PRESENCE, Cells, box_of
 from flawline.types import Box, Floats, Mask
 
 Numbers = NDArray[np.int32]
@@ -22,13 +23,19 @@ _USUAL_CELLS = 8  # the odds of a larger area grow with the root of its size
 _EDGE_LOGIT = -0.5
 _FAINT_LOGIT = 0.5  # a likely cell is outlined at least this far below its likeliest part
 _NO_PART_LOGIT = -4.0
-_UNVISITED = -1
-_SLENDER, _LONG_PX = 3.0, 128
+_UNVISITED, _UNVISITED_THIN = -1, -2
+_SAME_IOU = 0.55  # of the boxes that two neighbouring cells of one thin defect propose
+_SLENDER, _LONG_PX, _THIN_PX = 3.0, 128, 2 * CELL_PX
 
 
 def runs_long(sizes_px: np.ndarray) -> bool:
     """Whether a class is best found as areas, by N x 2 widths and lengths of its defects."""
     return bool(np.median(sizes_px[:, 1] / sizes_px[:, 0]) >= _SLENDER or np.percentile(sizes_px[:, 1], 75) >= _LONG_PX)
+
+
+def is_thin(sizes_px: np.ndarray) -> bool:
+    """Whether two areas of a class could lie in neighbouring cells and still be two, as cracks do."""
+    return bool(np.median(sizes_px[:, 0]) < _THIN_PX)
 
 
 @kernel
@@ -41,50 +48,76 @@ def is_area_cell(cell: Floats, is_area: Mask) -> bool:
 
 
 @kernel
-def find_areas(cells: Cells, is_area: Mask) -> tuple[Numbers, Areas]:
-    """Eight-connected cells, whatever their classes: the class is a vote of the whole area."""
+def find_areas(cells: Cells, is_area: Mask, thin: Mask, width_px: int, height_px: int) -> tuple[Numbers, Areas]:
+    """Eight-connected cells, whatever their classes: the class is a vote of the whole area.
+
+    Two cells of `thin` classes are connected only if they propose much the same box.
+    """
     rows, columns, _ = cells.shape
     numbers, count = np.zeros((rows, columns), np.int32), 0
     for y in range(rows):
         for x in range(columns):
             if cells[y, x, PRESENCE] > _FAINTEST_LOGIT and is_area_cell(cells[y, x], is_area):
-                numbers[y, x], count = _UNVISITED, count + 1
-    areas, places, number = np.empty((count, CLASS + 1), np.float32), np.empty((count, 2), np.int64), 0
+                likeliest = 0
+                for kind in range(len(thin)):
+                    if cells[y, x, FIRST_CLASS + kind] > cells[y, x, FIRST_CLASS + likeliest]:
+                        likeliest = kind
+                numbers[y, x], count = _UNVISITED_THIN if thin[likeliest] else _UNVISITED, count + 1
+    areas, places, number = np.empty((count, CLASS + 1), np.float32), np.empty((count, 3), np.int64), 0
     for y in range(rows):
         for x in range(columns):
-            if numbers[y, x] == _UNVISITED:
+            if numbers[y, x] < 0:
                 number += 1
-                _describe(cells, is_area, places[: _flood(numbers, y, x, number, places)], areas[number - 1])
+                size = _flood(cells, numbers, y, x, number, places, width_px, height_px)
+                _describe(cells, is_area, places[:size], areas[number - 1])
     return numbers, areas[:number]
 
 
 @kernel
-def _flood(numbers: Numbers, y: int, x: int, number: int, places: NDArray[np.int64]) -> int:
-    """Numbers the cells that are connected to one, lists them in `places`, and counts them."""
-    numbers[y, x], places[0, 0], places[0, 1] = number, y, x
+def _flood(
+    cells: Cells,
+    numbers: Numbers,
+    y: int,
+    x: int,
+    number: int,
+    places: NDArray[np.int64],
+    width_px: int,
+    height_px: int,
+) -> int:
+    """Numbers the cells that are connected to one, and counts them. `places` gets their row, column and mark."""
+    places[0, 0], places[0, 1], places[0, 2], numbers[y, x] = y, x, numbers[y, x], number
     count, done = 1, 0
     while done < count:
-        y, x, done = places[done, 0], places[done, 1], done + 1
+        y, x, mark, done = places[done, 0], places[done, 1], places[done, 2], done + 1
+        own = box_of(cells, y, x, width_px, height_px)
         for row in range(max(y - 1, 0), min(y + 2, numbers.shape[0])):
             for column in range(max(x - 1, 0), min(x + 2, numbers.shape[1])):
-                if numbers[row, column] == _UNVISITED:
-                    numbers[row, column], places[count, 0], places[count, 1] = number, row, column
-                    count += 1
+                other = numbers[row, column]
+                are_thin = other == mark == _UNVISITED_THIN
+                if other >= 0 or (are_thin and iou(own, box_of(cells, row, column, width_px, height_px)) < _SAME_IOU):
+                    continue
+                places[count, 0], places[count, 1], places[count, 2], numbers[row, column] = row, column, other, number
+                count += 1
     return count
 
 
 @kernel
 def _describe(cells: Cells, is_area: Mask, places: NDArray[np.int64], area: Floats) -> None:
-    presences, votes = np.empty(len(places)), np.zeros(len(is_area))
-    for index, (y, x) in enumerate(places):
-        presences[index] = 1 / (1 + np.exp(-cells[y, x, PRESENCE]))
-        odds = np.exp(cells[y, x, FIRST_CLASS:])
-        votes += presences[index] / odds.sum() * odds * is_area
-    area[0], area[1] = places[:, 1].min(), places[:, 0].min()
-    area[2], area[3] = places[:, 1].max() + 1, places[:, 0].max() + 1
-    surest = np.sort(presences)[-_SUREST_CELLS:].mean()
+    surest, votes = np.zeros(_SUREST_CELLS), np.zeros(len(is_area))
+    area[0], area[1], area[2], area[3] = np.inf, np.inf, 0, 0
+    for index in range(len(places)):
+        y, x = places[index, 0], places[index, 1]
+        area[0], area[1], area[2], area[3] = min(area[0], x), min(area[1], y), max(area[2], x + 1), max(area[3], y + 1)
+        presence, odds = 1 / (1 + np.exp(-cells[y, x, PRESENCE])), 0.0
+        for kind in range(len(votes)):
+            odds += np.exp(cells[y, x, FIRST_CLASS + kind])
+        for kind in range(len(votes)):
+            votes[kind] += presence / odds * np.exp(cells[y, x, FIRST_CLASS + kind]) * is_area[kind]
+        for rank in range(_SUREST_CELLS):
+            surest[rank], presence = max(surest[rank], presence), min(surest[rank], presence)
+    likelihood = surest.sum() / min(len(places), _SUREST_CELLS)
     support = max(len(places) / _USUAL_CELLS, 1.0) ** 0.5
-    area[SCORE], area[CLASS] = surest * support / (surest * support + 1 - surest), votes.argmax()
+    area[SCORE], area[CLASS] = likelihood * support / (likelihood * support + 1 - likelihood), votes.argmax()
 
 
 @kernel

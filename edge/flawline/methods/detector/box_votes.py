@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from flawline.imaging.boxes import iou, non_maximum_suppression
 from flawline.imaging.compiled import kernel
 from flawline.methods.detector.areas import is_area_cell
-from flawline.methods.detector.cells import CELL_PX, FIRST_CLASS, FIRST_SIDE, FIT, PRESENCE, SIDE_GROWTH, SIDE_PX, Cells
+from flawline.methods.detector.cells import FIRST_CLASS, FIT, PRESENCE, Cells, box_of
 from flawline.types import Floats, Mask
 
 _WORST_FIT_LOGIT = -2.75
@@ -59,12 +59,12 @@ def _is_peak(cells: Cells, y: int, x: int) -> bool:
 
 @kernel
 def _vote(cells: Cells, is_area: Mask, y: int, x: int, width_px: int, height_px: int, proposal: Floats) -> None:
-    own = _box_of(cells, y, x, width_px, height_px)
+    own = box_of(cells, y, x, width_px, height_px)
     sums, total, presence = np.zeros(_BOX + cells.shape[2] - FIRST_CLASS), 0.0, -np.inf
     for row in range(max(y - _VOTING_CELLS, 0), min(y + _VOTING_CELLS + 1, cells.shape[0])):
         for column in range(max(x - _VOTING_CELLS, 0), min(x + _VOTING_CELLS + 1, cells.shape[1])):
             presence = max(presence, cells[row, column, PRESENCE])
-            box = _box_of(cells, row, column, width_px, height_px)
+            box = box_of(cells, row, column, width_px, height_px)
             if iou(own, box) >= _AGREEING_IOU:
                 weight = _sigmoid(cells[row, column, FIT])
                 total += weight
@@ -77,20 +77,6 @@ def _vote(cells: Cells, is_area: Mask, y: int, x: int, width_px: int, height_px:
         proposal[side + 2] = max(round(sums[side + 2] / total), proposal[side] + 1)
     proposal[_FIT], proposal[_PRESENCE] = _sigmoid(cells[y, x, FIT]), _sigmoid(presence)
     proposal[_CLASS] = np.where(is_area, -np.inf, sums[_BOX:]).argmax()
-
-
-@kernel
-def _box_of(cells: Cells, y: int, x: int, width_px: int, height_px: int) -> tuple[float, float, float, float]:
-    def distance(side: int) -> float:
-        return SIDE_PX * np.exp(np.float32(SIDE_GROWTH) * cells[y, x, FIRST_SIDE + side])
-
-    across, along = min((x + 0.5) * CELL_PX, width_px), min((y + 0.5) * CELL_PX, height_px)
-    return (
-        max(across - distance(0), 0),
-        max(along - distance(1), 0),
-        min(across + distance(2), width_px),
-        min(along + distance(3), height_px),
-    )
 
 
 @kernel

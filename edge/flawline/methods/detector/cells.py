@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.imaging.compiled import kernel
+
 CELL_PX = 8
 PARTS = 4  # of a cell's outline, in each direction
 
@@ -18,3 +20,19 @@ FIRST_SIDE, FIRST_PART, FIRST_CLASS = SIDES.start, OUTLINE.start, CLASSES.start
 
 Cells = NDArray[np.float32]
 """Rows x columns x channels."""
+
+
+@kernel
+def box_of(cells: Cells, y: int, x: int, width_px: int, height_px: int) -> tuple[float, float, float, float]:
+    """The box that a cell proposes, within a picture of this size."""
+
+    def distance(side: int) -> float:
+        return SIDE_PX * np.exp(np.float32(SIDE_GROWTH) * cells[y, x, FIRST_SIDE + side])
+
+    across, along = min((x + 0.5) * CELL_PX, width_px), min((y + 0.5) * CELL_PX, height_px)
+    return (
+        max(across - distance(0), 0),
+        max(along - distance(1), 0),
+        min(across + distance(2), width_px),
+        min(along + distance(3), height_px),
+    )

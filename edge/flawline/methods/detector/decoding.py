@@ -28,17 +28,23 @@ _REPEAT_SCORE = 0.7  # of the area's, which that box must reach
 
 class Decoder:
     def __init__(
-        self, classes: Sequence[str], areas: Collection[str], outlined: Collection[str], edge_logit: float = 0.0
+        self,
+        classes: Sequence[str],
+        areas: Collection[str],
+        outlined: Collection[str],
+        edge_logit: float = 0.0,
+        thin: Collection[str] = (),
     ) -> None:
         """A boxed defect whose class is not `outlined` fills its box."""
         self._classes, self._outlined = classes, [name in outlined for name in classes]
         self._edge_logit = float(edge_logit)
         self._is_area = np.array([name in areas for name in classes])
+        self._is_thin = np.array([name in thin for name in classes])
 
     def __call__(self, cells: Cells, threshold: float, size_px: tuple[int, int]) -> tuple[list[Finding], float]:
         """The findings in a picture of this width and height, and the highest score. `cells` is used up."""
         boxes = find_boxes(cells, self._is_area, *size_px)
-        numbers, areas = find_areas(cells, self._is_area)
+        numbers, areas = find_areas(cells, self._is_area, self._is_thin, *size_px)
         highest = _drop_repeats(cells, numbers, areas, boxes)
         findings = []
         for number, area in enumerate(areas, 1):

@@ -26,6 +26,7 @@ class DetectorParameters(BaseModel):
 
     zoom: float = Field(1.0, ge=0.02, le=8)  # pictures are enlarged by this before the network sees them
     areas: list[str] = []  # the classes that are found as connected cells; the others are found as boxes
+    thin: list[str] = []  # the areas whose cells have learnt their extent, by which neighbours are told apart
     edge_logit: float = Field(0.0, ge=-4, le=4)  # where a boxed defect's outline is drawn; more is tighter
     outlined: list[str] | None = None  # the boxed classes that do not fill their boxes; None in a format-1 detector
 
@@ -34,7 +35,11 @@ class DetectorParameters(BaseModel):
         if self.outlined is None or len(self.outlined) != len(classes):
             return self
         names = {old: new for old, new in zip(self.outlined, classes, strict=True) if old not in classes}
-        return self.model_copy(update={"areas": [names.get(name, name) for name in self.areas], "outlined": classes})
+        areas, thin = ([names.get(name, name) for name in old] for old in (self.areas, self.thin))
+        return self.model_copy(update={"areas": areas, "thin": thin, "outlined": classes})
+
+    def decoder(self, classes: list[str]) -> Decoder:
+        return Decoder(classes, self.areas, self.outlined or (), self.edge_logit, self.thin)
 
 
 def network_input(image: Image, bands: int, multiple_px: int = CELL_PX, border: int = cv2.BORDER_REFLECT) -> Image:
@@ -61,7 +66,7 @@ class DetectorInspector(Inspector):
             self._decode = lambda cells, threshold, size_px: format1.decode(cells, card.classes, threshold, size_px)
             self._padding, self._peaks, first_class = (16, cv2.BORDER_REPLICATE), [format1.HEAT], format1.CLASSES.start
         else:
-            self._decode = Decoder(card.classes, parameters.areas, parameters.outlined, parameters.edge_logit)
+            self._decode = parameters.decoder(card.classes)
             self._padding, self._peaks, first_class = (CELL_PX, cv2.BORDER_REFLECT), [FIT, PRESENCE], CLASSES.start
         channels = first_class + len(card.classes)
         self._adapter = Adapter.unpack(payloads[ADAPTER_NAME]) if ADAPTER_NAME in payloads else None

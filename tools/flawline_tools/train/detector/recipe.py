@@ -1,6 +1,6 @@
 """Everything that can be varied about training a detector. Imports no torch, so that --help stays quick."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from flawline_tools.networks.lighting import Lighting
 
@@ -91,7 +91,7 @@ class Recipe:
 FINE_TUNING = Recipe(steps=2_500, learning_rate=0.0012)
 
 BOARD_PASTING = Pasting(
-    wane=0.08, blue_stain=0.04, split=0.02, glue_joint=0.02, sawdust=0.07, pencil=0.01, roughness=0.2, bold_grain=0.15
+    wane=0.1, blue_stain=0.04, split=0.02, glue_joint=0.02, sawdust=0.07, pencil=0.01, roughness=0.2, bold_grain=0.15
 )
 
 BOARD_EDGE_LOGIT = 2.5  # knots are labelled loosely; with this, drawn ones measure true

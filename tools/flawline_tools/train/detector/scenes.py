@@ -34,6 +34,7 @@ _MARK_SPACING_PX, _PIXELS_PER_MARK = 17, 50_000
 class Classes:
     names: tuple[str, ...]
     areas: frozenset[str] = frozenset()  # found by their outlines, at any size; the others by their boxes
+    thin: frozenset[str] = frozenset()  # the areas that are told from their neighbours by their extents
 
     def code(self, name: str) -> int:
         """What marks the class's pixels in a label map."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from flawline.imaging.compiled import kernel
 from flawline.imaging.noise import Field
+from flawline.imaging.outlines import cropped
 from flawline.types import Image
 from flawline_tools.train.detector import shapes, textures
 from flawline_tools.train.detector.scenes import BELT, SOUND, Classes, Scene
@@ -159,7 +160,7 @@ def _wane(canvas: _Canvas, middle: np.ndarray) -> None:
         shapes.edge_band(canvas.silhouette, middle, width_px, random)
         middle[0] = width_px / 2 if middle[0] < width / 2 else width - width_px / 2
     rim = _Rim(int(random.integers(1, 6)), random.uniform(0, 0.35), random.uniform(0.1, 0.7))
-    bank = textures.streaky if random.random() < 0.5 else textures.mottled
+    bank = (textures.streaky, textures.mottled, textures.cloudy)[random.choice(3, p=(0.45, 0.4, 0.15))]
     if not (pocket or barked):
         if random.random() < 0.5:  # the brown line of the inner bark
             canvas.coat(through=random.uniform(0.45, 0.9) * np.array((0.85, 0.9, 1)), rim=rim)
@@ -233,11 +234,16 @@ def paint(
     piece = scene.part((*corner, min(right + _SLANT_PX, scene.size_px[0]), bottom))
     middle = np.clip(near - corner + random.normal(0, 0.3 * span_px, 2), 0, piece.size_px)
     before, code = scene.labels.copy(), classes.code(label)
-    painter(_Canvas(piece.pixels, piece.labels, np.zeros_like(piece.labels), code, span_px, random), middle)
+    canvas = _Canvas(piece.pixels, piece.labels, np.zeros_like(piece.labels), code, span_px, random)
+    painter(canvas, middle)
     if name == "blue_stain":  # defects show through it
         np.copyto(scene.labels, before, where=before != SOUND)
     xs, ys = ((scene.boxes[:, :2] + scene.boxes[:, 2:4]) / 2).astype(int).T
-    return replace(scene, boxes=scene.boxes[scene.labels[ys, xs] != code]), middle + corner
+    boxes = scene.boxes[scene.labels[ys, xs] != code]
+    if label in classes.thin and canvas.silhouette.any():
+        box_px = cropped(canvas.silhouette > 0, *corner)[0]
+        boxes = np.vstack([boxes, np.array((*box_px, classes.names.index(label)), np.float32)])
+    return replace(scene, boxes=boxes), middle + corner
 
 
 def paste_crop(scene: Scene, crop: Scene, near: np.ndarray, spans: np.ndarray, random: np.random.Generator) -> Scene:

@@ -9,8 +9,7 @@ import numpy as np
 import torch
 
 from flawline.inspection.stills import inspect_picture
-from flawline.methods.detector.decoding import Decoder
-from flawline.methods.detector.inspector import NETWORK_NAME, network_input
+from flawline.methods.detector.inspector import NETWORK_NAME, DetectorParameters, network_input
 from flawline.models.card import ModelCard
 from flawline.models.folder import unsaved_model
 from flawline.models.model import Model
@@ -55,7 +54,7 @@ def train_detector(data: TrainingData, recipe: Recipe, output: Path, start_from:
 
     taught = replace(sources, pictures=[scene for sample, scene in scenes.items() if sample not in held_out])
     if sum(len(scene.boxes) for scene in taught.pictures) >= _PLENTY_OF_DEFECTS:
-        schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.weight_decay, as_exported_share=0.5)
+        schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.weight_decay, as_exported_share=0.4)
         _learn(network, taught, classes, recipe, schedule)
         card = _measured(network, card, held_out, recipe)
     else:
@@ -106,6 +105,7 @@ def _card(data: TrainingData, classes: Classes, recipe: Recipe, sources: Sources
     parameters = {
         "zoom": recipe.zoom,
         "areas": [name for name in classes.names if name in classes.areas],
+        "thin": [name for name in classes.names if name in classes.thin],
         "outlined": data.outlined(classes, recipe),
         "edge_logit": recipe.edge_logit,
         "shape": asdict(recipe.shape),
@@ -139,7 +139,7 @@ def _learn(network: DetectorNetwork, sources: Sources, classes: Classes, recipe:
 
 
 def _check_export(network: DetectorNetwork, model: Model, held_out: HeldOut) -> dict[str, float]:
-    decode = Decoder(model.card.classes, model.card.parameters["areas"], ())
+    decode = DetectorParameters.model_validate(model.card.parameters).decoder(model.card.classes)
 
     def learnt_score(image: Image) -> float:
         cells = network(torch.from_numpy(network_input(image, network.bands)))[0].contiguous().numpy()

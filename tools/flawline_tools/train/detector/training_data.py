@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from flawline.errors import InputError
-from flawline.methods.detector.areas import runs_long
+from flawline.methods.detector.areas import is_thin, runs_long
 from flawline.models.card import DataCredit
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Scale
@@ -68,7 +68,9 @@ class TrainingData:
         if len(names) > MOST_CLASSES:
             raise InputError(f"{len(names)} classes are over the limit of {MOST_CLASSES} for a detector. Merge some.")
         areas = {*painted, *known_areas, *(name for name in sizes if runs_long(np.array(sizes[name])))}
-        return Classes(tuple(names), frozenset(areas & set(names) if recipe.areas else ()))
+        areas = areas & set(names) if recipe.areas else set()
+        thin = (name for name in sizes if name in areas and is_thin(np.array(sizes[name])))
+        return Classes(tuple(names), frozenset(areas), frozenset(thin))
 
     def outlined(self, classes: Classes, recipe: Recipe) -> list[str]:
         """The classes whose outlines will be learnt."""
