@@ -9,7 +9,7 @@ SAWMILL_CREDIT := (outlined frames reduced by O. Amrollahi). Sound surfaces: app
 	2018); no licence found.
 STEEL_CREDIT := NEU surface defects: Song and Yan; boxes He et al. (NEU-DET); masks Song, Song and Yan \
 	(SD-saliency-900). Research data; no licence found.
-MODEL_TARGETS := $(addprefix model-,steel lumber lumber-percentile steel-wavelet pulp)
+MODEL_TARGETS := $(addprefix model-,lumber steel lumber-percentile steel-wavelet pulp)
 
 .PHONY: models $(MODEL_TARGETS) model-backbone accuracy accuracy-floors data-folder
 
