@@ -1,4 +1,5 @@
 from dataclasses import replace
+from unittest import mock
 
 import cv2
 import numpy as np
@@ -19,11 +20,14 @@ from flawline.cli.main import main
 from flawline.clock import ManualClock
 from flawline.errors import InputError
 from flawline.files.images import encode_image
+from flawline.hardware.devices import Devices
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.rig import Rig
 from flawline.sim.targets import draw_card
+from flawline.species.library import Library
+from tests.inspection.dark_spots import save_dark_spot_model
 
 SMALL = Optics((160, 128), **POOR_LENS)
 MM_PER_PX = 0.4
@@ -224,3 +228,49 @@ def test_the_command_runs_on_the_simulator_going_back_and_skipping(tmp_path):
     assert result.exit_code == 0, result.output
     assert result.output.count("3 of 6") == 2
     assert set(load_profile(tmp_path).fields) - {"table"} == {"gain", "belt"}
+
+
+def calibrate_station(folder, devices, text, *options):
+    (folder / "station.yaml").write_text(f"camera: {{kind: usb}}\n{text}")
+    with mock.patch("flawline.hardware.wiring.open_devices", return_value=devices):
+        return CliRunner().invoke(main, ["calibrate", str(folder / "station.yaml"), "--yes", *options])
+
+
+def test_the_back_camera_gets_a_profile_of_its_own(tmp_path, spot_model):
+    front, back = small_rig(), small_rig(replace(SMALL, size_px=(192, 128)))
+    devices = replace(front.devices, back=Devices(back.camera, {"below": back.lamp}))
+    text = (
+        "back_camera: {kind: usb, device: other}\nbelt: {between_cameras_mm: 400}\n"
+        f"products: {{a: {{model: {spot_model}, profile: top, back: {{profile: underside}}}}}}"
+    )
+    result = calibrate_station(tmp_path, devices, text, "--back")
+    assert result.exit_code == 0, result.output
+    profile = load_profile(tmp_path / "underside")
+    assert (profile.size_px, list(profile.lamp_levels)) == ((192, 128), ["below"])
+    assert profile.mm_per_px == pytest.approx(MM_PER_PX, rel=0.05)
+    assert not (tmp_path / "top").exists()
+
+    shared = calibrate_station(tmp_path, devices, text.replace("top", "underside"))
+    assert "is the back camera's profile" in shared.output
+    assert load_profile(tmp_path / "underside").digest == profile.digest
+    one_camera = f"products: {{a: {{model: {spot_model}, profile: top, back: {{turned_over: true}}}}}}"
+    assert "has no `back_camera`" in calibrate_station(tmp_path, front.devices, one_camera, "--back").output
+    assert CliRunner().invoke(main, ["calibrate", "--simulate", "--back"]).exit_code == 2
+
+
+@pytest.mark.usefixtures("spot_model")
+def test_too_coarse_a_scale_is_refused_before_it_replaces_the_profile(tmp_path):
+    save_dark_spot_model(tmp_path / "fine", mm_per_px=0.1)
+    (tmp_path / "top").mkdir()
+    (tmp_path / "top/profile.yaml").write_text("size_px: [160, 128]\nmm_per_px: 0.1\n")
+    result = calibrate_station(tmp_path, small_rig().devices, "products: {a: {model: fine, profile: top}}")
+    assert "too coarse" in result.output and "3 of 6" not in result.output
+    assert load_profile(tmp_path / "top").mm_per_px == 0.1
+
+
+def test_a_rig_for_species_is_calibrated_with_no_belt(tmp_path):
+    Library(tmp_path / "timbers", create=True)
+    devices = small_rig(is_web=True).devices
+    result = calibrate_station(tmp_path, devices, "products: {wood: {profile: lens, model: timbers}}")
+    assert result.exit_code == 0, result.output
+    assert load_profile(tmp_path / "lens").record.scene == "web"

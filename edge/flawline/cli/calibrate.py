@@ -2,6 +2,7 @@
 
 import select
 import sys
+from collections.abc import Callable
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,11 +14,11 @@ from flawline.cli.options import Length, Positive
 from flawline.errors import InputError, SettingsError
 
 if TYPE_CHECKING:
-    from flawline.calibration.profile import Profile
     from flawline.calibration.session import Calibration
-    from flawline.calibration.steps import Plan
+    from flawline.calibration.steps import Plan, Step
     from flawline.hardware.devices import Devices
     from flawline.station.settings import ProductSettings, StationSettings
+    from flawline.types import Face
 
 _SPEED = Positive(1, 50_000)
 _LINE = Length(10, 3000)
@@ -68,12 +69,14 @@ def command(
     """
     if [bool(station_file), simulate, bool(target)].count(True) != 1:
         raise click.UsageError("Give one of STATION.yaml, --simulate and --target.")
+    if (product or back) and not station_file:
+        raise click.UsageError("--product and --back choose within a station. Give STATION.yaml.")
     aims = {name: value for name, value in aims.items() if value}
     guide = _Guide(line_mm, preview, waits=not yes)
     if target:
         _write_target(target, pitch_mm)
     elif station_file:
-        _calibrate_station(station_file, product, back, output, like, aims, guide)
+        _calibrate_station(station_file, product, "back" if back else "front", output, like, aims, guide)
     else:
         _calibrate_simulator(output or Path("simulated-profile"), like or "lumber", aims, guide)
 
@@ -84,21 +87,22 @@ class _Guide:
     def __init__(self, line_mm: float | None, preview: Path | None, waits: bool) -> None:
         self._line_mm, self._preview, self.waits = line_mm, preview, waits
 
-    def lead(self, devices: "Devices", plan: "Plan", folder: Path) -> "Profile":
+    def lead(
+        self, devices: "Devices", plan: "Plan", folder: Path, check_scale: Callable[[float], None] | None = None
+    ) -> None:
         from flawline.calibration.session import Calibration
 
         folder.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made is better known before the work
         devices.camera.open()
         with Calibration(devices, plan) as calibration:
-            while calibration.step:
-                self._take_step(calibration)
+            while step := calibration.step:
+                if check_scale and step.key == "light":  # the first after the scale; the old profile is still whole
+                    check_scale(calibration.mm_per_px)
+                self._take_step(calibration, step)
             profile = calibration.save(folder)
         click.echo(f"\nSaved profile {profile.name} in {folder}.")
-        return profile
 
-    def _take_step(self, calibration: "Calibration") -> None:
-        step = calibration.step
-        assert step
+    def _take_step(self, calibration: "Calibration", step: "Step") -> None:
         click.secho(f"\n{calibration.index + 1} of {len(calibration.steps)}: {step.title}", bold=True)
         click.echo(click.wrap_text(step.instruction, 100))
         answer = self._line_mm or calibration.known_answer
@@ -161,7 +165,7 @@ def _calibrate_simulator(folder: Path, like: str, aims: dict[str, Any], guide: _
 def _calibrate_station(
     station_file: Path,
     name: str | None,
-    back: bool,
+    face: "Face",
     folder: Path | None,
     like: str | None,
     aims: dict[str, Any],
@@ -170,6 +174,7 @@ def _calibrate_station(
     from flawline.files.settings import read_settings, suggestion
     from flawline.hardware.wiring import open_devices
     from flawline.models.folder import load_model
+    from flawline.species.library import is_library
     from flawline.station.checks import product_in_force
     from flawline.station.settings import StationSettings
 
@@ -178,21 +183,31 @@ def _calibrate_station(
     if (name is None and len(names) > 1) or (name and name not in names):
         raise SettingsError(f"Name one of the station's products with --product. {suggestion(name or '', names)}")
     product = product_in_force(settings, name or names[0])
-    model = load_model(product.model)
-    named = product.back and product.back.profile if back else product.profile
-    if not named:
+    if face not in settings.cameras():
         raise SettingsError(f"{station_file} has no `back_camera`. Add one, or leave out --back.")
-    folder = folder or station_file.absolute().parent / named
-    plan = replace(_usual_plan(product, folder, like), **aims)
-    if plan.belt_mm_s is None:
-        plan = replace(plan, belt_mm_s=_belt_speed(settings, product, guide.waits))
+    folder = _profile_folder(station_file, product, face, folder)
+    is_for_species = is_library(Path(product.model))
+    check_scale = None if is_for_species else load_model(product.model).check_scale
+    plan = replace(_usual_plan(product, folder, like, is_for_species), **aims)
+    if plan.belt_mm_s is None and not is_for_species:
+        plan = replace(plan, belt_mm_s=_belt_speed(settings, product, face, guide.waits))
     with closing(open_devices(settings)) as devices:
-        profile = guide.lead(devices.by_face()["back" if back else "front"], plan, folder)
-    model.check_scale(profile.mm_per_px)
+        guide.lead(devices.by_face()[face], plan, folder, check_scale)
     click.echo(f"Next: flawline check {station_file}")
 
 
-def _usual_plan(product: "ProductSettings", folder: Path, like: str | None) -> "Plan":
+def _profile_folder(station_file: Path, product: "ProductSettings", face: "Face", output: Path | None) -> Path:
+    folders = {each: station_file.absolute().parent / name for each, name in product.profiles().items()}
+    folder = output or folders[face]
+    for other in folders.keys() - {face}:
+        if folders[other].resolve() == folder.resolve():
+            raise SettingsError(
+                f"{folder} is the {other} camera's profile, which this would replace. Give each camera its own folder."
+            )
+    return folder
+
+
+def _usual_plan(product: "ProductSettings", folder: Path, like: str | None, is_for_species: bool) -> "Plan":
     """As the example that is asked for, the earlier profile, or the example of the model's name."""
     from flawline.calibration.profile import RECORD_NAME, example_names, load_example, load_profile
     from flawline.calibration.steps import Plan
@@ -201,15 +216,16 @@ def _usual_plan(product: "ProductSettings", folder: Path, like: str | None) -> "
         with suppress(SettingsError):
             if (earlier := load_profile(folder)).fields:
                 return Plan.like(earlier.record, None)
-    like = like or next((name for name in example_names() if Path(product.model).name.startswith(name)), None)
-    return (
-        Plan.like(load_example(like), None) if like else Plan("web" if product.pieces.kind == "continuous" else "belt")
-    )
+    model_name = "end-grain" if is_for_species else Path(product.model).name
+    if like := like or next(filter(model_name.startswith, example_names()), None):
+        return Plan.like(load_example(like), None)
+    return Plan("web" if product.pieces.kind == "continuous" else "belt")
 
 
-def _belt_speed(settings: "StationSettings", product: "ProductSettings", may_ask: bool) -> float | None:
+def _belt_speed(settings: "StationSettings", product: "ProductSettings", face: "Face", may_ask: bool) -> float | None:
     is_still = product.pieces.kind == "triggered" and settings.belt.travel == "pictures"
-    if settings.belt.speed_mm_s or is_still or settings.camera.kind in ("rtsp", "http", "video", "folder"):
+    camera, _ = settings.cameras()[face]
+    if settings.belt.speed_mm_s or is_still or camera.kind in ("rtsp", "http", "video", "folder"):
         return settings.belt.speed_mm_s
     question = "How fast does the belt run at most, in mm/s?"
     return click.prompt(question, default=_USUAL_SPEED_MM_S, type=_SPEED) if may_ask else _USUAL_SPEED_MM_S

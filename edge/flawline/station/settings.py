@@ -14,7 +14,7 @@ from flawline.reporting.identity import default_station_id
 from flawline.station.web_settings import WebSettings
 from flawline.store.settings import StoreSettings
 from flawline.tracking.settings import PieceSettings
-from flawline.types import Units
+from flawline.types import Face, Units
 
 
 def _folder_or_name(text: str, info: ValidationInfo) -> str:
@@ -65,6 +65,11 @@ class ProductSettings(JudgingSettings):
         if self.back and self.pieces.kind != "separate":
             raise ValueError("`back` needs separate pieces on a belt. Remove it, or `kind` under `pieces`")
         return self
+
+    def profiles(self) -> dict[Face, str]:
+        """One for each camera."""
+        back = self.back and self.back.profile
+        return {"front": self.profile, "back": back} if back else {"front": self.profile}
 
 
 class RunSettings(Settings):
