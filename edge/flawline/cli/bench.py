@@ -1,5 +1,7 @@
 """`flawline bench`."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,17 +39,14 @@ def command(
     """
     from flawline.cli.capacity import HEADROOM, measure_capacity
 
-    load_tests = (
-        _load_tests_of_file(station_file, threads)
+    products = (
+        _products_of_file(station_file, threads)
         if station_file
-        else [(_load_test(model, size, mm_per_px, threads), None)]
+        else [([_load_test(model, size, mm_per_px, threads)], None)]
     )
-    for load_test, blur_mm_s in load_tests:
-        click.echo(
-            f"{load_test.model} at {load_test.size_px[0]} x {load_test.size_px[1]}, {load_test.mm_per_px:.3g} mm/px, "
-            f"{load_test.frames_per_s:g} frames a second, {load_test.piece_width_px * load_test.mm_per_px:.0f} mm wide:"
-        )
-        capacity = measure_capacity(load_test, seconds)
+    for (front, *back), blur_mm_s in products:
+        click.echo(f"{front.model} at {'; and the back at '.join(map(_described, (front, *back)))}:")
+        capacity = measure_capacity(front, seconds, *back)
         limits = {
             f"the processor, {HEADROOM:.0%} busy": capacity.processor_mm_s,
             "the camera's frame rate": capacity.camera_mm_s,
@@ -56,6 +55,13 @@ def command(
             click.echo(f"  {limit_mm_s / 1000:6.2f} m/s ({limit_mm_s * 0.06:4.0f} m/min) by {cause}")
         fastest_mm_s = min(limits.values())
         click.echo(f"  Fastest belt speed: {fastest_mm_s / 1000:.2f} m/s ({fastest_mm_s * 0.06:.0f} m/min)")
+
+
+def _described(camera: "LoadTest") -> str:
+    return (
+        f"{camera.size_px[0]} x {camera.size_px[1]}, {camera.mm_per_px:.3g} mm/px, "
+        f"{camera.frames_per_s:g} frames a second, {camera.piece_width_px * camera.mm_per_px:.0f} mm wide"
+    )
 
 
 def _load_test(model: str, size_px: tuple[int, int], mm_per_px: float | None, threads: int | None) -> "LoadTest":
@@ -71,19 +77,20 @@ def _load_test(model: str, size_px: tuple[int, int], mm_per_px: float | None, th
     return LoadTest(material, model, size_px, scale, width_px, threads=threads)
 
 
-def _load_tests_of_file(path: Path, threads: int | None) -> list[tuple["LoadTest", float | None]]:
-    from dataclasses import replace
-
+def _products_of_file(path: Path, threads: int | None) -> Iterator[tuple[list["LoadTest"], float | None]]:
+    """For each product as the station would run it: a load test for each camera, and the speed at which one blurs."""
     from flawline.calibration.profile import load_profile
     from flawline.files.settings import read_settings
+    from flawline.station.checks import product_in_force
     from flawline.station.settings import StationSettings
 
     settings = read_settings(path, StationSettings)
-    frames_per_s = getattr(settings.camera, "frames_per_s", 30)
     travel = "pictures" if settings.belt.travel == "pictures" else "encoder"
-    load_tests = []
-    for product in settings.products.values():
-        profile = load_profile(product.profile)
-        load_test = _load_test(product.model, profile.size_px, profile.mm_per_px, threads or settings.threads)
-        load_tests.append((replace(load_test, frames_per_s=frames_per_s, travel=travel), profile.max_speed_mm_s))
-    return load_tests
+    for name in settings.products:
+        product, load_tests, blurs_mm_s = product_in_force(settings, name), [], []
+        for face, (camera, _) in settings.cameras().items():
+            profile = load_profile(product.profiles()[face])
+            load_test = _load_test(product.model, profile.size_px, profile.mm_per_px, threads or settings.threads)
+            load_tests.append(replace(load_test, frames_per_s=getattr(camera, "frames_per_s", 30), travel=travel))
+            blurs_mm_s.append(profile.max_speed_mm_s)
+        yield load_tests, min(filter(None, blurs_mm_s), default=None)

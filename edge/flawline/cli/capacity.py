@@ -15,7 +15,7 @@ from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
 from flawline.tracking.conveyor import REACH
 
-HEADROOM = 0.8  # knotty stretches and a warm board are slower than the average
+HEADROOM = 0.8  # knotty wood and a hot processor are slower than the average
 _STEPS = (0.25, 0.7)  # of the view, from frame to frame
 
 
@@ -38,18 +38,18 @@ class Capacity:
     camera_mm_s: float
 
 
-def measure_capacity(load_test: LoadTest, seconds: float) -> Capacity:
-    """Time goes partly by the frame and partly by the row; two belt speeds tell the parts apart."""
-    (few_rows, short_s), (many_rows, long_s) = (_frame_time(load_test, step, seconds / 2) for step in _STEPS)
-    per_row_s = max((long_s - short_s) / (many_rows - few_rows), long_s / many_rows / 2)
-    per_frame_s = max(long_s - per_row_s * many_rows, 0)
-    rows_per_s = max((HEADROOM - load_test.frames_per_s * per_frame_s) / per_row_s, 0)
-    camera_rows_per_s = REACH * load_test.size_px[1] * load_test.frames_per_s
-    return Capacity(rows_per_s * load_test.mm_per_px, camera_rows_per_s * load_test.mm_per_px)
+def measure_capacity(load_test: LoadTest, seconds: float, back: LoadTest | None = None) -> Capacity:
+    """`back` is a second camera over the same belt, whose work adds to the first's."""
+    cameras = [load_test, back] if back else [load_test]
+    idle_shares, costs_s_mm = zip(*(_costs(camera, seconds / len(cameras)) for camera in cameras), strict=True)
+    return Capacity(
+        max(HEADROOM - sum(idle_shares), 0) / sum(costs_s_mm),
+        min(REACH * camera.size_px[1] * camera.mm_per_px * camera.frames_per_s for camera in cameras),
+    )
 
 
 def load_test_feed(load_test: LoadTest) -> Feed:
-    """The material at the trial's scale."""
+    """The material at the load test's scale."""
     is_web = "pieces" in MATERIALS[load_test.material]
     size_px = load_test.piece_width_px, load_test.piece_rows
     own_scale = drawn_mm_per_px(load_test.material)
@@ -70,6 +70,14 @@ def load_test_products(load_test: LoadTest) -> dict[str, dict[str, Any]]:
     if load_test.model != product["model"]:
         product = {"model": load_test.model, "pieces": product.get("pieces", {})}
     return {load_test.material: product}
+
+
+def _costs(load_test: LoadTest, seconds: float) -> tuple[float, float]:
+    """The share of the time that frames take at any speed, and the seconds for each mm; two speeds tell them apart."""
+    (few_rows, short_s), (many_rows, long_s) = (_frame_time(load_test, step, seconds / 2) for step in _STEPS)
+    per_row_s = max((long_s - short_s) / (many_rows - few_rows), long_s / many_rows / 2)
+    per_frame_s = max(long_s - per_row_s * many_rows, 0)
+    return per_frame_s * load_test.frames_per_s, per_row_s / load_test.mm_per_px
 
 
 def _frame_time(load_test: LoadTest, step: float, seconds: float) -> tuple[float, float]:
