@@ -40,6 +40,11 @@ def test_csv_holds_every_piece_and_names_stay_text(station, tmp_path):
     assert (rows[0]["lot"], rows[0]["supplier"], rows[0]["inspected_m2"]) == ("'=SUM(A1)", '<script>"Å",;', "0,15")
 
 
+def test_a_tsv_file_has_tabs(station, tmp_path):
+    assert export(station, "-o", tmp_path / "all.tsv").exit_code == 0
+    assert (tmp_path / "all.tsv").read_text("utf-8-sig").startswith("station\tseq\t")
+
+
 @pytest.mark.parametrize(
     ("arguments", "count"),
     [

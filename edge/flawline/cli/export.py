@@ -2,8 +2,7 @@
 
 import difflib
 import re
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
@@ -16,12 +15,12 @@ from flawline.cli.stored import Source, find_source, source_argument, state_opti
 from flawline.species.answers import Outcome
 
 if TYPE_CHECKING:
+    from flawline.reports.presentation import Presentation
     from flawline.store.store import Choices, Store
     from flawline.store.totals import Filter
 
 _SEPARATORS = {"comma": ",", "semicolon": ";", "tab": "\t"}
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
-_PAGES = (".html", ".htm")
 _NAMES_SHOWN = 10
 
 
@@ -41,7 +40,11 @@ def _moment(text: str) -> datetime:
     "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A .csv file, or .html for the report."
 )
 @click.option("--rows", type=click.Choice(["pieces", "defects", "cuts", "lots", "identifications"]), default="pieces")
-@click.option("--separator", type=click.Choice(list(_SEPARATORS)), default="comma", help="With semicolon, 1,5 for 1.5.")
+@click.option(
+    "--separator",
+    type=click.Choice(list(_SEPARATORS)),
+    help="With semicolon, 1,5 for 1.5.  [default: comma; tab for .tsv]",
+)
 @click.option(
     "--since", type=_moment, metavar="TIME", help="Local time, such as 2027-01-02T06:00, or 8h for 8 hours ago."
 )
@@ -60,7 +63,7 @@ def command(
     state: Path | None,
     output: Path | None,
     rows: str,
-    separator: str,
+    separator: str | None,
     name: str | None,
     outcome: Outcome | None,
     **only: Any,
@@ -69,6 +72,7 @@ def command(
 
     Without --output, CSV goes to standard output.
     """
+    from flawline.cli.export_output import PAGE_SUFFIXES, is_page, write_export
     from flawline.reports.cuts import tickets
     from flawline.reports.exports import csv_chunks
     from flawline.reports.presentation import Presentation
@@ -78,14 +82,15 @@ def command(
     found, chosen = find_source(source, state), Filter(**only)
     if chosen.since and chosen.until and chosen.since >= chosen.until:
         raise click.UsageError("--until must be later than --since; it is not included.")
-    if output and output.suffix.lower() not in (".csv", ".tsv", ".txt", *_PAGES):
+    if output and output.suffix.lower() not in (".csv", ".tsv", ".txt", *PAGE_SUFFIXES):
         raise click.UsageError("--output must end in .csv for a spreadsheet, or .html for the report.")
     if output and output.exists() and any(path.exists() and output.samefile(path) for path in found.named_paths):
         raise click.UsageError(f"{output} is a file that the station's settings name. Give --output another name.")
+    separator = _SEPARATORS[separator or ("tab" if output and output.suffix.lower() == ".tsv" else "comma")]
     if rows == "identifications":
         from flawline.cli.species.export import export_specimens
 
-        export_specimens(found, chosen, name, outcome, output, _SEPARATORS[separator])
+        export_specimens(found, chosen, name, outcome, output, separator)
         return
     if name or outcome:
         raise click.UsageError("--name and --outcome choose wood specimens. Add --rows identifications.")
@@ -94,16 +99,12 @@ def command(
         shown = Presentation(units=found.units)
         damaged: set[int] = set()
         store.on_damaged = damaged.add
-        if output and output.suffix.lower() in _PAGES and rows == "cuts":
-            _write(output, [tickets(store, store.records(chosen), shown).encode()])
-        elif output and output.suffix.lower() in _PAGES:
-            _write(output, [_page(store, chosen, found).encode()])
-        elif output:
-            _write(output, csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown))
+        if is_page(output) and rows == "cuts":
+            write_export(output, [tickets(store, store.records(chosen), shown).encode()])
+        elif is_page(output):
+            write_export(output, [_page(store, chosen, found, shown).encode()])
         else:
-            chunks = csv_chunks(store, chosen, rows, _SEPARATORS[separator], alone=True, shown=shown)
-            next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
-            sys.stdout.buffer.writelines(chunks)
+            write_export(output, csv_chunks(store, chosen, rows, separator, alone=True, shown=shown))
         count = store.totals(chosen).pieces
         if damaged:
             numbers = ", ".join(map(str, sorted(damaged)))
@@ -147,17 +148,8 @@ def _hints(store: "Store", chosen: "Filter") -> Iterator[str]:
             yield f"Stored {heading}: {', '.join(map(repr, shown)) or 'none'}{', ...' * (len(names) > len(shown))}."
 
 
-def _page(store: "Store", chosen: "Filter", source: Source) -> str:
+def _page(store: "Store", chosen: "Filter", source: Source, shown: "Presentation") -> str:
     from flawline.reports.exports import shift_report
-    from flawline.reports.presentation import Presentation
 
     station = source.station or next((each["station"] for each in store.records(chosen)), source.state.name)
-    return shift_report(store, chosen, station, Presentation(units=source.units))
-
-
-def _write(path: Path, chunks: Iterable[bytes]) -> None:
-    from flawline.cli.progress import progress_bar
-    from flawline.files.durable import write_durably
-
-    with progress_bar() as bar:
-        write_durably(path, bar.track(chunks, description=f"Writing {path.suffix}"))
+    return shift_report(store, chosen, station, shown)

@@ -1,15 +1,14 @@
 """`flawline export --rows identifications`."""
 
 import difflib
-import sys
 from contextlib import closing
 from pathlib import Path
 
 import click
 
+from flawline.cli.export_output import is_page, write_export
 from flawline.cli.stored import Source
 from flawline.errors import SettingsError
-from flawline.files.durable import write_durably
 from flawline.species.answers import Outcome
 from flawline.species.exports import counted, load_report, specimens_csv
 from flawline.species.records import Search, all_records, lots_of
@@ -28,15 +27,11 @@ def export_specimens(
     with closing(Store(source.state)) as store:
         records = all_records(store.database)
     found = list(filter(search.finds, records))
-    if output and output.suffix.lower() in (".html", ".htm"):
+    if is_page(output):
         station = source.station or next((each.fields["station"] for each in records), source.state.name)
-        write_durably(output, load_report(source.state, found, search, station))
-    elif output:
-        write_durably(output, specimens_csv(counted(found, search), separator))
+        write_export(output, [load_report(source.state, found, search, station)])
     else:
-        chunks = specimens_csv(counted(found, search), separator)
-        next(chunks)  # the byte order mark helps a spreadsheet, and hinders a pipe
-        sys.stdout.buffer.writelines(chunks)
+        write_export(output, specimens_csv(counted(found, search), separator))
     if output:
         click.echo(f"Wrote {output}. Matching identifications: {len(counted(found, search))}.", err=True)
     if not found:
