@@ -1,4 +1,6 @@
 import json
+import shutil
+import zipfile
 
 import cv2
 import httpx
@@ -6,6 +8,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from flawline.species.field_rig import FieldRig
+from flawline.species.library import Library
 from flawline_tools.evaluation.species import evaluate_library
 from tests.mqtt.brokers import mosquitto  # noqa: F401
 from tests.species.woods import ENROLLED, flawline, photo, running, save
@@ -175,3 +179,20 @@ def test_a_rigs_station_file_and_the_demo_serve_the_page_with_a_camera(how, own_
         held = httpx.post(f"{rig.url}api/identify/photos/take", **options).json()
         answer = httpx.post(f"{rig.url}api/identify/answer", json={"photos": [held]}, **options).json()
     assert answer["species"] == "drawn oak"
+
+
+@pytest.mark.parametrize("used_by", ["rig", "identify"])
+def test_a_backup_of_the_state_folder_holds_the_library_that_was_used(used_by, own_library, tmp_path):
+    state, archive, photos = tmp_path / "field", tmp_path / "all.zip", own_library.photos
+    if used_by == "rig":
+        FieldRig(own_library.folder, state, "rig-1", None).close()
+    else:
+        flawline("identify", "-m", own_library.folder, "--state", state, own_library.path_of(photos[0]))
+    assert flawline("backup", "--state", state, "-o", archive).exit_code == 0
+    shutil.rmtree(own_library.folder)
+    assert flawline("restore", archive, "--state", state).exit_code == 0
+    assert [each.photo for each in Library(state / "library").references()] == list(photos)
+
+    FieldRig(state / "library", state, "rig-1", None).close()
+    assert flawline("backup", "--state", state, "-o", archive).exit_code == 0
+    assert sum(name.endswith("library.json") for name in zipfile.ZipFile(archive).namelist()) == 1

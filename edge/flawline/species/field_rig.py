@@ -8,6 +8,7 @@ from flawline.errors import FlawlineError
 from flawline.mqtt.settings import MqttSettings
 from flawline.reporting.identity import default_station_id
 from flawline.species.delivery import count_waiting, last_station_name, send_identifications
+from flawline.species.last_library import note_library
 from flawline.species.library import Library
 from flawline.store.state_folder import StateFolder
 from flawline.store.store import Store
@@ -24,6 +25,7 @@ class FieldRig:
             self._folder = StateFolder(state)
             stack.callback(self._folder.release)
             self._rescue = self._folder.prepare()
+            note_library(state, library)
             self.name = name or last_station_name(state) or default_station_id()
             self.store = Store(state)
             stack.callback(self.store.close)

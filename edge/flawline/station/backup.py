@@ -15,7 +15,10 @@ from pydantic import BaseModel
 from flawline.calibration.profile import RECORD_NAME
 from flawline.errors import DeviceError, FlawlineError, InputError
 from flawline.files.archives import Member, members_of, zipped
+from flawline.files.folders import unused_folder
 from flawline.files.settings import Place, read_settings, read_values
+from flawline.species.catalogue import CATALOGUE_NAME
+from flawline.species.last_library import last_library
 from flawline.station.choices import Choices
 from flawline.station.inventory import kept_folders
 from flawline.station.named_paths import named_paths, normal
@@ -93,7 +96,16 @@ def _members(state: Path, settings: RunSettings | None, has_pictures: bool) -> I
         manifest.station = settings.station
         members.update(_settings_members(state, settings, normal(settings.file), manifest))
     yield from members.items()
+    yield from _library_members(state, members)
     yield MANIFEST_NAME, manifest.model_dump_json(indent=2).encode()
+
+
+def _library_members(state: Path, taken: dict[str, Path | bytes]) -> Iterator[Member]:
+    """A species library that only a command line named goes into the state folder."""
+    catalogues = {path.resolve() for path in taken.values() if isinstance(path, Path) and path.name == CATALOGUE_NAME}
+    library = last_library(state)
+    if library and (catalogue := library / CATALOGUE_NAME).is_file() and catalogue.resolve() not in catalogues:
+        yield from members_of(library, f"state/{unused_folder(state, 'library').name}")
 
 
 def _settings_members(state: Path, settings: RunSettings, file: Path, manifest: Manifest) -> Iterator[Member]:

@@ -12,6 +12,7 @@ from flawline.files.durable import write_durably
 from flawline.mqtt.settings import MqttSettings, station_from_option
 from flawline.reporting.identity import default_station_id
 from flawline.species.answers import Answer
+from flawline.species.last_library import note_library
 from flawline.species.library import Library
 from flawline.species.names import printable
 from flawline.species.specimens import Specimen, SpecimenDetails, evidence_copy
@@ -35,7 +36,8 @@ class SpecimenKeeper:
             raise SettingsError("--broker needs --state DIR, where answers wait while there is no network.")
         if report and report.suffix.lower() not in (".html", ".htm"):
             raise SettingsError(f"--report {report}: the report is a web page. Give a name that ends in .html.")
-        self._edition, self._state, self._mqtt, self._report = library.edition, state, mqtt, report
+        self._edition, self._library_folder = library.edition, library.folder
+        self._state, self._mqtt, self._report = state, mqtt, report
         self._station = station_from_option(station or default_station_id()) if state else ""
 
     def keep(self, photos: Photos, answer: Answer, details: SpecimenDetails) -> dict[str, str]:
@@ -51,6 +53,7 @@ class SpecimenKeeper:
         if self._state:
             with open_logbook(self._state, self._station) as logbook:
                 record = logbook.save(specimen)
+            note_library(self._state, self._library_folder)
             kept, time = {"id": record.id, "report": str(logbook.path_of(record, REPORT_NAME))}, record.time
         if self._report:
             write_durably(self._report, render_report(specimen, time, kept.get("id")))
