@@ -2,6 +2,7 @@
 
 import base64
 import http.server
+import itertools
 import threading
 from contextlib import contextmanager, suppress
 
@@ -13,10 +14,11 @@ _FRAMES_PER_S = 60
 
 
 @contextmanager
-def mjpeg_camera(scene, chunked=False, tells_length=True):
+def mjpeg_camera(scene, chunked=False, tells_length=True, tears=False):
     """Yields the port. `/stream` streams, `/` is its page, and `/moved` leads to the stream."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), _Answer) as server:
         server.scene, server.chunked, server.tells_length = scene, chunked, tells_length
+        server.torn = itertools.cycle((tears, False))
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server.server_address[1]
         scene.plugged = False
@@ -55,6 +57,8 @@ class _Answer(http.server.BaseHTTPRequestHandler):
         while server.scene.plugged:
             sensor.next_frame_s()
             picture = encode_image(server.scene.pixels(), quality=98)
+            if next(server.torn):  # as from a webcam whose USB packets were lost
+                picture = picture[: len(picture) * 2 // 3] + picture[-2:]
             length = b"Content-Length: %d\r\n" % len(picture) if server.tells_length else b""
             for part in (b"\r\n--frame\r\nContent-type: image/jpeg\r\n" + length + b"\r\n", picture):
                 self.wfile.write(b"%x\r\n%s\r\n" % (len(part), part) if server.chunked else part)

@@ -92,7 +92,7 @@ def test_a_triggered_pi_camera_outlasts_a_dark_strobe(board):
     assert "LIBCAMERA_RPI_CONFIG_FILE" not in os.environ
 
 
-@pytest.mark.parametrize("quirks", [{"chunked": True}, {"tells_length": False}])
+@pytest.mark.parametrize("quirks", [{"chunked": True}, {"tells_length": False}, {"tears": True}])
 def test_mjpeg_is_read_as_each_maker_sends_it_and_never_through_a_proxy(board, quirks, monkeypatch):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))

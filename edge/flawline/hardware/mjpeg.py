@@ -7,10 +7,8 @@ import http.client
 import urllib.request
 from urllib.parse import unquote, urlsplit
 
-import cv2
-import numpy as np
-
-from flawline.errors import DeviceError
+from flawline.errors import DeviceError, InputError
+from flawline.files.images import decode_image
 from flawline.types import Image
 
 MAX_FRAME_BYTES = 32_000_000
@@ -36,12 +34,11 @@ class MjpegCapture:
             )
 
     def read(self) -> tuple[bool, Image | None]:
+        """A torn frame is a failed read. OpenCV would fill in what it lacks, and that would be inspected."""
         try:
-            content = self._next_part()
-        except (OSError, ValueError, http.client.HTTPException):
+            return True, decode_image(self._next_part(), "frame")
+        except (OSError, ValueError, http.client.HTTPException, InputError):
             return False, None
-        pixels = cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_COLOR) if content else None
-        return pixels is not None, pixels
 
     def get(self, key: int) -> float:
         """The stream has no time stamps."""

@@ -51,7 +51,7 @@ class VideoFile(_Recording):
     def read(self, timeout_s: float) -> Frame | None:
         try:
             pixels, time_s = next(frame for frame in self._frames if frame[0] is not self._damage)
-            if isinstance(pixels, InputError):  # told once for each damaged stretch
+            if isinstance(pixels, InputError):  # told once for each run of damaged frames
                 self._damage = pixels
                 raise pixels
             pixels = RawFormat(bayer=self._settings.bayer).develop(pixels, str(self._settings.path))

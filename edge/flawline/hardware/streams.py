@@ -197,8 +197,8 @@ class NetworkCamera(_Stream):
     def _connect(self) -> cv2.VideoCapture | MjpegCapture:
         if self._is_mjpeg:
             return MjpegCapture(self._settings.url.get_secret_value(), self._name)
-        # Lost UDP packets smear a frame. Other versions prefer TCP unasked, but OpenCV 4.11 only if this is set.
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # our own message says what is wrong
+        # Lost UDP packets smear a frame. Other versions prefer TCP unasked, but OpenCV 4.11 only if this is set.
         os.environ.setdefault("OPENCV_FFMPEG_CAPTURE_OPTIONS", "rtsp_flags;prefer_tcp")
         capture = cv2.VideoCapture(self._settings.url.get_secret_value(), cv2.CAP_FFMPEG, list(_TIMEOUTS))
         if not capture.isOpened():
