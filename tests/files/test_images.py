@@ -95,7 +95,7 @@ def pages(folder, content, raw=None):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF"])
-@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("orientation", range(10))
 def test_every_exif_turn_is_as_pillow_shows_it(tmp_path, kind, orientation):
     exif = PIL.Image.Exif()
     exif[0x0112] = orientation

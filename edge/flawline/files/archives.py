@@ -5,7 +5,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -48,14 +48,18 @@ def zipped(members: Iterable[Member]) -> Iterator[bytes]:
     with zipfile.ZipFile(pipe, "w", compresslevel=1) as archive:
         for name, source in members:
             archive.compression = zipfile.ZIP_STORED if name.endswith(_PACKED_ALREADY) else zipfile.ZIP_DEFLATED
-            with (
-                suppress(FileNotFoundError),
-                source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
-                archive.open(name, "w", force_zip64=True) as member,
-            ):
-                while chunk := file.read(_CHUNK_BYTES):
-                    member.write(chunk)
-                    yield pipe.drain()
+            try:
+                with (
+                    source.open("rb") if isinstance(source, Path) else io.BytesIO(source) as file,
+                    archive.open(name, "w", force_zip64=True) as member,
+                ):
+                    while chunk := file.read(_CHUNK_BYTES):
+                        member.write(chunk)
+                        yield pipe.drain()
+            except FileNotFoundError:
+                continue
+            except OSError as error:  # else the file that is being written would get the blame
+                raise DeviceError(f"{source!s}: cannot be read ({error.strerror}). Check its permissions.") from error
     yield pipe.drain()
 
 
