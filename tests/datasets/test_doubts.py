@@ -79,6 +79,14 @@ def test_a_picture_that_only_seems_clear_is_left_out_and_named(tmp_path, files):
     assert any(note.startswith("Left out") and ": 1, such as" in note for note in dataset.notes)
 
 
+def test_pictures_that_the_labels_name_or_lack_are_told_of(tmp_path):
+    box = '<box label="knot" xtl="1" ytl="1" xbr="9" ybr="9"/>'
+    files = {"a.jpg": None, "annotations.xml": cvat(box, box)}
+    assert "names 1 pictures that are not here" in read_dataset(write(tmp_path / "cvat", files)).describe()
+    files = {"a.jpg": None, "b.jpg": None, "labels.jsonl": '{"image": "a.jpg", "defects": []}'}
+    assert "counted as clear: 1" in read_dataset(write(tmp_path / "lines", files)).describe()
+
+
 def test_labels_on_a_turned_picture_are_questioned(tmp_path):
     exif = PIL.Image.Exif()
     exif[0x0112] = 6

@@ -140,7 +140,8 @@ def _from_cvat(pictures: list[Path], neighbours: Neighbours) -> Labelling | None
     labels = {picture: labels for each in reversed(found) for picture, labels in each.labels.items()}
     tags = {picture: tag for each in reversed(found) for picture, tag in each.tags.items()}
     classes = [name for each in found for name in each.classes]
-    return Labelling("CVAT", labels, classes, tags=tags, lists_pictures=True) if found else None
+    notes = [note for each in found for note in each.notes]
+    return Labelling("CVAT", labels, classes, notes, tags, lists_pictures=True) if found else None
 
 
 def _cvat_labelling(file: Path, finder: PictureFinder) -> Labelling:
@@ -168,4 +169,4 @@ def _from_masks(
 def _from_json_lines(pictures: list[Path], neighbours: Neighbours) -> Labelling | None:
     file = neighbours.find(folders_near(pictures, neighbours), json_lines.FILE_NAMES)
     labels = json_lines.read_json_lines(file, PictureFinder(pictures, neighbours)) if file else {}
-    return Labelling("JSON lines", labels) if labels else None
+    return Labelling("JSON lines", labels, lists_pictures=True) if labels else None

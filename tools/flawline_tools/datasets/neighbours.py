@@ -103,7 +103,7 @@ class PictureFinder:
     """Finds the picture that a label file names, though it was labelled in another folder or on Windows."""
 
     def __init__(self, pictures: Sequence[Path], neighbours: Neighbours) -> None:
-        self._size = neighbours.size
+        self.size = neighbours.size
         self._by_name = defaultdict(list)
         for picture in pictures:
             self._by_name[picture.name.casefold()].append(picture)
@@ -122,9 +122,6 @@ class PictureFinder:
         if len(candidates) > 1:
             raise InputError(f"{place}: {written} may be {candidates[0]} or {candidates[1]}. Rename one of them.")
         return candidates[0] if candidates else None
-
-    def size(self, picture: Path) -> tuple[int, int]:
-        return self._size(picture)
 
 
 def in_other_part(parts: Collection[str], picture: Path) -> bool:
