@@ -159,6 +159,7 @@ def test_accuracy_fails_below_a_floor_and_updates(data, tmp_path):
 
     assert check({"f1": 0.5, "false_alarms": 0.5}).exit_code == 0
     assert check({"false_alarms": 0.4}).exit_code == 1
+    assert check({"size_error_px": 100}).exit_code == 0
     assert "Dropped: lumber-percentile f1" in check({"f1": 0.6}).output
     assert check(None, "--update").exit_code == check(None).exit_code == 0
     assert json.loads(floors.read_text())["checks"][MODEL]["limits"] == {"f1": 0.48}

@@ -1,5 +1,6 @@
 """`make accuracy`: measures the bundled models, and fails if one has fallen below its floors."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -16,7 +17,7 @@ from flawline.models.folder import bundled_models
 from flawline.types import Scale
 from flawline_tools.evaluation.measure import measure
 
-_LOWER_IS_BETTER = frozenset({"false_alarms", "graded_false_alarms", "area_error"})
+_LOWER_IS_BETTER = re.compile("false_alarms|error|wrongly|disputed|as_poor|_ms$")
 _SLACK = 0.02  # processors round differently, which moves a finding or two across the threshold
 _FEWEST_FOR_SLACK = 10  # among fewer clear pictures, one more flagged is no rounding
 
@@ -75,7 +76,7 @@ def _run_check(name: str, check: Check, data: Path, update: bool) -> list[str]:
             continue
         if update:
             limit = check.limits[figure] = _limit_near(figure, value, report["data"])
-        at_most = figure in _LOWER_IS_BETTER
+        at_most = _is_lower_better(figure)
         line = f"{name:<20}{figure:<28}{value:.3f}   {'at most ' if at_most else 'at least'} {limit:.3f}"
         click.echo(line)
         if value > limit if at_most else value < limit:
@@ -92,11 +93,15 @@ def _measured(name: str, check: Check, data: Path) -> dict:
         return measure(model, data / check.data, check.mm_per_px, curve=False, covered_without=check.covered_without)
 
 
+def _is_lower_better(figure: str) -> bool:
+    return "." not in figure and bool(_LOWER_IS_BETTER.search(figure))
+
+
 def _limit_near(figure: str, value: float, counts: Mapping[str, int]) -> float:
     slack = _SLACK
     if figure.endswith("false_alarms") and counts["clear_pictures"] >= _FEWEST_FOR_SLACK:
         slack = max(slack, 1 / counts["clear_pictures"] + 0.001)
-    return round(value + slack if figure in _LOWER_IS_BETTER else value - slack, 3)
+    return round(value + slack if _is_lower_better(figure) else value - slack, 3)
 
 
 if __name__ == "__main__":
