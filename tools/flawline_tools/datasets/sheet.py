@@ -15,6 +15,7 @@ from flawline.errors import FlawlineError, SettingsError
 from flawline.files.durable import write_durably
 from flawline.files.images import encode_image
 from flawline_tools.datasets.samples import Dataset, Sample
+from flawline_tools.datasets.thumbnails import Thumbnail
 
 _KIND = "flawline labels"
 _MOST_DEFECTIVE, _MOST_CLEAR = 24, 6
@@ -78,23 +79,14 @@ def _tile(sample: Sample, name: str) -> dict[str, Any]:
         image, mask = sample.read(), sample.true_mask() if sample.labels else None
     except FlawlineError as error:
         return caption | {"problem": str(error)}
-    size = np.array(image.shape[1::-1])
-    start, end = np.reshape(next((each.box_px for each in sample.labels if each.name == name), (0, 0, *size)), (2, 2))
-    view = np.minimum(max(2 * (end - start).max(), _LEAST_VIEW_PX), size).astype(int)
-    corner = np.clip((start + end - view) / 2, 0, size - view).astype(int)
-    area, zoom = np.s_[corner[1] : corner[1] + view[1], corner[0] : corner[0] + view[0]], _SIDE_PX / view.max()
-    shown_size = np.maximum(view * zoom, 1).astype(int).tolist()
-    shown = cv2.resize(image[area], shown_size, interpolation=cv2.INTER_AREA)
-    rings = (
-        [] if mask is None else cv2.findContours(mask[area].astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    )
+    box_px = next((label.box_px for label in sample.labels if label.name == name), None)
+    thumbnail = Thumbnail.of(image, box_px, 2, _LEAST_VIEW_PX, _SIDE_PX)
+    shown_mask = None if mask is None else mask[thumbnail.area].astype(np.uint8)
+    rings = [] if shown_mask is None else cv2.findContours(shown_mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
     return caption | {
-        "size": shown_size,
-        "jpeg": base64.b64encode(encode_image(shown, quality=80)).decode(),
-        "boxes": [
-            (label.name, *((np.reshape(label.box_px, (2, 2)) - corner) * zoom).round(1).ravel().tolist())
-            for label in sample.labels
-        ],
-        "outlines": [" ".join(f"{value:.1f}" for value in (ring.ravel() + 0.5) * zoom) for ring in rings],
-        "is_cut": bool((view < size).any()),
+        "size": thumbnail.pixels.shape[1::-1],
+        "jpeg": base64.b64encode(encode_image(thumbnail.pixels, quality=80)).decode(),
+        "boxes": [(label.name, *thumbnail.corners(label.box_px).round(1).ravel().tolist()) for label in sample.labels],
+        "outlines": [" ".join(f"{value:.1f}" for value in (ring.ravel() + 0.5) * thumbnail.zoom) for ring in rings],
+        "is_cut": image[thumbnail.area].shape != image.shape,
     }

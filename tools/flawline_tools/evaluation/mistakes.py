@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import numpy as np
 
 from flawline.files.images import encode_image, read_image
 from flawline_tools.datasets.samples import LabelBox
+from flawline_tools.datasets.thumbnails import Thumbnail
 from flawline_tools.evaluation.predictions import Prediction
 from flawline_tools.evaluation.scoring import picture_answer
 
@@ -53,19 +53,11 @@ def uninspected(predictions: Sequence[Prediction]) -> list[Mistake]:
 
 def thumbnail_uri(mistake: Mistake) -> str:
     """The place of the mistake, or the whole picture, with labels in blue and findings in red."""
-    image = read_image(Path(mistake["image"]))
-    size = np.array(image.shape[1::-1])
-    start, end = np.reshape(mistake["box_px"] or (0, 0, *size), (2, 2))
-    view = np.minimum(max(1.5 * (end - start).max(), _LEAST_VIEW_PX), size).astype(int)
-    corner = np.clip((start + end - view) / 2, 0, size - view).astype(int)
-    zoom = _SIDE_PX / view.max()
-    crop = image[corner[1] : corner[1] + view[1], corner[0] : corner[0] + view[0]]
-    shown_size = np.maximum(view * zoom, 1).astype(int).tolist()
-    shown = cv2.resize(crop, shown_size, interpolation=cv2.INTER_AREA if zoom < 1 else cv2.INTER_CUBIC)
+    thumbnail = Thumbnail.of(read_image(Path(mistake["image"])), mistake["box_px"], 1.5, _LEAST_VIEW_PX, _SIDE_PX)
     for boxes, colour in ((mistake["labels_px"], _LABEL_COLOUR), (mistake["findings_px"], _FINDING_COLOUR)):
         for box in boxes:
-            cv2.rectangle(shown, *((np.reshape(box, (2, 2)) - corner) * zoom).astype(int).tolist(), colour, 2)
-    return "data:image/jpeg;base64," + base64.b64encode(encode_image(shown, quality=85)).decode()
+            cv2.rectangle(thumbnail.pixels, *thumbnail.corners(box).astype(int).tolist(), colour, 2)
+    return "data:image/jpeg;base64," + base64.b64encode(encode_image(thumbnail.pixels, quality=85)).decode()
 
 
 def _worst(by_picture: list[list[_Weighed]]) -> list[Mistake]:
