@@ -8,7 +8,7 @@ from flawline.trouble import Trouble
 from flawline.types import Image
 
 _EDGE_ROWS = 6
-_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_LOOKS = 0.36, 0.45, 10
+_BLURRED_SHARE, _REFOCUSED_SHARE, _BLURRED_FRAMES = 0.36, 0.45, 10
 _BLURRED = Trouble(
     "drift", "the picture is out of focus; clean the lens, and check its focus ring and the camera's height", "focus"
 )
@@ -27,7 +27,7 @@ class FocusWatch:
         )
         self._rows = spread_rows(top, bottom, _EDGE_ROWS)
         self._calibrated = record.edge_sharpness if record.patch_px or record.scene == "belt" else None
-        self._blurred_looks = 0
+        self._blurred_frames = 0
         self._is_due = itertools.cycle((True, False))  # every other frame is enough, and halves the cost
 
     def sharpness(self, raw: Image) -> float:
@@ -35,9 +35,9 @@ class FocusWatch:
 
     def observe(self, raw: Image) -> Trouble | None:
         if self._calibrated and next(self._is_due) and (sharpness := self.sharpness(raw)):
-            limit = _REFOCUSED_SHARE if self._blurred_looks >= _BLURRED_LOOKS else _BLURRED_SHARE
-            self._blurred_looks = self._blurred_looks + 1 if sharpness < limit * self._calibrated else 0
-        return _BLURRED if self._blurred_looks >= _BLURRED_LOOKS else None
+            limit = _REFOCUSED_SHARE if self._blurred_frames >= _BLURRED_FRAMES else _BLURRED_SHARE
+            self._blurred_frames = self._blurred_frames + 1 if sharpness < limit * self._calibrated else 0
+        return _BLURRED if self._blurred_frames >= _BLURRED_FRAMES else None
 
 
 def spread_rows(top: int, bottom: int, count: int) -> slice:

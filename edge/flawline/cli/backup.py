@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from flawline.cli.stored import source_argument, state_option
+from flawline.cli.stored import file_or_folder, source_argument, state_option
 
 
 @click.command("backup")
@@ -20,8 +20,7 @@ def command(source: Path | None, state: Path | None, output: Path, no_pictures: 
     from flawline.files.durable import write_durably
     from flawline.station.backup import backup_chunks, read_any_station, settings_of
 
-    if (path := source or state) is None or (source and state):
-        raise click.UsageError("Name either a station's file or, with --state, its state folder.")
+    path = file_or_folder(source, state)
     if output.suffix.lower() != ".zip":
         raise click.UsageError("--output must end in .zip.")
     settings = settings_of(path) if path.is_dir() else read_any_station(path)

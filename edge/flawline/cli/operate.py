@@ -1,6 +1,5 @@
 """Runs a station in the foreground. Its page outlives it: before the first start, and while it starts again."""
 
-import signal
 import sys
 import threading
 import time
@@ -13,6 +12,7 @@ from urllib.parse import urlsplit
 import click
 
 from flawline.cli.page_access import PageAccess
+from flawline.cli.signals import stopped_by_signals
 from flawline.cli.wording import verdict_word
 from flawline.errors import FlawlineError
 from flawline.files.settings import read_settings
@@ -57,9 +57,7 @@ class Operation:
         self.restart()
 
     def run_in_foreground(self) -> None:
-        with ExitStack() as stack:
-            for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: self.stop()))
+        with stopped_by_signals(self.stop):
             self.run()
 
     def run(self) -> None:
@@ -79,7 +77,7 @@ class Operation:
         while not self._restore.finish() and not self._is_stopping:  # `flawline restore` may be doing it
             time.sleep(0.1)
         self._wants_restart = False
-        if self._is_stopping:
+        if self._is_stopping:  # tested afterwards, so that a signal in between is not lost
             self._wants_restart = True
 
     def _run_station(self) -> None:
@@ -182,7 +180,7 @@ class Operation:
 
     @contextmanager
     def _watching(self) -> Iterator[None]:
-        """For a restore by command. While no station does, it also feeds systemd's watchdog."""
+        """Restarts when `flawline restore` asks. Between two stations it also feeds systemd's watchdog."""
         done = threading.Event()
 
         def watch() -> None:

@@ -12,9 +12,6 @@ if TYPE_CHECKING:
 class Positive(click.FloatRange):
     """A number above zero; click's own range lets `nan` through."""
 
-    def __init__(self, least: float, most: float) -> None:
-        super().__init__(least, most)
-
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
         try:
             float(value)

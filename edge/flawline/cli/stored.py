@@ -30,11 +30,14 @@ class Source:
     units: "Units" = "mm"
 
 
-def find_source(source: Path | None, state: Path | None) -> Source:
-    path = source or state
-    if path is None or (source and state):
+def file_or_folder(source: Path | None, state: Path | None) -> Path:
+    if (path := source or state) is None or (source and state):
         raise click.UsageError("Name either a station's file or, with --state, its state folder.")
-    if path.is_dir():
+    return path
+
+
+def find_source(source: Path | None, state: Path | None) -> Source:
+    if (path := file_or_folder(source, state)).is_dir():
         return Source(path)
     from flawline.files.settings import read_settings
     from flawline.station.settings import StationSettings

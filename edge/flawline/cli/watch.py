@@ -13,6 +13,7 @@ import click
 from click.core import ParameterSource
 
 from flawline.cli.broker_options import broker_options
+from flawline.cli.options import Positive
 from flawline.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -28,13 +29,11 @@ _REPRINT_S = 10
 
 @click.command("watch")
 @broker_options
-@click.option("--seconds", type=click.FloatRange(0, min_open=True), help="Listen this long, print once and stop.")
+@click.option("--seconds", type=Positive(0.001, 10**9), help="Listen this long, print once and stop.")
 @click.option("--json", "as_json", is_flag=True, help="Print a line of JSON for each station.")
 @click.option("--web", is_flag=True, help="Keep all stations' records, and serve one page for them.")
 @click.option("--state", type=click.Path(file_okay=False, path_type=Path), help="With --web: the records' folder.")
-@click.option(
-    "--records-mb", type=click.FloatRange(1), default=2000, help="With --web: past it, the oldest records go."
-)
+@click.option("--records-mb", type=Positive(1, 10**9), default=2000, help="With --web: past it, the oldest records go.")
 @click.option("--units", type=click.Choice(["mm", "inch"]), default="mm", help="Of the page.")
 @click.option("--host", default="127.0.0.1", help="Where the page listens; 0.0.0.0 for the network.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Of the page.  [default: 8080, or a free one]")

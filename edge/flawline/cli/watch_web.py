@@ -2,7 +2,6 @@
 
 import math
 import os
-import signal
 import threading
 import time
 from contextlib import ExitStack, closing
@@ -12,6 +11,7 @@ from typing import Any
 import click
 from pydantic import ValidationError
 
+from flawline.cli.signals import stopped_by_signals
 from flawline.errors import SettingsError
 from flawline.files.passwords import read_password
 from flawline.fleet.collection import Collection
@@ -39,9 +39,7 @@ def watch_on_a_page(
 ) -> None:
     web, state = _web_settings(**page), state or _default_folder(mqtt)
     stopping, end_s = threading.Event(), time.monotonic() + (seconds or math.inf)
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stopping.set()))
+    with stopped_by_signals(stopping.set), ExitStack() as stack:
         collection = stack.enter_context(closing(Collection(state, StoreSettings(records_mb=records_mb))))
         watcher = stack.enter_context(closing(Watcher(mqtt, collection, tries_both_protocols)))
         url = stack.enter_context(serve_site(web, state, watcher_routes(watcher, units))).url

@@ -116,7 +116,7 @@ def _largest(case: _Case) -> _Breach | None:
 
 
 def _count(case: _Case) -> _Breach | None:
-    crowd, where = _worst_stretch(case, lambda _: 1)
+    crowd, where = _worst_span(case, lambda _: 1)
     if len(crowd) <= case.rule.limit:
         return None
     worst = _longest(crowd)
@@ -126,7 +126,7 @@ def _count(case: _Case) -> _Breach | None:
 
 
 def _sum(case: _Case) -> _Breach | None:
-    crowd, where = _worst_stretch(case, lambda defect: defect.length_mm)
+    crowd, where = _worst_span(case, lambda defect: defect.length_mm)
     total_mm = sum(defect.length_mm for defect in crowd)
     if total_mm <= case.limit_mm + _ROUNDING:
         return None
@@ -134,17 +134,17 @@ def _sum(case: _Case) -> _Breach | None:
     return _Breach(found, f"allows {case.length(case.limit_mm)}", _longest(crowd))
 
 
-def _worst_stretch(case: _Case, weight: Callable[[Defect], float]) -> tuple[Sequence[Defect], str]:
-    """The defects whose centres lie in the heaviest stretch of the rule's length, and where that is."""
+def _worst_span(case: _Case, weight: Callable[[Defect], float]) -> tuple[Sequence[Defect], str]:
+    """The defects whose centres lie in the heaviest span of the rule's length, and where that is."""
     if case.rule.in_any is None:
         return case.defects, ""
-    stretch_mm = case.rule.in_any * case.mm_per_unit
+    span_mm = case.rule.in_any * case.mm_per_unit
     defects = sorted(case.defects, key=lambda defect: defect.along_mm)
     places = [defect.along_mm for defect in defects]
     totals = [0, *accumulate(map(weight, defects))]
-    ends = [bisect_right(places, place + stretch_mm) for place in places]
+    ends = [bisect_right(places, place + span_mm) for place in places]
     first = max(range(len(defects)), key=lambda start: totals[ends[start]] - totals[start])
-    return defects[first : ends[first]], f" within {case.length(stretch_mm)}"
+    return defects[first : ends[first]], f" within {case.length(span_mm)}"
 
 
 def _from_edge(case: _Case) -> _Breach | None:

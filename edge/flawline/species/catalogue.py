@@ -47,9 +47,8 @@ class Catalogue(BaseModel):
     @property
     def digest(self) -> str:
         """Equal for libraries that hold the same photos under the same species."""
-        return hashlib.sha256(repr(sorted((photo.id, photo.species) for photo in self.photos)).encode()).hexdigest()[
-            :12
-        ]
+        held = sorted((photo.id, photo.species) for photo in self.photos)
+        return hashlib.sha256(repr(held).encode()).hexdigest()[:12]
 
     def species(self) -> dict[str, list[Photo]]:
         return grouped(self.photos)

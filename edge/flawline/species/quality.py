@@ -17,7 +17,7 @@ _STEPS = 4
 @dataclass(frozen=True)
 class Quality:
     brightness: float  # the mean grey level
-    glare: float  # the share that is burnt out
+    glare: float  # the share that is saturated
     contrast: float  # of the grain, over the brightness
     sharpness: float  # 0 in a blur; about 0.15 for wood in focus
 

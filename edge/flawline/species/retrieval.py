@@ -9,7 +9,7 @@ _ITERATIONS = 100
 
 
 class TextureIndex:
-    """`statistics` is photos x windows x 9, from `vision.texture.window_statistics`."""
+    """`statistics` is photos x windows x 9, from `texture.window_statistics`."""
 
     def __init__(self, statistics: NDArray[np.float32], centroid_count: int = 40) -> None:
         windows = statistics.reshape(-1, statistics.shape[2])

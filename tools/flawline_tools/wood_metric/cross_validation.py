@@ -51,6 +51,5 @@ def _split(samples: Sequence[Sample], count: int, seed: int) -> tuple[list[Sampl
     """The photos of `count` species, and the rest. Each odd seed takes mostly the species that the one before left."""
     names = np.random.default_rng(seed // 2).permutation(sorted({each.species for each in samples}))
     chosen = set(names[-count:] if seed % 2 else names[:count])
-    return [each for each in samples if each.species in chosen], [
-        each for each in samples if each.species not in chosen
-    ]
+    rest = [each for each in samples if each.species not in chosen]
+    return [each for each in samples if each.species in chosen], rest

@@ -16,7 +16,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 @click.command("rig")
 @click.option("-m", "--library", "folder", required=True, type=_FOLDER, help="The library's folder; made if new.")
-@click.option("--state", type=_FOLDER, default="state", help="Keep the specimens in this folder.  [default: state]")
+@click.option("--state", type=_FOLDER, default="state", help="Keep the specimens in this folder.")
 @click.option("--camera", metavar="STATION.yaml", type=click.Path(path_type=Path), help="Offer this rig's camera too.")
 @click.option(
     "--station", metavar="ID", help="This rig's name in topics.  [default: as last time, or from its serial number]"
@@ -59,9 +59,7 @@ def command(
         raise SettingsError(
             f"{page_password_file}: the password is too short. Use {SHORTEST_PASSWORD} characters or more."
         )
-    web, access = (
-        WebSettings.model_validate({"password": password}),
-        PageAccess(host, port, False, click.launch if open_page else None),
-    )
+    web = WebSettings.model_validate({"password": password})
+    access = PageAccess(host, port, on_page=click.launch if open_page else None)
     take_one = RigCamera(read_settings(camera, StationSettings)).take_one if camera else None
     serve_rig(folder, state, station, mqtt, web, access, take_one)

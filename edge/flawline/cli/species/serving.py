@@ -1,6 +1,5 @@
 """Runs a field rig in the foreground: its page, delivery to a broker, and a clean end on a signal."""
 
-import signal
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -9,6 +8,7 @@ from pathlib import Path
 import click
 
 from flawline.cli.page_access import PageAccess
+from flawline.cli.signals import stopped_by_signals
 from flawline.cli.species.camera_photos import RigCamera
 from flawline.errors import SettingsError
 from flawline.mqtt.settings import MqttSettings
@@ -33,9 +33,7 @@ def serve_rig(
     camera: Callable[[], Image] | None,
 ) -> None:
     stopping, web = threading.Event(), access.web(web)
-    with ExitStack() as stack:
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            stack.callback(signal.signal, number, signal.signal(number, lambda *_: stopping.set()))
+    with stopped_by_signals(stopping.set), ExitStack() as stack:
         rig = stack.enter_context(closing(FieldRig(library, state, station, mqtt)))
         access.note(web, stack.enter_context(serve_site(web, state, rig_routes(rig, camera))).url)
         sender = threading.Thread(target=_keep_sending, args=(rig, stopping), name="mqtt")

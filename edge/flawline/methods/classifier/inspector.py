@@ -49,7 +49,7 @@ class ClassifierInspector(Inspector):
             raise ValueError("the network was trained for another number of classes")
 
     def inspect(self, image: Image, threshold: float, mm_per_px: float | None) -> Inspection:
-        """The score is the chance of any defect, which is 1 for a model that knows no clear class."""
+        """The score is the probability of any defect, which is 1 for a model that knows no clear class."""
         logits = self.raw_output(image)
         probabilities = np.exp(logits - logits.max())
         probabilities /= probabilities.sum()
