@@ -10,26 +10,28 @@ CONTRAST = 32
 """By how many levels, in any colour, a piece must differ from a black belt; an eighth of its level more on others."""
 NARROWEST_PX = 16
 """Anything narrower is dust."""
-_PROBE_PX = 4  # a narrower hole may be missed
+_PROBE_PX = 4  # a smaller hole may be missed
+
+Colour = tuple[int, int, int]
 
 
 @kernel
-def _differs(row: Image, belt: Image, x: int) -> bool:
+def _differs(pixels: Image, y: int, x: int, belt: Colour) -> bool:
+    row, column, differs = np.uintp(y), np.uintp(x), False
     for band in range(3):
-        if abs(np.int32(row[x, band]) - np.int32(belt[x, band])) > CONTRAST + belt[x, band] // 8:
-            return True
-    return False
+        differs |= abs(pixels[row, column, band] - belt[band]) > CONTRAST + (belt[band] >> 3)
+    return differs
 
 
 @kernel
-def _first_run(row: Image, belt: Image, run_px: int, x: int, direction: int) -> int:
-    """Where the first `run_px` pixels in a row that are not belt begin, going from x; -1 if nowhere."""
+def _first_run(pixels: Image, y: int, belt: Colour, x: int, direction: int) -> int:
+    """Where the first run of a piece's pixels begins, going from x; -1 if nowhere."""
     while True:
-        probe = x + direction * (run_px - 1)
-        if probe < 0 or probe >= len(row):
+        probe = x + direction * (NARROWEST_PX - 1)
+        if probe < 0 or probe >= pixels.shape[1]:
             return -1
         # Looking at a run's far end first skips empty belt a whole run at a time.
-        while _differs(row, belt, probe):
+        while _differs(pixels, y, probe, belt):
             if probe == x:
                 return x
             probe -= direction
@@ -37,32 +39,40 @@ def _first_run(row: Image, belt: Image, run_px: int, x: int, direction: int) -> 
 
 
 @kernel
-def piece_edges(rows: Image, belt: Image, run_px: int) -> NDArray[np.int32]:
-    """For each row, the columns from and to which a piece lies; 0, 0 where none does.
-
-    `belt` is width x 3. Anything narrower than `run_px` is dust.
-    """
-    edges = np.zeros((len(rows), 2), np.int32)
-    for y in range(len(rows)):
-        left = _first_run(rows[y], belt, run_px, 0, 1)
+def piece_edges(pixels: Image, belt: Colour) -> NDArray[np.int32]:
+    """For each row, the columns from and to which a piece lies on a plain belt; 0, 0 where none does."""
+    edges = np.zeros((len(pixels), 2), np.int32)
+    for y in range(len(pixels)):
+        left = _first_run(pixels, y, belt, 0, 1)
         if left >= 0:
-            edges[y, 0] = left
-            edges[y, 1] = _first_run(rows[y], belt, run_px, rows.shape[1] - 1, -1) + 1
+            edges[y, 0], edges[y, 1] = left, _first_run(pixels, y, belt, pixels.shape[1] - 1, -1) + 1
     return edges
 
 
 @kernel
-def piece_mask(rows: Image, belt: Image, edges: NDArray[np.int32]) -> NDArray[np.bool_]:
+def piece_mask(pixels: Image, belt: Colour, edges: NDArray[np.int32]) -> NDArray[np.bool_]:
     """True between each row's `edges`, but for where the belt shows through."""
-    mask = np.zeros(rows.shape[:2], np.bool_)
-    for y in range(len(rows)):
-        row, own = rows[y], mask[y]
-        own[edges[y, 0] : edges[y, 1]] = True
-        for probe in range(edges[y, 0], edges[y, 1], _PROBE_PX):
-            if not _differs(row, belt, probe):
-                for x in range(max(probe - _PROBE_PX + 1, edges[y, 0]), min(probe + _PROBE_PX, edges[y, 1])):
-                    own[x] = _differs(row, belt, x)
+    mask = np.zeros(pixels.shape[:2], np.bool_)
+    for y in range(len(pixels)):
+        mask[y, edges[y, 0] : edges[y, 1]] = True
+    for row in range(0, len(pixels), _PROBE_PX):
+        for probe in range(edges[row, 0], edges[row, 1], _PROBE_PX):
+            if not _differs(pixels, row, probe, belt):
+                for y in range(max(row - _PROBE_PX + 1, 0), min(row + _PROBE_PX, len(pixels))):
+                    for x in range(max(probe - _PROBE_PX + 1, edges[y, 0]), min(probe + _PROBE_PX, edges[y, 1])):
+                        mask[y, x] = _differs(pixels, y, x, belt)
     return mask
+
+
+@kernel
+def edge_points(edges: NDArray[np.int32], across: float, along: float) -> NDArray[np.float32]:
+    """Both edges in 64 evenly spaced rows, as x, y in units of this size. Empty rows give the row before."""
+    points, y = np.empty((128, 2), np.float32), 0
+    for index in range(len(points)):
+        row = index // 2 * (len(edges) - 1) // 63
+        y = row if edges[row, 1] else y
+        points[index, 0], points[index, 1] = edges[y, index % 2] * across, y * along
+    return points
 
 
 @kernel
@@ -92,4 +102,7 @@ def column_spans(mask: NDArray[np.bool_], top_px: int, step: int, spans: NDArray
         if last:
             spans[index, 1] = top_px + last
             if spans[index, 0] < 0:
-                spans[index, 0] = top_px + mask[:, x].argmax()
+                first = 0
+                while not mask[first, x]:
+                    first += 1
+                spans[index, 0] = top_px + first

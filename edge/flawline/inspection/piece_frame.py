@@ -7,6 +7,9 @@ import numpy as np
 
 from flawline.types import Scale
 
+Matrix = tuple[float, float, float, float]
+"""2 x 2, row by row."""
+
 
 @dataclass(frozen=True, eq=False)
 class Axes:
@@ -15,10 +18,15 @@ class Axes:
     scale: Scale
     skew: float = 0.0  # in radians; positive if the trailing end lies further to the right
 
+    @property
+    def matrix(self) -> Matrix:
+        """From pixels to u and v."""
+        sin, cos, (across, along) = math.sin(self.skew), math.cos(self.skew), self.scale
+        return across * cos, -along * sin, across * sin, along * cos
+
     def from_pixels(self, x: np.ndarray | float, y: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-        x_mm, y_mm = np.multiply(x, self.scale.across), np.multiply(y, self.scale.along)
-        sin, cos = math.sin(self.skew), math.cos(self.skew)
-        return x_mm * cos - y_mm * sin, x_mm * sin + y_mm * cos
+        ux, uy, vx, vy = self.matrix
+        return np.add(ux * x, uy * y), np.add(vx * x, vy * y)
 
     def to_pixels(self, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sin, cos = math.sin(self.skew), math.cos(self.skew)

@@ -6,9 +6,11 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from flawline.imaging.presence import column_spans, mask_edges
+from flawline.imaging.compiled import kernel
+from flawline.imaging.medians import upper_median
+from flawline.imaging.presence import column_spans, edge_points, mask_edges
 from flawline.inspection.missing_material import CELL_PX
-from flawline.inspection.piece_frame import Axes, End, PieceFrame
+from flawline.inspection.piece_frame import Axes, End, Matrix, PieceFrame
 from flawline.models.mirroring import Edges
 from flawline.types import Mask, Scale
 
@@ -57,72 +59,100 @@ class PieceShape:
     def rectangle_frame(self, scale: Scale) -> PieceFrame | None:
         """Medians fit each side and end, so that no notch, broken corner or chip moves it. None for an empty mask."""
         rows, edges = np.concatenate(self._rows), np.concatenate(self._edges)
-        columns = np.flatnonzero(self._spans[:, 0] >= 0)
-        if not columns.size:
+        axes = Axes(scale, _skew(edges, scale))
+        firsts, lasts = _end_points(self._spans, axes.matrix)
+        if not firsts.size:
             return None
-        x = columns * CELL_PX + CELL_PX // 2 + 0.5
-        axes = Axes(scale, _skew(rows, edges, scale))
-        firsts, lasts = (axes.from_pixels(x, self._spans[columns, end]) for end in (0, 1))
         corner_mm = _CORNER_PX * scale.along
         width_mm, sides = _sides(axes, rows, edges, firsts[1].min() + corner_mm, lasts[1].max() - corner_mm)
         leading, trailing = _end(*firsts, sides[1:, 0], corner_mm), _end(*lasts, sides[1:, -1], corner_mm)
-        frame = PieceFrame(axes, leading, trailing, width_mm, sides)
-        return replace(frame, bow_mm=_bow_mm(frame, rows, np.concatenate(self._slid_px)))
+        bow_mm = None
+        if sides.shape[1] >= _LEAST_BOWED_BLOCKS and sides[0, -1] - sides[0, 0] >= (trailing.v - leading.v) / 2:
+            slid_mm = np.concatenate(self._slid_px) * scale.across
+            bow_mm = _bow_mm(sides, leading.v, trailing.v, slid_mm)
+        return PieceFrame(axes, leading, trailing, width_mm, sides, bow_mm)
 
 
-def _median(values: np.ndarray) -> float:
-    """A tenth of np.median's time on a few hundred values."""
-    return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
-def _skew(rows: np.ndarray, edges: Edges, scale: Scale) -> float:
+def _skew(edges: Edges, scale: Scale) -> float:
     """Within 45 degrees. Slopes over half the length give the chord of a bowed piece."""
-    step = max(len(rows) // 64, 1)
-    points_mm = np.column_stack([edges[::step].ravel() * scale.across, rows[::step].repeat(2) * scale.along])
-    corners = cv2.boxPoints(cv2.minAreaRect(points_mm.astype(np.float32)))
-    turn = (math.atan2(*(corners[1] - corners[0])) + math.pi / 4) % (math.pi / 2) - math.pi / 4
-    lag = len(rows) // 2
+    degrees = cv2.minAreaRect(edge_points(edges, float(scale.across), float(scale.along)))[2]
+    turn, lag = math.radians((45 - degrees) % 90 - 45), len(edges) // 2
     if abs(turn) > _STEEP or not lag:
         return turn
-    return math.atan(_median((edges[lag:] - edges[:-lag]).ravel()) * scale.across / (lag * scale.along))
+    shifts_px = np.subtract(edges[lag:], edges[:-lag], dtype=float)
+    return math.atan(upper_median(shifts_px.ravel()) * scale.across / (lag * scale.along))
 
 
 def _sides(axes: Axes, rows: np.ndarray, edges: Edges, first_v: float, last_v: float) -> tuple[float, np.ndarray]:
     """The usual width, and `PieceFrame.sides` from the blocks of rows that have it."""
-    profiles = []
-    for columns in edges.T:
-        u, v = axes.from_pixels(columns, rows + 0.5)
-        on_side = (v > first_v) & (v < last_v)
-        points = np.stack([v, u])[:, on_side if on_side.any() else slice(None)]
-        block = min(_BLOCK_ROWS, points.shape[1])
-        blocks = points[:, : points.shape[1] // block * block].reshape(2, -1, block)
-        middles = np.sort(blocks, axis=2)[..., block // 2]
-        profiles.append(middles[:, np.argsort(middles[0], kind="stable")])
-    (v, lefts), right_side = profiles
+    (v, lefts), right_side = (_side(rows, edges[:, side], axes.matrix, first_v, last_v) for side in range(2))
     rights = np.interp(v, *right_side)
-    width_mm = _median(rights - lefts)
-    whole = np.abs(rights - lefts - width_mm) <= max(
-        _LEAST_SHORTFALL_PX * axes.scale.across, _LEAST_SHORTFALL_SHARE * width_mm
-    )
-    return width_mm, np.stack([v, lefts, rights])[:, whole]
+    width_mm = upper_median(rights - lefts)
+    room_mm = max(_LEAST_SHORTFALL_PX * axes.scale.across, _LEAST_SHORTFALL_SHARE * width_mm)
+    return width_mm, np.array([v, lefts, rights]).compress(np.abs(rights - lefts - width_mm) <= room_mm, axis=1)
+
+
+@kernel
+def _side(rows: np.ndarray, columns: np.ndarray, matrix: Matrix, first_v: float, last_v: float) -> np.ndarray:
+    """The medians of v and u in each block of rows, by rising v. Rows beyond the limits count only if all are."""
+    points, count = np.empty((2, len(rows))), 0
+    for is_limited in (True, False):
+        for index in range(0 if count else len(rows)):
+            points[1, count], points[0, count] = _turned(columns[index] + 0.0, rows[index] + 0.5, matrix)
+            count += not is_limited or first_v < points[0, count] < last_v
+    size = min(_BLOCK_ROWS, count)
+    middles = np.empty((2, count // size))
+    for block in range(count // size):
+        start, place = block * size, block
+        v, u = upper_median(points[0, start : start + size]), upper_median(points[1, start : start + size])
+        while place and middles[0, place - 1] > v:
+            middles[0, place], middles[1, place], place = middles[0, place - 1], middles[1, place - 1], place - 1
+        middles[0, place], middles[1, place] = v, u
+    return middles
+
+
+@kernel
+def _end_points(spans: np.ndarray, matrix: Matrix) -> np.ndarray:
+    """For the first and for the last pixels of the columns that have any: u, and v."""
+    points, count = np.empty((2, 2, len(spans))), 0
+    for index in range(len(spans)):
+        if spans[index, 0] >= 0:
+            for end in range(2):
+                x, y = index * CELL_PX + CELL_PX // 2 + 0.5, spans[index, end] + 0.0
+                points[end, 0, count], points[end, 1, count] = _turned(x, y, matrix)
+            count += 1
+    return points[:, :, :count]
+
+
+@kernel
+def _turned(x: float, y: float, matrix: Matrix) -> tuple[float, float]:
+    return matrix[0] * x + matrix[1] * y, matrix[2] * x + matrix[3] * y
 
 
 def _end(u: np.ndarray, v: np.ndarray, beside: np.ndarray, corner_mm: float) -> End:
     """Through the first or last pixels of the columns. Those that lie on a slanted side are left out."""
-    on_end = (u > beside[0] + corner_mm) & (u < beside[1] - corner_mm)
-    near = on_end & (np.abs(v - _median(v[on_end if on_end.any() else slice(None)])) < np.ptp(beside) / 2 + corner_mm)
-    u, v = (u[near], v[near]) if near.any() else (u, v)
-    lag, middle = len(u) // 4, float(beside.mean())
-    slopes = (v[lag:] - v[:-lag]) / np.maximum(u[lag:] - u[:-lag], 1e-9) if lag else np.zeros(1)
-    slope = float(np.clip(_median(slopes), -_MOST_OUT_OF_SQUARE, _MOST_OUT_OF_SQUARE))
-    return End(_median(v - slope * (u - middle)), slope, middle)
+    left, right = beside.tolist()
+    on_end = (u > left + corner_mm) & (u < right - corner_mm)
+    usual_v = upper_median(v[on_end] if np.count_nonzero(on_end) else v.copy())
+    near = on_end & (np.abs(v - usual_v) < (right - left) / 2 + corner_mm)
+    u, v = (u[near], v[near]) if np.count_nonzero(near) else (u, v)
+    lag, middle = len(u) // 4, (left + right) / 2
+    slope = upper_median((v[lag:] - v[:-lag]) / np.maximum(u[lag:] - u[:-lag], 1e-9)) if lag else 0.0
+    slope = min(max(slope, -_MOST_OUT_OF_SQUARE), _MOST_OUT_OF_SQUARE)
+    return End(upper_median(v - slope * (u - middle)), slope, middle)
 
 
-def _bow_mm(frame: PieceFrame, rows: np.ndarray, slid_px: np.ndarray) -> float | None:
+@kernel
+def _bow_mm(sides: np.ndarray, first_v: float, last_v: float, slid_mm: np.ndarray) -> float:
     """How far the middle of the centre line, a parabola, lies from its chord. Sliding on the belt is no bow."""
-    v, centres = frame.sides[0], frame.sides[1:].mean(axis=0)
-    if len(v) < _LEAST_BOWED_BLOCKS or np.ptp(v) < frame.length_mm / 2:
-        return None
-    centres = centres - np.interp(frame.axes.to_pixels(centres, v)[1], rows, slid_px) * frame.axes.scale.across
-    powers = np.vander((v - frame.leading.v) / frame.length_mm * 2 - 1, 3)
-    return abs(float(np.linalg.solve(powers.T @ powers, powers.T @ centres)[0]))
+    t, c = np.zeros(5), np.zeros(5)  # sums of the powers of the place, from -1 to 1, and of those times the centre
+    for block in range(sides.shape[1]):
+        share = (sides[0, block] - first_v) / (last_v - first_v)
+        row = min(max(int(share * len(slid_mm)), 0), len(slid_mm) - 1)
+        centre, power = (sides[1, block] + sides[2, block]) / 2 - slid_mm[row], 1.0
+        for order in range(5):
+            t[order], c[order], power = t[order] + power, c[order] + power * centre, power * (2 * share - 1)
+    # The square's coefficient in the normal equations, by Cramer's rule.
+    minors = t[1] * t[3] - t[2] * t[2], t[1] * t[2] - t[0] * t[3], t[0] * t[2] - t[1] * t[1]
+    fitted = c[0] * minors[0] + c[1] * minors[1] + c[2] * minors[2]
+    return abs(fitted / (t[2] * minors[0] + t[3] * minors[1] + t[4] * minors[2]))

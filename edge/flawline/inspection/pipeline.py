@@ -72,7 +72,8 @@ def surface_of(image: PieceImage) -> tuple[int, Image]:
     """The piece's first column, and its pixels from there with the background hidden."""
     if image.mask is None:
         return 0, image.pixels
-    return without_background(image.pixels, outline_of(PieceShape().add(0, image.mask), image.pixels))
+    columns, surface = without_background(image.pixels, outline_of(PieceShape().add(0, image.mask), image.pixels))
+    return columns.start, surface
 
 
 class PieceInspection:

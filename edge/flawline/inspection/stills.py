@@ -6,13 +6,16 @@ from itertools import compress
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
-from flawline.imaging.presence import CONTRAST, NARROWEST_PX, piece_edges, piece_mask
+from flawline.imaging.medians import upper_median
+from flawline.imaging.presence import CONTRAST, Colour, edge_points, piece_edges, piece_mask
 from flawline.inspection.measuring import measure
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import InspectedFace, Inspecting, as_the_model_sees, inspect_piece
 from flawline.models.card import ModelCard
+from flawline.models.mirroring import Edges
 from flawline.models.model import Model
 from flawline.models.soundness.unknown import LABEL as UNKNOWN
 from flawline.types import Finding, Image, Mask, Scale
@@ -47,11 +50,8 @@ def inspect_still(pixels: Image, scale: Scale | None, inspecting: Inspecting) ->
 def compile_kernels() -> None:
     """All that a still picture needs beside its model's own."""
     pixels = np.pad(np.full((32, 32, 3), 150, np.uint8), ((0, 0), (4, 4), (0, 0)))
-    background = np.zeros((40, 3), np.uint8)
-    _background_colour(pixels)
-    mask = piece_mask(pixels, background, piece_edges(pixels, background, NARROWEST_PX))
-    as_the_model_sees(PieceImage(pixels, mask))
-    measure(Finding("", 0, (0, 0, 40, 32), mask), Scale.of(1))
+    as_the_model_sees(find_piece(pixels, None, ModelCard.model_construct(fills_picture=False, mm_per_px=None))[1])
+    measure(Finding("", 0, (0, 0, 40, 32), pixels[..., 0] > 0), Scale.of(1))
 
 
 def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int, PieceImage]:
@@ -59,19 +59,20 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
     whole = 0, PieceImage(pixels, None, scale)
     if card.fills_picture or (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
-    background = np.tile(colour, (pixels.shape[1], 1))
-    edges = piece_edges(pixels, background, NARROWEST_PX)
-    rows = np.flatnonzero(edges[:, 1])
-    if not rows.size or not _is_board_shaped(rows, edges, pixels.shape):
+    edges = piece_edges(pixels, colour)
+    (rows,) = edges[:, 1].nonzero()
+    if not rows.size:
         return whole
     span = slice(int(rows[0]), int(rows[-1]) + 1)
-    mask = piece_mask(pixels[span], background, edges[span])
+    if not _is_board_shaped(edges[span], pixels.shape):
+        return whole
+    mask = piece_mask(pixels[span], colour, edges[span])
     mm_per_px = scale.across if scale else card.mm_per_px
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
 
 
-def _without_background(face: InspectedFace, pixels: Image, colour: Image) -> InspectedFace:
+def _without_background(face: InspectedFace, pixels: Image, colour: Colour) -> InspectedFace:
     """Round several pieces, or one of an odd shape, the background is unlike sound surface but is no defect."""
 
     def is_background(found: Finding) -> bool:
@@ -87,20 +88,19 @@ def _without_background(face: InspectedFace, pixels: Image, colour: Image) -> In
     return replace(face, findings=findings, defects=tuple(compress(face.defects, kept)), score=score)
 
 
-def _background_colour(pixels: Image) -> Image | None:
+def _background_colour(pixels: Image) -> Colour | None:
     """Of the plainest side of the picture that looks like a belt or a table."""
-    colours, plain_shares = _side_colours(pixels)
-    for share, colour in sorted(zip(plain_shares.tolist(), colours.tolist(), strict=True), reverse=True):
-        if share >= _LEAST_PLAIN_SHARE and _is_background(colour, pixels):
-            return np.array(colour, np.uint8)
+    for share, blue, green, red in sorted(_side_colours(pixels).tolist(), reverse=True):
+        if share >= _LEAST_PLAIN_SHARE and _is_background(colour := (int(blue), int(green), int(red)), pixels):
+            return colour
     return None
 
 
 @kernel
-def _side_colours(pixels: Image) -> tuple[np.ndarray, np.ndarray]:
-    """The median colour of the left, right, top and bottom side, and the share of each that is near it."""
+def _side_colours(pixels: Image) -> NDArray[np.float64]:
+    """For the left, right, top and bottom side: the share of it that is near its median colour, and that colour."""
     height, width, _ = pixels.shape
-    samples, colours, shares = np.empty((3, _SAMPLES), np.int64), np.empty((4, 3), np.int64), np.zeros(4)
+    samples, sides = np.empty((3, _SAMPLES)), np.zeros((4, 4))
     for side in range(4):
         for step in range(_SAMPLES):
             y = _sampled(step, height) if side < 2 else (height - 1) * (side % 2)
@@ -108,33 +108,36 @@ def _side_colours(pixels: Image) -> tuple[np.ndarray, np.ndarray]:
             for band in range(3):
                 samples[band, step] = pixels[y, x, band]
         for band in range(3):
-            colours[side, band] = np.sort(samples[band])[_SAMPLES // 2]
+            sides[side, 1 + band] = upper_median(samples[band].copy())
         for step in range(_SAMPLES):
-            shares[side] += (_difference(samples[:, step], colours[side]) <= CONTRAST // 2) / _SAMPLES
-    return colours, shares
+            is_near = True
+            for band in range(3):
+                is_near &= abs(samples[band, step] - sides[side, 1 + band]) <= CONTRAST // 2
+            sides[side, 0] += is_near / _SAMPLES
+    return sides
 
 
-def _is_background(colour: list[int], pixels: Image) -> bool:
+def _is_background(colour: Colour, pixels: Image) -> bool:
     """Black, green or blue; or grey or white beside a coloured piece. Else pale wood round a stain would count."""
-    tints = _tints_unlike(pixels, np.array(colour))
-    if not len(tints):
+    if (tint := _tint_unlike(pixels, colour)) < 0:
         return False
     blue, green, red = colour
     if max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT:
         return True
-    return max(colour) - min(colour) < _TINT < np.median(tints) / 2
+    return max(colour) - min(colour) < _TINT < tint / 2
 
 
 @kernel
-def _tints_unlike(pixels: Image, colour: np.ndarray) -> np.ndarray:
-    """On a coarse grid, the range of the three bands of each pixel that is unlike `colour`."""
-    tints, count = np.empty(_SAMPLES**2 // 4, np.int64), 0
+def _tint_unlike(pixels: Image, colour: Colour) -> float:
+    """On a coarse grid, the median range of the three bands of the pixels that are unlike `colour`; -1 if none is."""
+    tints, count = np.empty(_SAMPLES**2 // 4), 0
     for row in range(0, _SAMPLES, 2):
         for column in range(0, _SAMPLES, 2):
-            pixel = pixels[_sampled(row, pixels.shape[0]), _sampled(column, pixels.shape[1])]
-            if _difference(pixel, colour) > 1.5 * CONTRAST:
-                tints[count], count = pixel.max() - pixel.min(), count + 1
-    return tints[:count]
+            y, x = _sampled(row, pixels.shape[0]), _sampled(column, pixels.shape[1])
+            blue, green, red = pixels[y, x, 0], pixels[y, x, 1], pixels[y, x, 2]
+            if max(abs(blue - colour[0]), abs(green - colour[1]), abs(red - colour[2])) > 1.5 * CONTRAST:
+                tints[count], count = max(blue, green, red) - min(blue, green, red), count + 1
+    return upper_median(tints[:count]) if count else -1.0
 
 
 @kernel
@@ -142,19 +145,20 @@ def _sampled(step: int, length: int) -> int:
     return (2 * step + 1) * length // (2 * _SAMPLES)
 
 
-@kernel
-def _difference(a: np.ndarray, b: np.ndarray) -> int:
-    return max(abs(a[0] - b[0]), abs(a[1] - b[1]), abs(a[2] - b[2]))
-
-
-def _is_board_shaped(rows: np.ndarray, edges: np.ndarray, shape: tuple[int, ...]) -> bool:
-    rows = rows[np.arange(2 * _SAMPLES) * (len(rows) - 1) // (2 * _SAMPLES - 1)]
-    hull = cv2.convexHull(np.column_stack([edges[rows].ravel(), rows.repeat(2)]).astype(np.int32))
+def _is_board_shaped(edges: Edges, shape: tuple[int, ...]) -> bool:
+    hull = cv2.convexHull(edge_points(edges, 1.0, 1.0))
     sides = cv2.minAreaRect(hull)[1]
     is_large = max(sides) >= _LEAST_SPAN * min(shape[:2])
     return is_large and cv2.contourArea(hull) >= _LEAST_FILL * sides[0] * sides[1] > 0
 
 
+@kernel
 def _widest_gap_px(mask: Mask) -> int:
-    occupied = np.flatnonzero(mask[:: max(len(mask) // _SAMPLES, 1)].any(axis=0))
-    return int(np.diff(occupied).max(initial=1)) - 1
+    """Between columns that hold material."""
+    widest, last = 0, -1
+    for x in range(mask.shape[1]):
+        for step in range(_SAMPLES):
+            if mask[_sampled(step, len(mask)), x]:
+                widest, last = max(widest, x - last - 1) if last >= 0 else 0, x
+                break
+    return widest

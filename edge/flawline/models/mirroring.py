@@ -1,5 +1,6 @@
 """Hides the belt around a piece, so that no inspector can take the belt or a soft edge for a defect."""
 
+import math
 from dataclasses import replace
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
+from flawline.imaging.zoom import zoomed
 from flawline.types import Box, Finding, Floats, Image, Mask
 
 RIM_PX = 3  # a lens blends piece and belt over this much
@@ -59,28 +61,35 @@ def _running_minimum(values: Floats, rows: int) -> Floats:
     return np.minimum(backward[: len(values) - rows + 1], forward[rows - 1 :])
 
 
-def without_background(pixels: Image, outline: Edges) -> tuple[int, Image]:
-    """The first column that the outline reaches, and a copy of all those that it does.
+def without_background(pixels: Image, outline: Edges, zooms: tuple[float, float] = (1, 1)) -> tuple[slice, Image]:
+    """The columns that the outline reaches, and a copy of them that is enlarged across and along by `zooms`.
 
     What lies outside the outline, and the rim inside it, is replaced by a mirror image of the piece.
     """
     left, right = int(outline[:, 0].min()), int(outline[:, 1].max())
-    pixels = pixels[:, left:right].copy()
-    _mirror_outward(pixels, _inside_rim(np.ascontiguousarray(outline - left, np.int32), right - left))
-    return left, pixels
+    if max(zooms) <= 0.5 and (right - left) % 2:  # an odd width would be copied before it is halved
+        left, right = (left, right + 1) if right < pixels.shape[1] else (max(left - 1, 0), right)
+    own = pixels[:, left:right]
+    surface = own.copy() if (resized := zoomed(own, *zooms)) is own else resized
+    _mirror_outward(
+        surface, _inside_rim(np.ascontiguousarray(outline - left, np.int32), right - left, *surface.shape[:2])
+    )
+    return slice(left, right), surface
 
 
 @kernel
-def _inside_rim(outline: Edges, width_px: int) -> Edges:
-    """The outline moved in by the rim on all sides; the first and last rows are empty."""
-    inner = np.empty_like(outline)
-    for y in range(len(outline)):
-        left, right = width_px, -width_px
-        if RIM_PX <= y < len(outline) - RIM_PX:
-            left, right = outline[y, 0], outline[y, 1]
-            for row in range(y - RIM_PX, y + RIM_PX + 1):
+def _inside_rim(outline: Edges, width_px: int, rows: int, columns: int) -> Edges:
+    """The outline moved in by the rim on all sides, in a picture of this many rows and columns. Its ends are empty."""
+    inner = np.empty((rows, 2), np.int32)
+    for y in range(rows):
+        first, end = y * len(outline) // rows - RIM_PX, -(-(y + 1) * len(outline) // rows) + RIM_PX
+        left, right = width_px, 0
+        if first >= 0 and end <= len(outline):
+            left, right = 0, width_px
+            for row in range(first, end):
                 left, right = max(left, outline[row, 0]), min(right, outline[row, 1])
-        inner[y, 0], inner[y, 1] = left + RIM_PX, right - RIM_PX
+        inner[y, 0] = math.ceil((left + RIM_PX) * columns / width_px)
+        inner[y, 1] = math.floor((right - RIM_PX) * columns / width_px)
     return inner
 
 

@@ -19,7 +19,7 @@ from flawline.models.registry import Inspector
 from flawline.models.soundness.cells import SeenTile
 from flawline.models.soundness.check import TileCheck
 from flawline.models.tiling import TileListener, Tiler
-from flawline.types import Floats, Image, Inspection, Scale
+from flawline.types import Image, Inspection, Scale
 
 COARSEST_RATIO = 2.5
 _SAME_SCALE = 0.1  # models are trained to bear more than this, and resampling costs time
@@ -36,6 +36,10 @@ class _Resampling:
     zooms: tuple[float, float]  # across and along, to the model's scale
     own_zoom: float  # the method's, on top of those
     mm_per_px: float | None  # after both
+
+    @property
+    def whole_zooms(self) -> tuple[float, float]:
+        return self.zooms[0] * self.own_zoom, self.zooms[1] * self.own_zoom
 
     @property
     def shrinks_strongly(self) -> bool:
@@ -89,8 +93,7 @@ class Model:
 
     def zooms(self, scale: Scale | None) -> tuple[float, float]:
         """Across and along, from pictures of this scale to those that the inspector gets."""
-        resampling = self._resampling(scale)
-        return resampling.zooms[0] * resampling.own_zoom, resampling.zooms[1] * resampling.own_zoom
+        return self._resampling(scale).whole_zooms
 
     def _resampling(self, scale: Scale | None) -> _Resampling:
         if scale is None:
@@ -103,31 +106,43 @@ class Model:
 
     def _inspect_tile(self, resampling: _Resampling, pixels: Image, outline: Edges | None) -> Inspection:
         """Findings are in `pixels`, which stay as they are: the background is hidden on a copy."""
-        left_px, surface = (0, pixels) if outline is None else without_background(pixels, outline)
-        sides = None if outline is None else ((outline - left_px) / max(surface.shape[1], 1)).astype(np.float32)
         try:
-            result = self._infer(resampling, surface, sides)
+            return self._infer(resampling, pixels, outline)
         except FlawlineError as error:
-            result = Inspection((), 0.0, unseen=str(error))
+            return Inspection((), 0.0, unseen=str(error))
         except Exception as error:  # one odd picture must cost one piece, not the station
             logging.getLogger(__name__).exception("The inspector failed")
-            result = Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
-        findings = result.findings
-        if outline is not None:
-            on_piece = (within_outline(found.moved(left_px, 0), outline, pixels) for found in findings)
-            findings = tuple(filter(None, on_piece))
-        return Inspection(findings, result.score, result.label, self._unfit(surface) or result.unseen)
+            return Inspection((), 0.0, unseen=f"the inspector failed ({type(error).__name__}: {error})")
 
-    def _unfit(self, surface: Image) -> str | None:
+    def _infer(self, resampling: _Resampling, pixels: Image, outline: Edges | None) -> Inspection:
+        if outline is None:
+            left_px, own, sides = 0, pixels, None
+            surface = np.ascontiguousarray(zoomed(pixels, *resampling.whole_zooms))
+        else:
+            columns, surface = without_background(pixels, outline, resampling.whole_zooms)
+            left_px, own = columns.start, pixels[:, columns]
+            sides = np.subtract(outline, left_px, dtype=np.float32) / np.float32(own.shape[1])
+        self._check_size(resampling, *own.shape[:2])
+        result = self.inspector.inspect(surface, self.threshold, resampling.mm_per_px)
+        if self.check:
+            result = self.check(SeenTile(surface, sides, resampling.mm_per_px), result, self.threshold)
+        findings = result.findings
+        if surface.shape != own.shape:
+            growth = own.shape[1] / surface.shape[1], len(own) / len(surface)
+            findings = tuple(rescaled(found, *growth) for found in findings)
+        if outline is not None:
+            findings = tuple(filter(None, (within_outline(f.moved(left_px, 0), outline, pixels) for f in findings)))
+        return Inspection(findings, result.score, result.label, self._unfit(surface, own) or result.unseen)
+
+    def _unfit(self, surface: Image, as_taken: Image) -> str | None:
         sight = visibility(surface)
         if sight.clipped_share > self.card.clipped_limit:
             return f"{sight.clipped_share:.0%} of the surface is burnt out; shorten the exposure or dim the lamp"
-        if is_mosaic(surface):
+        if is_mosaic(as_taken):
             return "the picture is a raw Bayer mosaic; have the camera or its program convert it to colour"
         return sight.blank
 
-    def _infer(self, resampling: _Resampling, surface: Image, sides: Floats | None) -> Inspection:
-        height, width = surface.shape[:2]
+    def _check_size(self, resampling: _Resampling, height: int, width: int) -> None:
         (across, along), scale = resampling.zooms, resampling.scale
         if scale and resampling.shrinks_strongly and min(width * across, height * along) < _LEAST_SHRUNK_PX:
             raise InputError(
@@ -135,12 +150,3 @@ class Model:
                 f"{min(width * scale.across, height * scale.along):.3g} mm across, "
                 f"too little for model {self.name}; check the scale"
             )
-        resized = zoomed(surface, across * resampling.own_zoom, along * resampling.own_zoom)
-        tile = SeenTile(np.ascontiguousarray(resized), sides, resampling.mm_per_px)
-        result = self.inspector.inspect(tile.image, self.threshold, tile.mm_per_px)
-        if self.check:
-            result = self.check(tile, result, self.threshold)
-        if resized is surface:
-            return result
-        growth = width / resized.shape[1], height / resized.shape[0]
-        return replace(result, findings=tuple(rescaled(finding, *growth) for finding in result.findings))

@@ -12,7 +12,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.images import image_size, list_images, read_image
-from flawline.imaging.presence import NARROWEST_PX, piece_edges
+from flawline.imaging.presence import piece_edges
 from flawline.sim.belt import DARK_BELT
 from flawline.sim.materials.drawing import Drawing
 from flawline.sim.wear import Wear
@@ -89,7 +89,7 @@ def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:
 
 def _laid_down(pixels: Image, mm_per_px: float, is_dark: bool) -> Drawing:
     """Without the black around a board, which would lie on the simulated belt like a mat."""
-    edges = piece_edges(np.ascontiguousarray(pixels), np.full((pixels.shape[1], 3), DARK_BELT, np.uint8), NARROWEST_PX)
+    edges = piece_edges(np.ascontiguousarray(pixels), DARK_BELT)
     rows = np.flatnonzero(edges[:, 1])
     if is_dark or not rows.size:
         return Drawing(pixels, mm_per_px)
