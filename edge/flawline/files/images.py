@@ -128,6 +128,8 @@ def _opened(source: Path | bytes, name: str) -> Iterator[tuple[PIL.Image.Image, 
         io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as file,
         PIL.Image.open(file, formats=_formats()) as picture,
     ):
+        if picture.format == "TGA" and isinstance(source, Path) and source.suffix.lower() not in image_suffixes():
+            raise PIL.UnidentifiedImageError  # that format has no signature, so any file can look like it
         _check_size(picture, name)
         yield picture, file
 
