@@ -3,14 +3,15 @@
 Kept faithful: format names give the reverse byte order; unadvertised controls raise; zero exposure or gain means
 automatic; controls arrive ten frames late, rounded down, with digital gain for the rest; reports are truncated; the
 frame rate is clamped in silence; the stock tuning is S-shaped, sharpens and follows the scene; tuning and timeout are
-read only as libcamera starts; a second without a frame stops it for good; a request dies after its callback; a pulled
-cable is silent.
+read only as libcamera starts, which is for all cameras and again once all are closed; a second without a frame stops it
+for good; a request dies after its callback; a pulled cable is silent.
 """
 
 import json
 import math
 import os
 import threading
+import time
 from collections import deque
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,9 +33,9 @@ def _stock_tuning():
     return {"version": 2.0, "target": "pisp", "algorithms": algorithms}
 
 
-def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=None):
+def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=None, models=("imx296",)):
     """`trigger_us`, if given, tells the length of the pulses on XTR, or 0 while there are none."""
-    libcamera = SimpleNamespace(tuning=None, timeout_s=None, in_use=False)
+    libcamera = SimpleNamespace(tuning=None, timeout_s=None, in_use=set())
 
     def start_libcamera(tuning):
         if libcamera.tuning is None:
@@ -46,14 +47,16 @@ def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=Non
 
     class Picamera2:
         def __init__(self, camera_num=0, tuning=None):
-            if camera_num > 0 or not scene.plugged:
+            if camera_num >= len(models) or not scene.plugged:
                 raise RuntimeError(f"No camera number {camera_num} found")
-            if libcamera.in_use:
+            if camera_num in libcamera.in_use:
                 raise RuntimeError("Camera __init__ sequence did not complete.")
             start_libcamera(json.loads(json.dumps(tuning)))
-            libcamera.in_use = True
+            libcamera.in_use.add(camera_num)
+            self._number = camera_num
+            time.sleep(0.005)  # long enough for another thread to open the other camera
             self.post_callback = None
-            self.camera_properties = {"Model": "imx296"}
+            self.camera_properties = {"Model": models[camera_num]}
             self.camera_controls = {
                 "ExposureTime": (29, 15_534_385, 20_000),
                 "AnalogueGain": (1.0, 15.667, 1.0),
@@ -76,7 +79,7 @@ def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=Non
 
         @staticmethod
         def load_tuning_file(tuning_file):
-            if tuning_file != "imx296.json":
+            if tuning_file.removesuffix(".json") not in models:
                 raise RuntimeError("Tuning file not found")
             return _stock_tuning()
 
@@ -102,7 +105,9 @@ def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=Non
             self._closed.set()
             if self._thread:
                 self._thread.join()
-            libcamera.tuning, libcamera.in_use = None, False
+            libcamera.in_use.discard(self._number)
+            if not libcamera.in_use:
+                libcamera.tuning = None
 
         def _run(self, tuning, timeout_s):
             pipeline = deque([self._asked] * _LAG_FRAMES)

@@ -2,6 +2,7 @@ import os
 import socket
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -81,6 +82,29 @@ def test_a_pi_cameras_levels_follow_a_power_law_and_not_the_rest_of_the_scene(bo
         drawing[40:56] = np.linspace(45, 245, 128)[:, None]
         camera.apply(CameraControls())
         assert np.abs(camera.read(5).pixels[40:56] - drawing[40:56].astype(int)).max() <= 1
+
+
+def test_two_pi_cameras_that_start_together_both_get_the_fixed_tuning(board):
+    settings = board.camera("picamera", models=("imx296", "imx296"))
+    cameras = [board.devices(settings | {"number": number}).camera for number in (0, 1)]
+    board.scene.drawing = drawing = np.full((96, 128, 3), np.linspace(45, 245, 128)[:, None], np.uint8)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda camera: camera.open(), cameras))
+    for camera in cameras:
+        camera.apply(CameraControls(1008, 1, (2.2, 1.8)))
+        assert np.abs(camera.read(5).pixels[40:56] - drawing[40:56].astype(int)).max() <= 1
+
+
+@pytest.mark.parametrize(("model", "is_fixed"), [("imx708", True), ("imx296", False)])
+def test_a_second_pi_camera_never_runs_under_a_tuning_that_is_not_its_own(board, model, is_fixed):
+    settings = board.camera("picamera", models=("imx296", model))
+    first, second = opened(board, settings), board.devices(settings | {"number": 1}).camera
+    second.tune(is_fixed)
+    with pytest.raises(DeviceError, match="share one tuning"):
+        second.open()
+    first.close()
+    second.open()
+    assert second.read(5) is not None
 
 
 def test_a_triggered_pi_camera_outlasts_a_dark_strobe(board):

@@ -17,7 +17,7 @@ from flawline.files.bundled import bundled
 from flawline.files.durable import write_durably
 from flawline.files.settings import read_settings, suggestion
 from flawline.hardware.controls import mismatches
-from flawline.hardware.devices import CameraControls, Devices
+from flawline.hardware.devices import Camera, CameraControls, Devices
 from flawline.hardware.tuning import tune
 from flawline.imaging.correction import Correction
 from flawline.models.payloads import pack_arrays, unpack_arrays
@@ -136,12 +136,17 @@ def drive(profile: Profile, devices: Devices) -> None:
     check_lamps(profile, devices.lamps)
     for name, lamp in devices.lamps.items():
         lamp.set_level(profile.lamp_levels.get(name, 0.0 if profile.lamp_levels else 1.0))
-    tune(devices.camera, is_fixed=profile.record.gamma is not None)  # an older one was made under the maker's tuning
+    tune_for(profile, devices.camera)
     if wrong := mismatches(profile.controls, devices.camera.apply(profile.controls)):
         raise DeviceError(
             f"The camera does not keep to profile {profile.name}: {'; '.join(wrong)}. "
             "If the camera or its frame rate has changed, calibrate again."
         )
+
+
+def tune_for(profile: Profile, camera: Camera) -> None:
+    """A profile without `gamma` was made under the maker's tuning. An open camera must start again to change it."""
+    tune(camera, is_fixed=profile.record.gamma is not None)
 
 
 def check_lamps(profile: Profile, lamp_names: Iterable[str]) -> None:

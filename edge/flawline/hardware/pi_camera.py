@@ -11,6 +11,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -33,6 +34,11 @@ _MOST_DIGITAL_GAIN = 1.01
 _TRIGGERED_EXPOSURE_US = 1000  # a triggered sensor ignores it, but it must not be automatic
 _TRIGGER_TIMEOUT_MS = 86_400_000
 _PIPELINE_FILE = "LIBCAMERA_RPI_CONFIG_FILE"
+
+# libcamera starts with the first camera that is opened, and keeps that one's tuning and timeout for all of them until
+# the last is closed. So cameras open one at a time, and note what they need of it.
+_opening = threading.Lock()
+_needs: "WeakKeyDictionary[PiCamera, tuple[str, bool, bool]]" = WeakKeyDictionary()
 
 
 def import_picamera2() -> Any:
@@ -67,10 +73,13 @@ class PiCamera:
         self.close()
         picamera2, number = import_picamera2(), self._settings.number
         try:
-            stock = self._stock_tuning(picamera2)
-            with _without_timeout(stock) if self._settings.external_trigger else nullcontext():
-                self._camera = picamera2.Picamera2(number, tuning=fixed_tuning(stock) if self._is_fixed else None)
-            self._start()
+            with _opening:
+                sensor = self._sensor_name(picamera2)
+                self._share_libcamera(sensor)
+                stock = picamera2.Picamera2.load_tuning_file(f"{sensor}.json")
+                with _without_timeout(stock) if self._settings.external_trigger else nullcontext():
+                    self._camera = picamera2.Picamera2(number, tuning=fixed_tuning(stock) if self._is_fixed else None)
+                self._start()
         except (RuntimeError, IndexError, OSError) as error:
             self.close()
             raise DeviceError(
@@ -105,13 +114,23 @@ class PiCamera:
             closing = threading.Thread(target=camera.close, name="camera-close", daemon=True)
             closing.start()
             closing.join(_CLOSING_S)
+        _needs.pop(self, None)
 
-    def _stock_tuning(self, picamera2: Any) -> dict[str, Any]:
+    def _sensor_name(self, picamera2: Any) -> str:
         """libcamera reads a tuning only as it starts, so the camera is opened once to learn its name, and closed."""
         self._camera = camera = picamera2.Picamera2(self._settings.number)
         name = camera.camera_properties["Model"] + ("" if "ColourGains" in camera.camera_controls else "_mono")
         self.close()
-        return picamera2.Picamera2.load_tuning_file(f"{name}.json")
+        return name
+
+    def _share_libcamera(self, sensor: str) -> None:
+        needs = sensor, self._is_fixed, self._settings.external_trigger
+        if any(other != needs for other in _needs.copy().values()):
+            raise DeviceError(
+                "Two Pi cameras share one tuning. They must be of one model, with the same `external_trigger`, and "
+                "`gamma` in both profiles or in neither. Calibrate both again, or use a USB camera for one."
+            )
+        _needs[self] = needs
 
     def _start(self) -> None:
         settings, frame_us = self._settings, round(1e6 / self._settings.frames_per_s)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
-from flawline.calibration.profile import Profile, check_size, drive
+from flawline.calibration.profile import Profile, check_size, drive, tune_for
 from flawline.clock import Clock
 from flawline.errors import DeviceError
 from flawline.hardware.devices import Devices, EndOfFrames
@@ -113,6 +113,7 @@ class Capturing:
         profile, camera, self._file = self.profile, self._devices.camera, None
         if not self._is_open or self._driven is not profile:
             self._last_sign_s = self._clock.now_s() + _SETTING_UP_S
+            tune_for(profile, camera)
             self._open()
             drive(profile, self._devices)
             self._driven, self._last_sign_s = profile, self._clock.now_s()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from flawline.calibration.profile import load_profile
+from flawline.calibration.profile import load_profile, tune_for
 from flawline.calibration.snapshot import take_picture
 from flawline.files.settings import read_settings
 from flawline.hardware.devices import Devices
@@ -43,6 +43,7 @@ class RigCamera:
     @contextmanager
     def _opened(self) -> Iterator[Devices]:
         with self._in_use, closing(open_devices(self._settings)) as devices:
+            tune_for(self._profile, devices.camera)
             devices.camera.open()
             yield devices
 
