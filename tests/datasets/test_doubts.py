@@ -178,3 +178,17 @@ def test_the_sheet_shows_labels_as_text_and_replaces_only_itself(tmp_path):
     page.write_text("mine")
     assert "No sheet" in write_sheet([dataset], tmp_path / "model")
     assert page.read_text() == "mine"
+
+
+def test_each_batch_is_read_by_its_own_list_of_classes(tmp_path):
+    files = {"monday/classes.txt": "knot\ncrack\n", "tuesday/classes.txt": "crack\nresin\n"}
+    for stem in ("monday/a", "tuesday/b", "wednesday/c"):
+        files |= {f"{stem}.jpg": None, f"{stem}.txt": "0 0.5 0.5 0.2 0.2"}
+    dataset = read_dataset(write(tmp_path, files))
+    assert [sample.labels[0].name for sample in dataset.samples] == ["knot", "crack", "knot"]
+    assert dataset.classes == ("knot", "crack", "resin")
+
+
+def test_what_labelme_is_told_to_ignore_is_no_defect(tmp_path):
+    files = {"a.jpg": None, "a.json": shapes("rectangle", [1, 1], [9, 9]).replace("knot", "__ignore__")}
+    assert read_dataset(write(tmp_path, files)).samples[0].is_clear

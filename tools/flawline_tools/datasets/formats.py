@@ -12,7 +12,7 @@ from flawline_tools.datasets.labelme import is_labelme, read_labelme
 from flawline_tools.datasets.masks import labels_of_mask
 from flawline_tools.datasets.names import PICTURE_FOLDERS, is_label_folder, part_of_folder, parts_named_in
 from flawline_tools.datasets.neighbours import Neighbours, PictureFinder, in_other_part, refuse_shared
-from flawline_tools.datasets.pictures import pictures_in
+from flawline_tools.datasets.pictures import by_folder, pictures_in
 from flawline_tools.datasets.samples import Label
 from flawline_tools.datasets.voc import read_voc
 from flawline_tools.datasets.yolo import Names, find_class_names, names_in, read_yolo
@@ -107,19 +107,24 @@ def _from_yolo_or_voc(source: Path, pictures: list[Path], neighbours: Neighbours
     if not (files := _own_files(pictures, (".txt", ".xml"), neighbours)):
         return None
     yolo = {picture: file for picture, file in files.items() if file.suffix.lower() == ".txt"}
-    names = names_in(source) if source.is_file() else Names()
-    if yolo and not names.classes:
-        names = find_class_names(next(iter(yolo.values())).parent, neighbours)
+    given = names_in(source) if source.is_file() else Names()
+    # labelImg writes a classes.txt into each folder, numbered in the order in which they were first used there.
+    names = {
+        folder: given if given.classes else find_class_names(folder, neighbours) for folder in by_folder(yolo.values())
+    }
+    classes = [name for each in names.values() or [given] for name in each.classes.values()]
+    first = next((each for each in names.values() if each.classes), given)
+    names = {folder: each if each.classes else first for folder, each in names.items()}
     labels = {
-        picture: read_yolo(file, neighbours.size(picture), names)
+        picture: read_yolo(file, neighbours.size(picture), names[file.parent])
         if picture in yolo
         else read_voc(file, neighbours.size(picture))
         for picture, file in files.items()
     }
     notes = counted(_ORPHANS, orphans(set(files.values()), pictures, neighbours))
-    if yolo and not names.classes:
+    if yolo and not classes:
         notes.append("No data.yaml or classes.txt names the classes, so they are called class_0, class_1 and so on.")
-    return Labelling("YOLO" if yolo else "Pascal VOC", labels, list(names.classes.values()), notes)
+    return Labelling("YOLO" if yolo else "Pascal VOC", labels, classes, notes)
 
 
 def _from_coco(pictures: list[Path], neighbours: Neighbours) -> Labelling | None:

@@ -39,7 +39,7 @@ def read_labelme(path: Path, size_px: tuple[int, int]) -> tuple[list[Label], str
     labels = [
         _label(shape, size_px, f"{path}, shapes[{index}]")
         for index, shape in enumerate(file.shapes)
-        if shape.label != "_background_"
+        if shape.label not in ("_background_", "__ignore__")
     ]
     return labels, next((name for name, ticked in (file.flags or {}).items() if ticked), None)
 
