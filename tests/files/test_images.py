@@ -49,9 +49,10 @@ def test_a_phone_picture_is_turned_upright(tmp_path, kind):
     assert np.abs(read_image(tmp_path / "a").astype(int) - CLEAN).mean() < 3
 
 
-def test_twelve_bits_in_sixteen_are_not_guessed():
-    with pytest.raises(InputError, match="where white is"):
-        decode_image(encode_image(GREY.astype(np.uint16) * 16, ".png"), "a.png")
+@pytest.mark.parametrize("bits", [12, 14])
+def test_fewer_bits_in_sixteen_are_not_guessed(bits):
+    with pytest.raises(InputError, match=f"where white is.*--bits {bits}"):
+        decode_image(encode_image(GREY.astype(np.uint16) << (bits - 8), ".png"), "a.png")
 
 
 def test_a_cut_off_jpeg_is_refused():

@@ -11,7 +11,6 @@ from flawline.types import Image
 
 Bayer = Literal["RGGB", "BGGR", "GRBG", "GBRG"]
 
-_HIGHEST_OF_12_BITS = 4095
 _MOSAIC_CONTRAST = 0.12  # between red and blue sites, as a share of the brightest
 _LEAST_MOSAIC_SIDE_PX, _MOSAIC_SAMPLE_PX = 64, 512
 
@@ -36,10 +35,11 @@ class RawFormat:
         highest, bits = values.max(), self.bits or 16
         if values.dtype.kind == "f" or values.min() < 0 or highest >= 2**16:
             raise InputError(f"{name}: its values do not tell where white is. Save it with 8 or 16 bits.")
-        if not self.bits and highest <= _HIGHEST_OF_12_BITS:
+        if not self.bits and highest < 2**14:
+            likely = 12 if highest < 2**12 else 14
             raise InputError(
                 f"{name}: its values reach {highest}, which does not tell where white is. State the depth, with "
-                "`inspect --bits 12` or a folder camera's `bits: 12`, or save it with 8 bits."
+                f"`inspect --bits {likely}` or a folder camera's `bits: {likely}`, or save it with 8 bits."
             )
         if highest >= 2**bits:
             raise InputError(f"{name}: its values reach {highest}, which {bits} bits cannot hold. State more bits.")
