@@ -124,6 +124,7 @@ def test_evaluate_leaves_each_photo_out(tmp_path):
     for seed, (name, wood) in enumerate(woods.items()):
         save(tmp_path / f"woods/{name}.png", photo(wood, seed))
     flawline("enrol", "-m", tmp_path / "library", tmp_path / "woods")
+    flawline("enrol", "-m", tmp_path / "library", "--rename", "oak", "Quercus", "--also", "Quercus", "oak")
     figures = evaluate_library(tmp_path / "library", tmp_path / "woods")
     assert (figures["queries"], figures["top1"], figures["top3"]) == (3, pytest.approx(2 / 3, abs=1e-3), 1)
     assert [row["resubstitution"] for row in figures["texture_retrieval"]] == [1] * 9

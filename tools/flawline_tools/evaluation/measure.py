@@ -9,6 +9,7 @@ from flawline.cli.progress import progress_bar
 from flawline.errors import InputError, SettingsError
 from flawline.models.folder import load_model
 from flawline.models.model import Model
+from flawline.species.library import is_library
 from flawline.types import Scale
 from flawline_tools.datasets import Dataset, read_dataset
 from flawline_tools.datasets.names import PART_NAMES, names_clear_surface, part_of_folder
@@ -30,7 +31,7 @@ def measure(
     sheet_beside: Path | None = None,
     covered_without: Sequence[str] = (),
 ) -> dict[str, Any]:
-    if (Path(model_name) / "library.json").is_file():
+    if is_library(Path(model_name)):
         return _measure_library(Path(model_name), data)
     dataset = read_dataset(data, "val", allow_unlabelled=names_clear_surface(data.resolve().name))
     model = load_model(model_name)

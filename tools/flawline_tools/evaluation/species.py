@@ -29,10 +29,10 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
     if not files:
         raise InputError(f"{data}: it has no folders of photos. Give a folder with one folder for each species.")
     opened = Library(library)
-    references, identifier = opened.references(), opened.identifier()
+    references, identifier, catalogue = opened.references(), opened.identifier(), opened.catalogue
     with progress_bar() as progress:
         queries = [
-            make_query(name, read_image(path), identifier.usual_side_px)
+            make_query(catalogue.resolve(name) or name, read_image(path), identifier.usual_side_px)
             for name, path in progress.track(files, description="Describing")
         ]
         progress.add_task("Measuring", total=None)
