@@ -172,19 +172,19 @@ def _best_limited(board: _Board, worth: Floats) -> tuple[Integers, bool]:
 def _priced_bound(board: _Board, known_value: float) -> tuple[Floats, Floats]:
     """Prices for the scarce parts that make the bound tight, by subgradient steps, and the worth at those prices."""
     prices = direction = np.zeros(len(board.values))
-    lowest, pace = math.inf, 1.0
+    lowest, step_size = math.inf, 1.0
     for _ in range(_PRICE_ROUNDS):
         worth, order = _best_unlimited(board.starts, board.steps, board.values - prices)
         bound = worth[0] + prices @ board.quantities
         if bound < lowest:
             lowest, best = bound, (worth, prices)
         else:
-            pace *= 0.85
+            step_size *= 0.85
         excess = np.bincount(order, minlength=len(prices)) - board.quantities
         direction = 0.5 * direction + np.where(prices > 0, excess, np.maximum(excess, 0))
         if lowest <= known_value + _ROUNDING or not direction.any():
             break
-        prices = np.maximum(prices + pace * (bound - known_value) / (direction @ direction) * direction, 0)
+        prices = np.maximum(prices + step_size * (bound - known_value) / (direction @ direction) * direction, 0)
     return best
 
 
@@ -192,7 +192,7 @@ def _search(
     board: _Board, bounds: Sequence[tuple[Floats, Floats]], width: int, known: Integers
 ) -> tuple[Integers, bool]:
     """A list that beats `known`, else that one; and whether every list that might be better was followed."""
-    marks = np.random.default_rng(0).integers(2**63, size=len(board.values), dtype=np.uint64)  # sum to a set's key
+    hashes = np.random.default_rng(0).integers(2**63, size=len(board.values), dtype=np.uint64)  # sum to a set's key
     best_value, complete = board.values[known].sum(), True
     places, values, keys = np.zeros(1, np.int64), np.zeros(1), np.zeros(1, np.uint64)
     left, orders = board.quantities[None, :], np.zeros((1, 0), np.int64)
@@ -205,13 +205,13 @@ def _search(
             winner = values.argmax()
             best_value, known = values[winner], np.append(orders[parents[winner]], parts[winner])
         rests = [worth[places] + (left @ prices)[parents] - prices[parts] for worth, prices in bounds]
-        promise = values + np.minimum.reduce(rests)
-        keys = keys[parents] + marks[parts]
-        kept = np.flatnonzero(promise > best_value * (1 + _ROUNDING))
+        upper_bounds = values + np.minimum.reduce(rests)
+        keys = keys[parents] + hashes[parts]
+        kept = np.flatnonzero(upper_bounds > best_value * (1 + _ROUNDING))
         kept = kept[np.argsort(places[kept], kind="stable")]
         kept = kept[np.unique(keys[kept], return_index=True)[1]]
         if len(kept) > width:
-            kept, complete = kept[np.argpartition(-promise[kept], width)[:width]], False
+            kept, complete = kept[np.argpartition(-upper_bounds[kept], width)[:width]], False
         places, values, keys, left = places[kept], values[kept], keys[kept], left[parents[kept]]
         left[np.arange(len(kept)), parts[kept]] -= 1
         orders = np.column_stack([orders[parents[kept]], parts[kept]])
