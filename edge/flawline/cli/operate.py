@@ -13,10 +13,9 @@ import click
 
 from flawline.cli.page_access import PageAccess
 from flawline.cli.signals import stopped_by_signals
-from flawline.cli.wording import verdict_word
+from flawline.cli.wording import print_alarm, print_piece
 from flawline.errors import FlawlineError
 from flawline.files.settings import read_settings
-from flawline.reporting.messages import PieceMessage
 from flawline.reports.presentation import Presentation
 from flawline.station import watchdog
 from flawline.station.editing.editor import Editor
@@ -28,7 +27,7 @@ from flawline.station.web_settings import WebSettings
 if TYPE_CHECKING:
     from flawline.web.site import Site
 
-_LOOK_EVERY_S = 0.5
+_POLL_S = 0.5
 _LONGEST_RESTART_S = 300
 
 
@@ -40,7 +39,7 @@ class Operation:
         self.station: Station | None = None  # the latest
         self._build, self._access = build, access
         self._is_stopping = self._wants_restart = False
-        self._vouched_until_s = 0.0
+        self._feeds_watchdog_until_s = 0.0
         self._serving = ExitStack()
         self._served: tuple[WebSettings, Path, Site] | None = None
         self._restore = Restore(file.parent / "state")
@@ -92,18 +91,18 @@ class Operation:
                 site = self._serve(self._access.web(settings.web), settings.state)
             except FlawlineError as error:
                 stack.close()
-                self._deal_with(error, settings)
+                self._handle_failed_start(error, settings)
                 return
             self.editor.attach(station, settings)
             stack.callback(self.editor.detach)
             is_watched = stack.enter_context(self._showing(station, site)) if site else lambda: False
-            station.reporter.on_stored = lambda piece: _print_piece(piece, self._shown(station))
-            station.on_alarm = lambda message, active: _print_alarm(self._shown(station).sentence(message), active)
+            station.reporter.on_stored = lambda piece: print_piece(piece, self._shown(station))
+            station.on_alarm = lambda message, active: print_alarm(self._shown(station).sentence(message), active)
             click.echo(f"Station {station.name} inspects {station.product.name}. Ctrl-C stops it.")
             if station.jobs.choices.is_paused:
                 click.echo("It was paused when it stopped, and still is. Resume it on the page or by command.")
-            self._vouched_until_s = 0
-            stack.callback(self._vouch)
+            self._feeds_watchdog_until_s = 0
+            stack.callback(self._extend_watchdog)
             if not self._wants_restart:
                 station.run(lambda: site is not None and self._stays(settings, is_watched()))
 
@@ -123,7 +122,7 @@ class Operation:
             self._access.announce()
             yield lambda: page.status.was_asked
 
-    def _deal_with(self, error: FlawlineError, settings: RunSettings) -> None:
+    def _handle_failed_start(self, error: FlawlineError, settings: RunSettings) -> None:
         """With someone at the page, a failed start is theirs to mend there."""
         if self.editor.take_back(error):
             click.echo(f"Error: {self.editor.notice}", err=True)
@@ -155,12 +154,12 @@ class Operation:
     def _wait(self) -> None:
         watchdog.notify_ready()
         while not self._wants_restart:
-            self._vouch()
+            self._extend_watchdog()
             time.sleep(0.1)
 
-    def _vouch(self) -> None:
+    def _extend_watchdog(self) -> None:
         """Not for ever, so that systemd still ends a start or a stop that hangs."""
-        self._vouched_until_s = time.monotonic() + _LONGEST_RESTART_S
+        self._feeds_watchdog_until_s = time.monotonic() + _LONGEST_RESTART_S
 
     def _serve(self, web: WebSettings, state: Path) -> "Site | None":
         """The same server goes on while its settings are the same. A port that was chosen freely is kept too."""
@@ -184,10 +183,10 @@ class Operation:
         done = threading.Event()
 
         def watch() -> None:
-            while not done.wait(_LOOK_EVERY_S):
+            while not done.wait(_POLL_S):
                 if self._restore.is_waiting:
                     self.restart()
-                if time.monotonic() < self._vouched_until_s:
+                if time.monotonic() < self._feeds_watchdog_until_s:
                     watchdog.notify_alive()
 
         threading.Thread(target=watch, name="operation", daemon=True).start()
@@ -199,18 +198,3 @@ class Operation:
     @staticmethod
     def _shown(station: Station) -> Presentation:
         return Presentation(units=station.jobs.settings.units)
-
-
-def _print_piece(piece: PieceMessage, shown: Presentation) -> None:
-    size = f"{piece.length_mm:7.1f} x {piece.width_mm:5.1f} mm"
-    if shown.units != "mm":
-        size = f"{shown.sentence(' '.join(size.split())):>22}"
-    grade = f"grade {piece.grade}  " if piece.grade else ""
-    defects = f"{piece.defect_count:>3} defect{' ' if piece.defect_count == 1 else 's'}"
-    reason = shown.sentence(piece.reason or "")
-    file = f"{piece.file}  " if piece.file and piece.file not in reason else ""
-    click.echo(f"{piece.seq:>5}  {verdict_word(piece.verdict)} {size}  {defects}  {file}{grade}{reason}")
-
-
-def _print_alarm(message: str, active: bool) -> None:
-    click.echo(f"{'Alarm' if active else 'Cleared'}: {message}", err=True)

@@ -12,6 +12,7 @@ import click
 from pydantic import ValidationError
 
 from flawline.cli.signals import stopped_by_signals
+from flawline.cli.wording import print_alarm
 from flawline.errors import SettingsError
 from flawline.files.passwords import read_password
 from flawline.fleet.collection import Collection
@@ -51,7 +52,7 @@ def watch_on_a_page(
         while not stopping.is_set() and time.monotonic() < end_s:
             watcher.step(_WAIT_S)
             for trouble, active in watcher.alarms.changes():
-                click.echo(f"{'Alarm' if active else 'Cleared'}: {trouble.sentence}", err=True)
+                print_alarm(trouble.sentence, active)
 
 
 def _default_folder(mqtt: MqttSettings) -> Path:
