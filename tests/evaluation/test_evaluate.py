@@ -14,7 +14,7 @@ from flawline_tools.datasets import Label
 from flawline_tools.evaluation import accuracy
 from flawline_tools.evaluation.graded import score_graded
 from flawline_tools.evaluation.matching import Outcome
-from flawline_tools.evaluation.scoring import Sheet
+from flawline_tools.evaluation.scoring import Metrics
 from flawline_tools.main import main
 from tests.datasets.folders import write
 from tests.methods.percentile.boards import board, with_knot
@@ -52,7 +52,7 @@ def test_small_defects_do_not_count_towards_a_grade_and_a_crack_in_pieces_is_cov
     crack, knot, speck = Label("crack", (0, 0, 8, 100)), Label("knot", (50, 0, 60, 20)), Label("knot", (80, 0, 99, 9))
     pieces = found((0, 0, 8, 28), (0, 50, 8, 78))
     outcomes = [Outcome([crack, knot, speck], [*pieces, *found(knot.box_px)]), Outcome([], found((0, 0, 30, 10)))]
-    sheet = Sheet()
+    sheet = Metrics()
     by_class = score_graded(sheet, outcomes, Scale(0.25, 0.7))
     assert sheet.values == {"graded_f1": 0.4, "graded_recall": 0.5, "covered": 1, "graded_false_alarms": 0}
     assert by_class["crack"].values == {"graded_found": 0, "covered": 1}

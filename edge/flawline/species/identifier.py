@@ -25,7 +25,7 @@ _PLAUSIBLE_SIDES_PX = (64, 800)
 
 
 @dataclass(frozen=True, eq=False)
-class Sight:
+class PhotoFeatures:
     """One photo at one size."""
 
     description: Description
@@ -62,10 +62,10 @@ class Identifier:
         """`pictures` all show one specimen. Poor ones are left out, unless there are no others."""
         if not 1 <= len(pictures) <= MOST_SPECIMEN_PHOTOS:
             raise InputError(f"A specimen has 1 to {MOST_SPECIMEN_PHOTOS} photos, not {len(pictures)}. Choose again.")
-        return self.answer([look_at(picture, self.usual_side_px) for picture in pictures], declared)
+        return self.answer([extract_features(picture, self.usual_side_px) for picture in pictures], declared)
 
-    def answer(self, photos: Sequence[Sequence[Sight]], declared: str | None = None) -> Answer:
-        readings = [self._read(sights) for sights in photos]
+    def answer(self, photos: Sequence[Sequence[PhotoFeatures]], declared: str | None = None) -> Answer:
+        readings = [self._read(features) for features in photos]
         usable = [reading for reading in readings if reading.fault is None]
         counted = usable or readings
         evidence = np.mean([reading.evidence for reading in counted], axis=0)
@@ -76,9 +76,9 @@ class Identifier:
             species=None if reason else self.matcher.names[best],
             candidates=tuple(self._candidate(number, evidence[number], counted) for number in order[:CANDIDATE_COUNT]),
             reason=reason,
-            threshold=likeness(self.matcher.naming_bar),
+            threshold=likeness(self.matcher.naming_threshold),
             faults=tuple(reading.fault for reading in readings),
-            agree_threshold=likeness(self.matcher.agreeing_bars[best]),
+            agree_threshold=likeness(self.matcher.agreeing_thresholds[best]),
         )
         if declared is None:
             return answer
@@ -90,20 +90,20 @@ class Identifier:
         return _judged(answer, self._candidate(number, evidence[number], counted))
 
     def _doubt(self, readings: Sequence[_Reading], best: int, evidence: float) -> str | None:
-        bar = self.matcher.naming_bar
-        dissent = [each.evidence.max() >= bar > each.evidence[best] for each in readings]
+        threshold = self.matcher.naming_threshold
+        dissent = [each.evidence.max() >= threshold > each.evidence[best] for each in readings]
         if np.mean(dissent) >= 0.5:
             return "unknown: the photos look like different species; check that they show one specimen"
-        return "unknown: not like enough to any species in the library" if evidence < bar else None
+        return "unknown: not like enough to any species in the library" if evidence < threshold else None
 
-    def _read(self, sights: Sequence[Sight]) -> _Reading:
+    def _read(self, features: Sequence[PhotoFeatures]) -> _Reading:
         """At the size that fits the library best. A blurred photo looks sharp if shrunk, so that size judges it too."""
-        compared = [(sight, self.matcher.compare(sight.description)) for sight in sights]
-        sight, found = max(compared, key=lambda each: each[1].evidence.max())
+        compared = [(at_size, self.matcher.compare(at_size.description)) for at_size in features]
+        at_size, found = max(compared, key=lambda each: each[1].evidence.max())
         limits = self._limits
-        if found.evidence.max() >= self.matcher.naming_bar:
+        if found.evidence.max() >= self.matcher.naming_threshold:
             limits = eased_for(limits, self.references[found.closest_photos[found.evidence.argmax()]].quality)
-        fault = TOO_SMALL if sight.too_small else fault_of(sight.quality, limits)
+        fault = TOO_SMALL if at_size.too_small else fault_of(at_size.quality, limits)
         return _Reading(found.evidence, found.closest_photos, fault)
 
     def _candidate(self, number: int, evidence: float, readings: Sequence[_Reading]) -> Candidate:
@@ -111,7 +111,7 @@ class Identifier:
         return Candidate(reference.photo.species, likeness(evidence), reference.photo.id, reference.path)
 
 
-def look_at(picture: Image, usual_side_px: float) -> list[Sight]:
+def extract_features(picture: Image, usual_side_px: float) -> list[PhotoFeatures]:
     """A photo of another size shows either the usual field in other pixels, or another field in the usual ones."""
     side_px, usual_px = short_side_px(picture), working_side_px(usual_side_px)
     cut_px = usual_px * side_px / usual_side_px
@@ -119,7 +119,7 @@ def look_at(picture: Image, usual_side_px: float) -> list[Sight]:
     if abs(math.log(cut_px / usual_px)) > _SAME_SIZE and _PLAUSIBLE_SIDES_PX[0] <= cut_px <= _PLAUSIBLE_SIDES_PX[1]:
         sides_px.append(cut_px)
     resized = (working_view(picture, side) for side in sides_px)
-    return [Sight(describe(each), measure_quality(each), side_px < SMALLEST_SIDE_PX) for each in resized]
+    return [PhotoFeatures(describe(each), measure_quality(each), side_px < SMALLEST_SIDE_PX) for each in resized]
 
 
 def _judged(answer: Answer, declared: Candidate) -> Answer:

@@ -11,7 +11,7 @@ from flawline.types import Floats
 
 _NUISANCE_DIRECTIONS = 128
 _NUISANCE_FLOOR = 5
-_USUAL_COSINE = 0.5  # at the bar for a name
+_USUAL_COSINE = 0.5  # at the threshold for a name
 _OWN_STRANGERS_REFUSED = 0.85
 _MOST_RISE = 0.4  # else two names for one wood would leave nothing that can be named
 _LIKENESS_MIDDLE, _LIKENESS_SLOPE = -1.1, 2.5
@@ -45,11 +45,11 @@ class Matcher:
         self._whitening = fit_whitening(scale, within * scale, _NUISANCE_DIRECTIONS, _NUISANCE_FLOOR)
         self._centre = wholes.mean(axis=0)
         self._directions = self._direction(wholes)
-        self._trust = (len(self.names) - 1) / (len(self.names) + 4)
+        self._cosine_weight = (len(self.names) - 1) / (len(self.names) + 4)
 
         self.own_evidence = self._leave_one_out()
         """Photos x species. Against its own species a photo is left out, which gives NaN if it is the only one."""
-        self.naming_bar, self.agreeing_bars = self._bars()
+        self.naming_threshold, self.agreeing_thresholds = self._thresholds()
 
     def compare(self, description: Description) -> Comparison:
         embedding = self._metric.embed(description.whole[None], description.quarters[None])
@@ -64,7 +64,9 @@ class Matcher:
 
     def _by_photo(self, embeddings: Embeddings, directions: Floats) -> Floats:
         cosines = directions @ self._directions.T
-        return np.add(embeddings.closeness(self._embeddings), self._trust * (cosines - _USUAL_COSINE), dtype=np.float32)
+        return np.add(
+            embeddings.closeness(self._embeddings), self._cosine_weight * (cosines - _USUAL_COSINE), dtype=np.float32
+        )
 
     def _by_species(self, by_photo: Floats) -> Floats:
         """Half from a species' closest photo, since woods vary; half from all its photos, since one may be a fluke."""
@@ -82,12 +84,12 @@ class Matcher:
             blocks.append(self._by_species(by_photo))
         return np.concatenate(blocks)
 
-    def _bars(self) -> tuple[float, Floats]:
-        """To the other species each photo is a stranger. Where those come closer than usual, the bars rise.
+    def _thresholds(self) -> tuple[float, Floats]:
+        """To the other species each photo is a stranger. Where those come closer than usual, the thresholds rise.
 
         That for a name is the library's. That for "agrees" is each species' own, above all its look-alikes.
         """
-        naming, agreeing = self._metric.bars(len(self.names))
+        naming, agreeing = self._metric.thresholds(len(self.names))
         strangers = np.where(self.labels[:, None] == np.arange(len(self.names)), naming, self.own_evidence)
         reached = np.quantile(strangers.max(axis=1), _OWN_STRANGERS_REFUSED)
         rise = np.clip(reached - naming, 0, _MOST_RISE)

@@ -17,8 +17,8 @@ from flawline.types import Floats
 METRIC_NAME = "wood_metric.npz"
 _SPREAD_POWER = 0.8  # at 1, a small or uneven photo would be let off all of its distance
 _LEAST = 0.02  # of a squared distance or a spread, so that a photo that meets itself has a logarithm
-_LUCK = 0.13
-_MOST_SPECIES = 30  # the bars are not known beyond this; a larger library shows for itself what strangers reach
+_RISE_PER_LOG_SPECIES = 0.13
+_MOST_SPECIES = 30  # the thresholds are not known beyond this; a larger library shows for itself what strangers reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,28 +75,28 @@ class Embeddings:
 @dataclass(frozen=True, eq=False)
 class WoodMetric:
     whitening: Whitening
-    end_grain_bars: Floats  # for a name and for "agrees", with one species enrolled
-    least_bars: Floats  # the same, from photos of another kind
+    end_grain_thresholds: Floats  # for a name and for "agrees", with one species enrolled
+    least_thresholds: Floats  # the same, from photos of another kind
 
     def embed(self, wholes: Floats, quarters: Floats) -> Embeddings:
         """`wholes` is photos x features, and `quarters` photos x 4 x features."""
         within = self.whitening((quarters - quarters.mean(axis=1, keepdims=True)).reshape(-1, wholes.shape[1]))
         return Embeddings(self.whitening(wholes), (within**2).sum(axis=1).reshape(len(wholes), -1).mean(axis=1))
 
-    def bars(self, species_count: int) -> Floats:
+    def thresholds(self, species_count: int) -> Floats:
         """The evidence that few woods reach in a library that lacks them: enough for a name, and to agree."""
-        return np.maximum(self.end_grain_bars + luck(species_count), self.least_bars)
+        return np.maximum(self.end_grain_thresholds + size_correction(species_count), self.least_thresholds)
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()
         parts: dict[str, Any] = vars(self.whitening) | {"directions": self.whitening.directions.astype(np.float16)}
-        np.savez(file, description_version=VERSION, bars=[self.end_grain_bars, self.least_bars], **parts)
+        np.savez(file, description_version=VERSION, bars=[self.end_grain_thresholds, self.least_thresholds], **parts)
         return file.getvalue()
 
 
-def luck(species_count: int) -> float:
+def size_correction(species_count: int) -> float:
     """How much closer a stranger comes to the best of many species than to one: a maximum grows as the logarithm."""
-    return _LUCK * math.log(min(species_count, _MOST_SPECIES))
+    return _RISE_PER_LOG_SPECIES * math.log(min(species_count, _MOST_SPECIES))
 
 
 @functools.cache

@@ -45,13 +45,13 @@ def _mistaken_for(matcher: Matcher, row: int) -> str | None:
     if np.isnan(evidence[own]):
         return None
     best = evidence.argmax()
-    return matcher.names[best] if best != own and evidence[best] >= matcher.naming_bar else None
+    return matcher.names[best] if best != own and evidence[best] >= matcher.naming_threshold else None
 
 
 def _about_photos(matcher: Matcher, number: int, rows: np.ndarray) -> Iterator[str]:
     if len(rows) < ENOUGH_PHOTOS:
         yield f"Needs more photos: {ENOUGH_PHOTOS} or more, from different trees."
-    elif missed := int((matcher.own_evidence[rows, number] < matcher.naming_bar).sum()):
+    elif missed := int((matcher.own_evidence[rows, number] < matcher.naming_threshold).sum()):
         yield f"Needs more photos: {missed} of its {len(rows)} would not be recognised from the others."
 
 
@@ -61,5 +61,5 @@ def _about_look_alikes(matcher: Matcher, number: int, rows: np.ndarray) -> Itera
     np.fmax.at(reached, matcher.labels, matcher.own_evidence[:, number])
     reached[number] = -np.inf
     closest = np.argsort(-reached)[:_MOST_LOOK_ALIKES]
-    if names := [matcher.names[other] for other in closest if reached[other] >= matcher.naming_bar]:
+    if names := [matcher.names[other] for other in closest if reached[other] >= matcher.naming_threshold]:
         yield f"Easily confused with {', '.join(names)}."

@@ -13,7 +13,7 @@ from flawline.errors import InputError
 from flawline.files.durable import write_durably
 from flawline.files.images import decode_image
 from flawline.species.answers import Answer
-from flawline.species.identifier import Sight, look_at
+from flawline.species.identifier import PhotoFeatures, extract_features
 from flawline.species.library import Edition, Library
 from flawline.species.specimens import Specimen, SpecimenDetails, evidence_copy
 from flawline.types import Image
@@ -42,7 +42,7 @@ class HeldAnswer:
 class Tray:
     def __init__(self, state: Path) -> None:
         self._folder = state / "unsaved"
-        self._sights = functools.lru_cache(MOST_HELD)(self._look)
+        self._features = functools.lru_cache(MOST_HELD)(self._extract)
 
     def add(self, name: str, pixels: Image) -> HeldPhoto:
         photo = HeldPhoto(uuid.uuid4().hex, name)
@@ -60,7 +60,7 @@ class Tray:
 
     def ask(self, library: Library, photos: Sequence[HeldPhoto], declared: str | None) -> HeldAnswer:
         edition, identifier = library.edition, library.identifier()
-        answer = identifier.answer([self._sights(photo.id, identifier.usual_side_px) for photo in photos], declared)
+        answer = identifier.answer([self._features(photo.id, identifier.usual_side_px) for photo in photos], declared)
         held = HeldAnswer(uuid.uuid4().hex, tuple(photos), answer, edition)
         self._hold(held.id, ".json", _answers().dump_json(held))
         return held
@@ -75,8 +75,8 @@ class Tray:
         for photo_id in photo_ids:
             self._path(photo_id, ".jpg").unlink(missing_ok=True)
 
-    def _look(self, photo_id: str, usual_side_px: float) -> list[Sight]:
-        return look_at(self.pixels(photo_id), usual_side_px)
+    def _extract(self, photo_id: str, usual_side_px: float) -> list[PhotoFeatures]:
+        return extract_features(self.pixels(photo_id), usual_side_px)
 
     def _hold(self, held_id: str, suffix: str, content: bytes) -> None:
         """The oldest make room first, since a clock that was set back would make the new one the oldest."""

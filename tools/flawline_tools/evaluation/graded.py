@@ -7,16 +7,16 @@ import numpy as np
 from flawline.types import Box, Scale
 from flawline_tools.datasets.samples import LabelBox
 from flawline_tools.evaluation.matching import MATCH_IOU, Outcome, box_overlaps
-from flawline_tools.evaluation.scoring import Sheet
+from flawline_tools.evaluation.scoring import Metrics
 
 GRADED_MM, LARGE_MM = 10, 40
 _COVERED_SHARE = 0.5
 
 
 def score_graded(
-    sheet: Sheet, outcomes: Sequence[Outcome], scale: Scale, covered_without: Collection[str] = ()
-) -> dict[str, Sheet]:
-    """Adds to `sheet`, and gives the figures of each labelled class, those in `covered_without` too."""
+    metrics: Metrics, outcomes: Sequence[Outcome], scale: Scale, covered_without: Collection[str] = ()
+) -> dict[str, Metrics]:
+    """Adds to `metrics`, and gives the figures of each labelled class, those in `covered_without` too."""
     found: dict[str, list[bool]] = {}
     covered: dict[str, list[bool]] = {}
     false, alarms = 0, []
@@ -35,11 +35,11 @@ def score_graded(
         return {}
     hits = [hit for own in found.values() for hit in own]
     large = [hit for name, own in covered.items() if name not in covered_without for hit in own]
-    sheet.add("graded_f1", 2 * sum(hits) / (len(hits) + sum(hits) + false))
-    sheet.add_share("graded_recall", sum(hits), len(hits))
-    sheet.add_share("covered", sum(large), len(large))
-    sheet.add_share("graded_false_alarms", sum(alarms), len(alarms))
-    by_class = {name: Sheet() for name in found}
+    metrics.add("graded_f1", 2 * sum(hits) / (len(hits) + sum(hits) + false))
+    metrics.add_share("graded_recall", sum(hits), len(hits))
+    metrics.add_share("covered", sum(large), len(large))
+    metrics.add_share("graded_false_alarms", sum(alarms), len(alarms))
+    by_class = {name: Metrics() for name in found}
     for name, own in by_class.items():
         own.add_share("graded_found", sum(found[name]), len(found[name]))
         own.add_share("covered", sum(covered.get(name, ())), len(covered.get(name, ())))

@@ -90,26 +90,28 @@ def _scores(
     covered_without: Sequence[str],
 ) -> dict[str, Any]:
     """By defect where both the labels and the model say where defects are, and otherwise by picture."""
-    classes, sheet = model.card.classes, scoring.Sheet()
+    classes, metrics = model.card.classes, scoring.Metrics()
     locates = model.locates
     by_defect = locates and any(prediction.sample.labels for prediction in predictions)
     same_classes = not set(classes).isdisjoint(dataset.classes)
     if by_defect:
-        scoring.score_defects(sheet, predictions, scale, same_classes and len(classes) > 1)
+        scoring.score_defects(metrics, predictions, scale, same_classes and len(classes) > 1)
         answers, worst = scoring.defect_answers(predictions), mistakes.defect_mistakes(predictions, same_classes)
     else:
         answers = Counter(scoring.picture_answer(prediction, classes) for prediction in predictions)
         worst = mistakes.picture_mistakes(predictions, classes, same_classes)
         if same_classes:
-            scoring.score_classes(sheet, answers)
+            scoring.score_classes(metrics, answers)
     if locates and scale:
-        scoring.score_false_findings(sheet, [t for t in predictions if by_defect or t.sample.is_clear], scale)
+        scoring.score_false_findings(
+            metrics, [each for each in predictions if by_defect or each.sample.is_clear], scale
+        )
     outcomes = [each.outcome for each in predictions]
-    graded = score_graded(sheet, outcomes, scale, covered_without) if by_defect and scale else {}
-    scoring.score_pictures(sheet, predictions)
+    graded = score_graded(metrics, outcomes, scale, covered_without) if by_defect and scale else {}
+    scoring.score_pictures(metrics, predictions)
     return {
-        "figures": sheet.values,
-        "intervals": sheet.intervals,
+        "figures": metrics.values,
+        "intervals": metrics.intervals,
         "classes": scoring.class_rows(answers, by_defect or not same_classes, graded),
         "curve": scoring.threshold_curve(predictions, by_defect),
         "confusion": scoring.confusion(answers),
@@ -119,7 +121,7 @@ def _scores(
 
 def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction], scale: Scale | None) -> list[str]:
     shown = {label.name for prediction in predictions for label in prediction.sample.labels}
-    shown |= {t.sample.image_class for t in predictions if t.sample.image_class and not t.sample.is_clear}
+    shown |= {each.sample.image_class for each in predictions if each.sample.image_class and not each.sample.is_clear}
     unknown = sorted(shown - set(model.card.classes))
     unseen = [prediction for prediction in predictions if prediction.unseen]
     cautions = []
@@ -129,7 +131,7 @@ def _cautions(model: Model, dataset: Dataset, predictions: Sequence[Prediction],
         cautions.append(f"The model does not know these classes: {', '.join(unknown)}.")
     if unseen:
         cautions.append(f"Not inspected, and counted as wrong: {len(unseen)}. The first: {unseen[0].unseen}.")
-    if 0 < (pieces := len({t.sample.piece for t in predictions if not t.sample.is_clear})) < _FEW_PIECES:
+    if 0 < (pieces := len({each.sample.piece for each in predictions if not each.sample.is_clear})) < _FEW_PIECES:
         cautions.append(f"The defects come from few pieces ({pieces}), so other pieces may fall outside the intervals.")
     if not any(prediction.sample.is_clear for prediction in predictions):
         cautions.append("No picture is clear, so nothing here says how often a good piece is rejected.")

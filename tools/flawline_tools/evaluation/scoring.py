@@ -19,7 +19,7 @@ Answers = Counter[tuple[str, str]]
 
 
 @dataclass
-class Sheet:
+class Metrics:
     """Named figures, some with an interval."""
 
     values: dict[str, float] = field(default_factory=dict)
@@ -39,54 +39,64 @@ class Sheet:
             self.add(name, fmean(values))
 
 
-def score_defects(sheet: Sheet, predictions: Sequence[Prediction], scale: Scale | None, names_compare: bool) -> None:
+def score_defects(
+    metrics: Metrics, predictions: Sequence[Prediction], scale: Scale | None, names_compare: bool
+) -> None:
     counts = figures([prediction.outcome for prediction in predictions])
-    each = [figures([prediction.outcome]) for prediction in predictions]
-    spread = ratio_interval([2 * one.matched for one in each], [one.labelled + one.reported for one in each])
-    sheet.add("f1", counts.f1, spread)
-    sheet.add_share("recall", counts.matched, counts.labelled)
-    sheet.add_share("precision", counts.matched, counts.reported)
-    sheet.add_share("type_accuracy", counts.named_right, counts.matched if names_compare else 0)
-    sheet.add_share("images_detected", counts.pictures_detected, counts.defective_pictures)
-    pairs = [(t.outcome.labels[i], t.outcome.findings[j]) for t in predictions for i, j in t.outcome.pairs(0)]
-    sheet.add_mean("size_error_px", [abs(_longest(label.box_px) - _longest(found.box_px)) for label, found in pairs])
+    by_picture = [figures([prediction.outcome]) for prediction in predictions]
+    spread = ratio_interval(
+        [2 * one.matched for one in by_picture], [one.labelled + one.reported for one in by_picture]
+    )
+    metrics.add("f1", counts.f1, spread)
+    metrics.add_share("recall", counts.matched, counts.labelled)
+    metrics.add_share("precision", counts.matched, counts.reported)
+    metrics.add_share("type_accuracy", counts.named_right, counts.matched if names_compare else 0)
+    metrics.add_share("images_detected", counts.pictures_detected, counts.defective_pictures)
+    pairs = [
+        (each.outcome.labels[i], each.outcome.findings[j]) for each in predictions for i, j in each.outcome.pairs(0)
+    ]
+    metrics.add_mean("size_error_px", [abs(_longest(label.box_px) - _longest(found.box_px)) for label, found in pairs])
     if scale:
         errors = [
             abs(found.area_px * scale.mm2_per_px / label.area_mm2 - 1) for label, found in pairs if label.area_mm2
         ]
-        sheet.add_mean("area_error", errors)
-    sheet.add_mean("mask_iou", [prediction.mask_iou for prediction in predictions if prediction.mask_iou is not None])
+        metrics.add_mean("area_error", errors)
+    metrics.add_mean("mask_iou", [prediction.mask_iou for prediction in predictions if prediction.mask_iou is not None])
 
 
-def score_false_findings(sheet: Sheet, predictions: Sequence[Prediction], scale: Scale) -> None:
+def score_false_findings(metrics: Metrics, predictions: Sequence[Prediction], scale: Scale) -> None:
     """Findings that match no label, over the length inspected; a picture's height runs along the belt."""
     counts = figures([prediction.outcome for prediction in predictions])
     length_m = sum(prediction.height_px for prediction in predictions if not prediction.unseen) * scale.along / 1000
     if length_m:
         low, high = count_interval(false := counts.reported - counts.matched)
-        sheet.add("false_alarms_per_m", false / length_m, (low / length_m, high / length_m))
+        metrics.add("false_alarms_per_m", false / length_m, (low / length_m, high / length_m))
 
 
-def score_pictures(sheet: Sheet, predictions: Sequence[Prediction]) -> None:
+def score_pictures(metrics: Metrics, predictions: Sequence[Prediction]) -> None:
     """A picture that was not inspected counts against the model, whether it is clear or not."""
-    clear, defective = [t for t in predictions if t.sample.is_clear], [t for t in predictions if not t.sample.is_clear]
-    sheet.add_share("images_flagged", sum(prediction.flagged for prediction in defective), len(defective))
-    sheet.add_share(
+    clear, defective = (
+        [each for each in predictions if each.sample.is_clear],
+        [each for each in predictions if not each.sample.is_clear],
+    )
+    metrics.add_share("images_flagged", sum(prediction.flagged for prediction in defective), len(defective))
+    metrics.add_share(
         "false_alarms", sum(prediction.flagged or bool(prediction.unseen) for prediction in clear), len(clear)
     )
     if clear and defective:
         low, high = (
-            [worst if t.unseen else t.outcome.score for t in group] for group, worst in ((clear, 2), (defective, -1))
+            [worst if each.unseen else each.outcome.score for each in group]
+            for group, worst in ((clear, 2), (defective, -1))
         )
-        sheet.add("auroc", auroc(high, low))
-    sheet.add("median_ms", median(prediction.elapsed_ms for prediction in predictions))
+        metrics.add("auroc", auroc(high, low))
+    metrics.add("median_ms", median(prediction.elapsed_ms for prediction in predictions))
 
 
-def score_classes(sheet: Sheet, answers: Answers) -> None:
+def score_classes(metrics: Metrics, answers: Answers) -> None:
     right = {true: count for (true, given), count in answers.items() if true == given}
     totals = _totals(answers, 0)
-    sheet.add_share("accuracy", sum(right.values()), answers.total())
-    sheet.add_mean("mean_recall", [right.get(name, 0) / total for name, total in totals.items()])
+    metrics.add_share("accuracy", sum(right.values()), answers.total())
+    metrics.add_mean("mean_recall", [right.get(name, 0) / total for name, total in totals.items()])
 
 
 def defect_answers(predictions: Sequence[Prediction]) -> Answers:
@@ -111,19 +121,19 @@ def picture_answer(prediction: Prediction, model_classes: Sequence[str]) -> tupl
     return str(true), UNINSPECTED if prediction.unseen else prediction.answer or clear
 
 
-def class_rows(answers: Answers, by_defect: bool, graded: Mapping[str, Sheet]) -> list[dict[str, Any]]:
+def class_rows(answers: Answers, by_defect: bool, graded: Mapping[str, Metrics]) -> list[dict[str, Any]]:
     """`found` counts a defect under any name; recall and precision need the right one."""
     labelled, reported = _totals(answers, 0), _totals(answers, 1)
     rows = []
     for name in sorted((labelled.keys() | reported.keys()) - {NOTHING, UNINSPECTED}):
-        sheet = graded.get(name, Sheet())
+        metrics = graded.get(name, Metrics())
         if by_defect:
-            sheet.add_share("found", labelled[name] - answers[name, NOTHING], labelled[name])
+            metrics.add_share("found", labelled[name] - answers[name, NOTHING], labelled[name])
         if (labelled.keys() & reported.keys()) - {NOTHING}:
-            sheet.add_share("recall", answers[name, name], labelled[name])
-            sheet.add_share("precision", answers[name, name], reported[name])
+            metrics.add_share("recall", answers[name, name], labelled[name])
+            metrics.add_share("precision", answers[name, name], reported[name])
         counts = {"class": name, "labelled": labelled[name], "reported": reported[name]}
-        rows.append(counts | sheet.values | {"intervals": sheet.intervals})
+        rows.append(counts | metrics.values | {"intervals": metrics.intervals})
     return rows
 
 
@@ -135,17 +145,17 @@ def confusion(answers: Answers) -> dict[str, Any]:
 def threshold_curve(predictions: Sequence[Prediction], by_defect: bool) -> list[dict[str, float]]:
     curve = []
     for threshold in sorted(predictions[0].at_thresholds):
-        outcomes, sheet = [prediction.at_thresholds[threshold] for prediction in predictions], Sheet()
+        outcomes, metrics = [prediction.at_thresholds[threshold] for prediction in predictions], Metrics()
         clear = [o for o, prediction in zip(outcomes, predictions, strict=True) if prediction.sample.is_clear]
         defective = [o for o, prediction in zip(outcomes, predictions, strict=True) if not prediction.sample.is_clear]
         if by_defect:
             counts = figures(outcomes)
-            sheet.add("f1", counts.f1)
-            sheet.add_share("recall", counts.matched, counts.labelled)
-            sheet.add_share("precision", counts.matched, counts.reported)
-        sheet.add_share("images_flagged", sum(bool(o.reported(0)) for o in defective), len(defective))
-        sheet.add_share("false_alarms", sum(o.unseen or bool(o.findings) for o in clear), len(clear))
-        curve.append({"threshold": threshold} | sheet.values)
+            metrics.add("f1", counts.f1)
+            metrics.add_share("recall", counts.matched, counts.labelled)
+            metrics.add_share("precision", counts.matched, counts.reported)
+        metrics.add_share("images_flagged", sum(bool(o.reported(0)) for o in defective), len(defective))
+        metrics.add_share("false_alarms", sum(o.unseen or bool(o.findings) for o in clear), len(clear))
+        curve.append({"threshold": threshold} | metrics.values)
     return curve
 
 

@@ -9,16 +9,16 @@ from flawline.errors import InputError
 from flawline.files.images import list_images, read_image
 from flawline.species.library import Library
 from flawline.species.references import Reference
-from flawline_tools.evaluation.species_retrieval import retrieval_table
-from flawline_tools.evaluation.species_trials import (
-    drawn_libraries,
+from flawline_tools.evaluation.species_queries import (
     halves,
     known_woods,
     make_query,
     one_photo_each,
     papers_checked,
+    sampled_libraries,
     unknown_woods,
 )
+from flawline_tools.evaluation.species_retrieval import retrieval_table
 
 LIBRARY_SIZES = (1, 2, 5, 15)
 
@@ -43,7 +43,7 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
             "small_libraries": [
                 {"species": size} | shares
                 for size in LIBRARY_SIZES
-                if (shares := papers_checked(drawn_libraries(references, queries, size)))
+                if (shares := papers_checked(sampled_libraries(references, queries, size)))
             ],
             "texture_retrieval": retrieval_table(opened),
             "note": "Photos of the same specimen as a reference photo make these figures look better than they are.",

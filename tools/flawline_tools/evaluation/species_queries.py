@@ -12,7 +12,7 @@ from flawline.files.images import read_image
 from flawline.sim.materials.species import under_warm_dim_lamp
 from flawline.species.answers import Answer
 from flawline.species.description import describe
-from flawline.species.identifier import Identifier, Sight, look_at
+from flawline.species.identifier import Identifier, PhotoFeatures, extract_features
 from flawline.species.metric import WoodMetric
 from flawline.species.names import species_key
 from flawline.species.photos import short_side_px, working_side_px, working_view
@@ -31,12 +31,12 @@ _MOST_ASKED = 100
 class Query:
     species: str  # as `species_key` spells it
     photo_id: str
-    plain: list[Sight]
-    changed: list[Sight]  # turned, and under a warmer, dimmer lamp
+    plain: list[PhotoFeatures]
+    changed: list[PhotoFeatures]  # turned, and under a warmer, dimmer lamp
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class SampledLibrary:
     """A library of some species. More photos let more strangers in, so those meet it with none kept out."""
 
     photos: list[Reference]
@@ -50,13 +50,13 @@ class Trial:
         return Identifier(self.photos, metric=self.metric)
 
     @functools.cached_property
-    def lessened(self) -> Identifier:
+    def without_kept_out(self) -> Identifier:
         return Identifier([each for each in self.photos if each.photo.id not in self.kept_out], metric=self.metric)
 
 
 def make_query(species: str, picture: Image, usual_side_px: float) -> Query:
-    sights = (look_at(each, usual_side_px) for each in (picture, _changed(picture)))
-    return Query(species_key(species), photo_id(kept_copy(picture)), *sights)
+    features = (extract_features(each, usual_side_px) for each in (picture, _changed(picture)))
+    return Query(species_key(species), photo_id(kept_copy(picture)), *features)
 
 
 def known_woods(references: Sequence[Reference], queries: Sequence[Query]) -> dict[str, float]:
@@ -93,9 +93,9 @@ def unknown_woods(references: Sequence[Reference], queries: Sequence[Query]) -> 
     return _shares(unknown_refused=refused)
 
 
-def drawn_libraries(
+def sampled_libraries(
     references: Sequence[Reference], queries: Sequence[Query], size: int, metric: WoodMetric | None = None
-) -> Iterator[Trial]:
+) -> Iterator[SampledLibrary]:
     """Libraries of `size` species, each species in as many as any other."""
     random = np.random.default_rng(size)
     groups: dict[str, list[Reference]] = {}
@@ -110,17 +110,19 @@ def drawn_libraries(
         asked = [queries[number] for number in random.permutation(len(queries))]
         enrolled = [each for each in asked if each.species in chosen and each.photo_id not in held]
         strangers = [each for each in asked if each.species not in chosen]
-        yield Trial(photos, kept_out, metric, enrolled[:_MOST_ASKED], strangers[:_MOST_ASKED])
+        yield SampledLibrary(photos, kept_out, metric, enrolled[:_MOST_ASKED], strangers[:_MOST_ASKED])
 
 
-def papers_checked(trials: Iterable[Trial]) -> dict[str, float]:
+def papers_checked(libraries: Iterable[SampledLibrary]) -> dict[str, float]:
     """Each stranger is declared as the species that it is closest to, as a forger who knew the library would."""
     true: list[tuple[str, Answer]] = []
     false: list[Answer] = []
-    for trial in trials:
-        ask = trial.whole.answer
-        true += [(each.species, trial.lessened.answer([each.plain], each.species)) for each in trial.enrolled]
-        for each in trial.strangers:
+    for library in libraries:
+        ask = library.whole.answer
+        true += [
+            (each.species, library.without_kept_out.answer([each.plain], each.species)) for each in library.enrolled
+        ]
+        for each in library.strangers:
             answer = ask([each.plain])
             false.append(ask([each.plain], answer.species) if answer.species else answer)
     return _shares(
@@ -133,18 +135,20 @@ def papers_checked(trials: Iterable[Trial]) -> dict[str, float]:
     )
 
 
-def one_photo_each(pairs: Sequence[tuple[Reference, list[Sight]]], enrolled_count: int) -> dict[str, float]:
+def one_photo_each(pairs: Sequence[tuple[Reference, list[PhotoFeatures]]], enrolled_count: int) -> dict[str, float]:
     """Some species, drawn at random, get one photo each. All are asked about another part of that photo."""
     random, named, refused = np.random.default_rng(0), [], []
     for _ in range(_DRAWS if enrolled_count else 0):
         drawn = [pairs[number] for number in random.permutation(len(pairs))]
         identifier = Identifier([reference for reference, _ in drawn[:enrolled_count]])
-        named += [identifier.answer([sights]).species == each.photo.species for each, sights in drawn[:enrolled_count]]
-        refused += [identifier.answer([sights]).species is None for _, sights in drawn[enrolled_count:]]
+        named += [
+            identifier.answer([features]).species == each.photo.species for each, features in drawn[:enrolled_count]
+        ]
+        refused += [identifier.answer([features]).species is None for _, features in drawn[enrolled_count:]]
     return _shares(named_rightly=named, unknown_refused=refused)
 
 
-def halves(reference: Reference) -> tuple[Reference, list[Sight]]:
+def halves(reference: Reference) -> tuple[Reference, list[PhotoFeatures]]:
     """A reference made of the left half of its photo, and what is seen of the right half."""
     picture = read_image(reference.path)
     middle = picture.shape[1] // 2
@@ -152,7 +156,7 @@ def halves(reference: Reference) -> tuple[Reference, list[Sight]]:
     working = working_view(left, working_side_px(short_side_px(left)))
     photo = reference.photo.model_copy(update={"side_px": short_side_px(left)})
     half = replace(reference, photo=photo, description=describe(working), quality=measure_quality(working))
-    return half, look_at(_changed(right), photo.side_px)
+    return half, extract_features(_changed(right), photo.side_px)
 
 
 def _rolled(photos: list[Reference], steps: int) -> list[Reference]:

@@ -8,7 +8,7 @@ from flawline.species.library import Library
 from flawline.species.references import working_picture
 from flawline.species.retrieval import NEAREST_COUNT, TextureIndex
 from flawline.species.texture import window_statistics
-from flawline_tools.evaluation.species_trials import MOST_FOLDS
+from flawline_tools.evaluation.species_queries import MOST_FOLDS
 
 _CENTROID_COUNTS = (5, 10, 15, 20, 25, 30, 40, 50, 60)
 _SPLITS = 5

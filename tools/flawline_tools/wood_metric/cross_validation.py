@@ -1,4 +1,4 @@
-"""Measures a metric on species that gave neither its directions nor its bars."""
+"""Measures a metric on species that gave neither its directions nor its thresholds."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,8 @@ import numpy as np
 from flawline.species.metric import WoodMetric
 from flawline.types import Floats
 from flawline_tools.evaluation.species import LIBRARY_SIZES
-from flawline_tools.evaluation.species_trials import Trial, drawn_libraries, papers_checked
-from flawline_tools.wood_metric.fitting import fit_bars, fit_distances
+from flawline_tools.evaluation.species_queries import SampledLibrary, papers_checked, sampled_libraries
+from flawline_tools.wood_metric.fitting import fit_distances, fit_thresholds
 from flawline_tools.wood_metric.samples import Sample
 
 
@@ -18,7 +18,7 @@ class Fold:
     metric: WoodMetric
     end_grain: list[Sample]  # kept apart from the metric
     others: list[Sample]
-    mean_bars: Floats  # of both halves, for the metric that is shipped
+    mean_thresholds: Floats  # of both halves, for the metric that is shipped
 
 
 def make_fold(end_grain: Sequence[Sample], others: Sequence[Sample], seed: int) -> Fold:
@@ -26,23 +26,23 @@ def make_fold(end_grain: Sequence[Sample], others: Sequence[Sample], seed: int) 
     measured, fitted = _split(end_grain, max(LIBRARY_SIZES) + 1, seed)
     others_measured, others_fitted = _split(others, len({each.species for each in others}) // 2, seed)
     whitening = fit_distances(fitted, others_fitted)
-    bars = fit_bars(fit_distances(measured, others_measured), fitted, others_fitted)
-    their_bars = fit_bars(whitening, measured, others_measured)
-    return Fold(WoodMetric(whitening, *bars), measured, others_measured, (bars + their_bars) / 2)
+    thresholds = fit_thresholds(fit_distances(measured, others_measured), fitted, others_fitted)
+    their_thresholds = fit_thresholds(whitening, measured, others_measured)
+    return Fold(WoodMetric(whitening, *thresholds), measured, others_measured, (thresholds + their_thresholds) / 2)
 
 
 def figures(folds: Sequence[Fold]) -> Iterator[tuple[str, dict[str, float]]]:
     for size in LIBRARY_SIZES:
-        yield f"end grain, {size} species", papers_checked(_trials(folds, "end_grain", size))
+        yield f"end grain, {size} species", papers_checked(_libraries(folds, "end_grain", size))
     for size in LIBRARY_SIZES:
-        if shares := papers_checked(_trials(folds, "others", size)):
+        if shares := papers_checked(_libraries(folds, "others", size)):
             yield f"other collection, {size} species", shares
 
 
-def _trials(folds: Sequence[Fold], collection: str, size: int) -> Iterator[Trial]:
+def _libraries(folds: Sequence[Fold], collection: str, size: int) -> Iterator[SampledLibrary]:
     for fold in folds:
         samples = getattr(fold, collection)
-        yield from drawn_libraries(
+        yield from sampled_libraries(
             [each.reference for each in samples], [each.query for each in samples], size, fold.metric
         )
 

@@ -14,7 +14,7 @@ from flawline.species.description import describe
 from flawline.species.photos import short_side_px, working_side_px, working_view
 from flawline.species.references import Reference
 from flawline.types import Floats, Image
-from flawline_tools.evaluation.species_trials import Query, make_query
+from flawline_tools.evaluation.species_queries import Query, make_query
 
 _MOST_PHOTOS_EACH = 10
 _AUGMENTATIONS = 2

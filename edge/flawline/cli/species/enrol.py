@@ -62,7 +62,7 @@ def command(
 
     Example: flawline enrol -m timbers photos/
     """
-    from flawline.cli.species.mending import list_library, mend
+    from flawline.cli.species.library_edits import apply_edits, list_library
     from flawline.files.durable import write_durably
     from flawline.species.exchange import exported
     from flawline.species.library import Library, is_library
@@ -78,12 +78,12 @@ def command(
     library = Library(folder, create=bool(paths or camera or imports))
     if is_new:
         click.echo(f"Made a new library, {folder}.")
-    mend(library, {"remove": edits.pop("remove")})  # first, so that one command can replace a species' photos
+    apply_edits(library, {"remove": edits.pop("remove")})  # first, so that one command can replace a species' photos
     earlier = library.catalogue
     problems = _enrol(library, files, _camera_pictures(camera, species, shots)) if paths or camera else []
     problems += [problem for source in imports for problem in _import(library, source)]
     _tell_new_species(library.catalogue, earlier)
-    mend(library, edits)
+    apply_edits(library, edits)
     if listing:
         list_library(library)
     if export:

@@ -21,7 +21,7 @@ _EDITS: dict[str, tuple[Callable[..., Catalogue], str]] = {
 }
 
 
-def mend(library: Library, edits: Mapping[str, tuple]) -> None:
+def apply_edits(library: Library, edits: Mapping[str, tuple]) -> None:
     """`edits` holds each option's values. If one cannot be made, none is."""
     steps = [
         (edit, sentence, (value,) if isinstance(value, str) else value)
