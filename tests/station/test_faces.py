@@ -1,10 +1,13 @@
 import json
 from dataclasses import replace
+from datetime import timedelta
+from itertools import groupby
 
 import numpy as np
 import pytest
 import yaml
 
+from flawline.clock import ManualClock
 from flawline.errors import SettingsError
 from flawline.files.images import decode_image
 from flawline.files.settings import read_settings
@@ -181,6 +184,54 @@ def test_a_run_that_is_left_out_costs_only_its_own_board(spot_model, tmp_path, l
     del drawings[lost]
     records = records_of(rig_for(drawings), tmp_path, spot_model, TURNED)
     assert (len(records), paired(records)) == (4, [0, 2, 3])
+
+
+def stray(length_px):
+    return piece(np.random.default_rng(length_px), length_px)
+
+
+@pytest.mark.parametrize(
+    ("place", "instead"),
+    [
+        (slice(3, 3), [stray(200)]),
+        (slice(2, 3), [stray(424)]),
+        (slice(3, 4), [stray(300)]),
+        (slice(2, 3), [stray(160), stray(220)]),
+    ],
+    ids=["an offcut between the runs", "a front measured long", "a back measured short", "a front in fragments"],
+)
+def test_an_odd_run_shifts_no_later_pair_of_equal_boards(spot_model, tmp_path, place, instead):
+    drawings = runs(numbered_boards([400, 400, 400, 400, 520, 520]))
+    drawings[place] = instead
+    assert paired(records_of(rig_for(drawings), tmp_path, spot_model, TURNED)) == [0, 4, 5]
+
+
+def test_a_front_that_goes_by_in_a_pause_shifts_no_pair(spot_model, tmp_path):
+    rig = rig_for(runs(numbered_boards([400, 400, 400, 520])))
+    rig.camera.live = True
+    with station_on(rig, tmp_path, spot_model, TURNED) as station:
+        awaited = []
+        while not station.records:
+            station.step()
+            awaited.append(station.next_run)
+        assert [run for run, _ in groupby(awaited)] == ["front", "back", "front"]
+        station.pause()
+        run_for(station, rig.clock, 0.4)
+        station.resume()
+        assert station.next_run == "unknown"
+        run_for(station, rig.clock, 100)
+    assert paired(station.records) == [0, 3]
+
+
+@pytest.mark.parametrize(("stopped_min", "next_run"), [(1, "unknown"), (60, "front")])
+def test_a_restart_in_the_middle_of_work_asks_for_a_new_board(spot_model, tmp_path, stopped_min, next_run):
+    (record,) = records_of(rig_for(runs(numbered_boards([400]))), tmp_path, spot_model, TURNED)
+    rig = rig_for([], clock=ManualClock(record.time + timedelta(minutes=stopped_min)))
+    rig.camera.live = True
+    with station_on(rig, tmp_path, spot_model, TURNED) as station:
+        assert station.next_run == next_run
+        station.trigger()
+        assert station.next_run == "front"
 
 
 def hide(rig, run):

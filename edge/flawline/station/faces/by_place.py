@@ -10,7 +10,7 @@ from flawline.tracking.events import Arrival, Event, Gap, RanBack, Seen
 from flawline.types import Face
 
 _PLACE_TOLERANCE_MM = 100.0  # between the leading ends; at most a quarter of the board
-_PATIENCE_VIEWS = 4  # a working camera has told of a board long before the belt has moved so far beyond it
+_PATIENCE_VIEWS = 4  # a working camera has reported a board long before the belt has moved so far beyond it
 _OTHER: dict[Face, Face] = {"front": "back", "back": "front"}
 
 
@@ -79,14 +79,14 @@ class PairingByPlace:
         """No more will come of the boards that wait."""
         self._settle(reason)
 
-    def _settle(self, last_chance: str | None = None) -> None:
+    def _settle(self, stop_reason: str | None = None) -> None:
         waiting = [(span, face) for face, spans in self._spans.items() for span in spans if span.waiting]
         for span, face in sorted(waiting, key=lambda each: (each[1] == "back", each[0].start_mm)):
-            if span.waiting and (last_chance or self._is_ripe(span, face)):
-                (self._settle_front if face == "front" else self._settle_back)(span, span.waiting, last_chance)
+            if span.waiting and (stop_reason or self._is_due(span, face)):
+                (self._settle_front if face == "front" else self._settle_back)(span, span.waiting, stop_reason)
 
-    def _is_ripe(self, span: _Span, face: Face) -> bool:
-        """Whether the other camera has had its say about this stretch of belt, or is long overdue."""
+    def _is_due(self, span: _Span, face: Face) -> bool:
+        """Whether the other camera has reported all on this span of belt, or is long overdue."""
         other = _OTHER[face]
         way_mm = max(self._between_mm if face == "front" else -self._between_mm, 0)
         if face == "back" and any(front.waiting or front.is_open for front in self._beside(span, other)):
@@ -104,7 +104,7 @@ class PairingByPlace:
     def _level_with(self, span: _Span, face: Face) -> list[_Span]:
         return [each for each in self._spans[face] if abs(each.start_mm - span.start_mm) <= span.tolerance_mm]
 
-    def _settle_front(self, span: _Span, front: Sighting, last_chance: str | None) -> None:
+    def _settle_front(self, span: _Span, front: Sighting, stop_reason: str | None) -> None:
         level = self._level_with(span, "back")
         beside = [(each, each.waiting) for each in self._beside(span, "back") if each.waiting]
         if len(level) > 1 or (level and len(self._level_with(level[0], "front")) > 1):
@@ -120,20 +120,20 @@ class PairingByPlace:
                 "check `between_cameras_mm`, and that boards do not slip"
             )
         else:
-            piece = front.alone(f"its back was not seen: {last_chance}" if last_chance else "its back was not seen")
+            piece = front.alone(f"its back was not seen: {stop_reason}" if stop_reason else "its back was not seen")
         span.waiting = None
         self._send(piece, front.job)
 
-    def _settle_back(self, span: _Span, back: Sighting, last_chance: str | None) -> None:
+    def _settle_back(self, span: _Span, back: Sighting, stop_reason: str | None) -> None:
         """It gets a record of its own only where the front camera made none."""
         span.waiting = None
         if not self._beside(span, "front"):
-            reason = f"its front was not seen: {last_chance}" if last_chance else "its front was not seen"
+            reason = f"its front was not seen: {stop_reason}" if stop_reason else "its front was not seen"
             self._send(Arrival(span.start_mm, back.piece.seen_s, span.id), back.job)
             self._send(replace(back.without_front(reason), belt_mm=span.start_mm), back.job)
 
     def _forget(self, face: Face) -> None:
-        """A settled piece is kept while the other camera may still tell of it, lest the board get two records."""
+        """A settled piece is kept while the other camera may still report it, or the board would get two records."""
         spans, others = self._spans[face], self._spans[_OTHER[face]]
         unsettled_mm = [each.start_mm for each in others if each.is_open or each.waiting]
         needed_mm = min([spans[-1].start_mm - abs(self._between_mm) - 2 * self._patience_mm, *unsettled_mm])

@@ -36,4 +36,8 @@ class Joiner:
             self.dispatch.send(event, job)
 
     def give_up(self, reason: str) -> None:
-        (self._by_place or self.turning).give_up(reason)
+        """Inspection has stopped, and the belt may not have."""
+        if self._by_place:
+            self._by_place.give_up(reason)
+        else:
+            self.turning.lose_step(reason)

@@ -20,13 +20,15 @@ class Sighting:
     job: Job
 
     def tolerance_mm(self, size_mm: float) -> float:
-        return (
-            self.job.product.settings.back or BackSettings(turned_over=True)
-        ).tolerance_mm + _SCALE_TOLERANCE * size_mm
+        settings = self.job.product.settings.back or BackSettings(turned_over=True)
+        return settings.tolerance_mm + _SCALE_TOLERANCE * size_mm
+
+    def measures(self, length_mm: float, width_mm: float, tolerances: float = 1) -> bool:
+        pairs = (self.piece.length_mm, length_mm), (self.piece.width_mm, width_mm)
+        return all(abs(own - other) <= tolerances * self.tolerance_mm(own) for own, other in pairs)
 
     def has_size_of(self, other: "Sighting") -> bool:
-        own, others = ((each.piece.length_mm, each.piece.width_mm) for each in (self, other))
-        return all(abs(a - b) <= self.tolerance_mm(a) for a, b in zip(own, others, strict=True))
+        return self.measures(other.piece.length_mm, other.piece.width_mm)
 
     def with_back(self, back: "Sighting") -> Piece:
         """One board. Whatever speaks against the two belonging together leaves the back out."""
