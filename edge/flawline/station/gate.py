@@ -8,7 +8,7 @@ from flawline.hardware.devices import Output
 from flawline.hardware.settings import GateSettings
 from flawline.tracking.gate_schedule import GateResult, GateSchedule
 from flawline.tracking.travel import Travel, speed_mm_s
-from flawline.trouble import Alarms, Trouble
+from flawline.trouble import MISHAP_S, Alarms, Trouble
 
 _LONGEST_WAIT_S = 0.01
 _SHORTEST_WAIT_S = 0.0002
@@ -37,6 +37,7 @@ class Gate:
         self._lock = threading.Lock()
         self._on_since_s: float | None = None
         self._resting = False
+        self._missed_s = -float("inf")
 
     @property
     def is_resting(self) -> bool:
@@ -101,9 +102,13 @@ class Gate:
 
     def _note(self, result: GateResult) -> None:
         self._report(result)
-        if result.outcome == "missed" and self._code not in self._alarms.standing:
+        now_s = self._clock.now_s()
+        if result.outcome == "missed" and not self._resting:  # a rest has its own alarm
+            self._missed_s = now_s
             sentence = f"A piece that should have been diverted went by {self._spoken}. Sort the last pieces by hand."
             self._alarms.report(Trouble(self._code, sentence, "missed"))
+        elif now_s - self._missed_s < MISHAP_S:  # or the next piece would take that alarm off the page unread
+            return
         elif result.outcome == "diverted_late_verdict":
             sentence = f"A good piece was diverted because its verdict came late. Move {self._spoken} further away."
             self._alarms.report(Trouble(self._code, sentence, "late"))

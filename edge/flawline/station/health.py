@@ -1,11 +1,10 @@
 """Announces the alarms, and turns them into the station's state, the stack lamp and the line healthy signal."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 from flawline.clock import Clock
 from flawline.hardware.devices import Output
-from flawline.reporting.messages import StationState
+from flawline.reporting.messages import Condition, StationState
 from flawline.station.cameras import Cameras
 from flawline.station.dispatch import Dispatch
 from flawline.station.jobs import JobManager
@@ -18,16 +17,17 @@ _REPORT_EVERY_S = 1.0
 _RUNNING_FOR_S = 30.0
 _REJECT_SHOWN_S = 2.0
 _SET_UP = ("model", "model_hash", "rules_hash", "parts_hash", "sensitivity")
-_STATE_OF_ALARM = {
+_STATE_OF_ALARM: dict[str, Condition] = {  # the gravest first
     "camera": "camera_fault",
     "frozen": "camera_fault",
     "back_camera": "camera_fault",
     "back_frozen": "camera_fault",
-    "disk": "disk_trouble",
     "drift": "drift",
     "back_drift": "drift",
     "overload": "overload",
+    "disk": "disk_trouble",
 }
+_EXPLAINS_UNSEEN = {*_STATE_OF_ALARM, "travel"} - {"disk"}
 
 
 class Health:
@@ -55,8 +55,8 @@ class Health:
         self.announce_alarms()
         state, now_s = self.state(), self._clock.now_s()
         self._light_stack_lamp(state)
-        self._line.update(state, self._loop.paused or self._cameras.is_lent)
-        if state.state in ("paused", "camera_fault"):
+        self._line.update(state, self._is_paused)
+        if self._is_paused or state.state == "camera_fault":
             self._dispatch.verdicts.is_current = False
         if self._reported is None or now_s - self._reported[0] >= _REPORT_EVERY_S or state.state != self._reported[1]:
             self._reporter.report_state(state)
@@ -83,19 +83,23 @@ class Health:
         for trouble, active in self._alarms.changes():
             self._announce(trouble, active)
 
+    @property
+    def _is_paused(self) -> bool:
+        return self._loop.paused or self._cameras.is_lent
+
     def _check_blindness(self) -> None:
         """A dashboard would take a station that runs on and sees nothing for a shift without rejects."""
-        is_explained = self._alarms.standing.keys() & {*_STATE_OF_ALARM, "travel"}  # one cause, one alarm
+        is_explained = self._alarms.standing.keys() & _EXPLAINS_UNSEEN  # one cause, one alarm
         if self._dispatch.unseen_in_a_row >= UNSEEN_WHEN_BLIND and not is_explained:
             self._alarms.report(Trouble("blind", f"Piece after piece is uninspected: {self._dispatch.last_reason}."))
         else:
             self._alarms.clear("blind")
 
-    def _state_name(self, alarms: Mapping[str, str]) -> Any:
+    def _state_name(self, alarms: Mapping[str, str]) -> Condition:
         for code, name in _STATE_OF_ALARM.items():
             if code in alarms:
                 return name
-        if self._loop.paused or self._cameras.is_lent:
+        if self._is_paused:
             return "paused"
         if "blind" in alarms:
             return "blind"

@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
+from datetime import timedelta
 
 import cv2
 
 from flawline.calibration.profile import Profile, load_profile
 from flawline.clock import Clock
-from flawline.errors import SettingsError
+from flawline.errors import DeviceError, SettingsError
 from flawline.hardware.devices import Devices
 from flawline.hardware.recordings import WatchedFolder
 from flawline.hardware.settings import GateSettings, SortingGateSettings, gates_by_name
@@ -20,6 +21,7 @@ from flawline.reporting.messages import Command, StationState
 from flawline.station import watchdog
 from flawline.station.cameras import Cameras
 from flawline.station.dispatch import Dispatch
+from flawline.station.faces.by_turn import NextRun
 from flawline.station.faces.joiner import Joiner
 from flawline.station.folder_journal import FolderJournal
 from flawline.station.gates import Gates
@@ -32,6 +34,7 @@ from flawline.station.product import Product
 from flawline.station.reporter import Reporter
 from flawline.station.settings import BeltSettings, RunSettings
 from flawline.station.workers import WAIT_S, Step, Workers, share_one_heap
+from flawline.store.store import Store
 from flawline.tracking.checked_travel import CheckedTravel
 from flawline.tracking.gate_schedule import GateResult
 from flawline.tracking.picture_travel import PictureTravel
@@ -40,6 +43,7 @@ from flawline.trouble import Alarms, Trouble
 
 _DELIVERY_WAIT_S = 5.0
 _WATCHDOG_EVERY_S = 1.0
+_STILL_AT_WORK = timedelta(minutes=10)
 
 
 class Station:
@@ -92,6 +96,8 @@ class Station:
         self._dispatch = dispatch = Dispatch(self.reporter, self._gates, clock, not devices.camera.live, self._plc)
         dispatch.set_view(self.product.view)
         self._joiner = Joiner(dispatch, travels, settings.belt.between_cameras_mm, clock)
+        if devices.camera.live and _has_just_run(self.reporter.store, clock):
+            self._joiner.give_up("the station was restarted")
         self._cameras = Cameras(devices, travels, self.jobs, self._joiner, alarms, clock, self._pool)
         self._capturing, self._loop = self._cameras.capturings["front"], self._cameras.loops["front"]
         self._loop.paused, self.verdicts = self.jobs.choices.is_paused, dispatch.verdicts
@@ -137,6 +143,16 @@ class Station:
     def picture_age_s(self) -> float:
         return self._loop.live.age_s
 
+    @property
+    def is_paused(self) -> bool:
+        """By the operator or by command. `state` does not say so while a fault stands."""
+        return self._loop.paused
+
+    @property
+    def next_run(self) -> NextRun | None:
+        """None unless boards are turned over."""
+        return self._joiner.turning.next_run if self.product.is_turned_over else None
+
     def state(self) -> StationState:
         return self._health.state()
 
@@ -152,8 +168,10 @@ class Station:
         self.jobs.note_pause(False)
 
     def trigger(self) -> None:
-        if not (self.product.pieces.kind == "triggered" or self.product.is_turned_over) or self._loop.paused:
+        if not (self.product.pieces.kind == "triggered" or self.product.is_turned_over):
             raise SettingsError("A trigger needs a running product with `pieces: {kind: triggered}`.")
+        if self._loop.paused:
+            raise SettingsError("A trigger needs a running product, and inspection is paused. Resume it first.")
         self._press(self._clock.now_s())
 
     def borrow_devices(self) -> AbstractContextManager[Devices]:
@@ -254,6 +272,13 @@ class Station:
                 self.resume()
             case "trigger":
                 self.trigger()
+
+
+def _has_just_run(store: Store, clock: Clock) -> bool:
+    """Then the operator may be between the two runs of a board."""
+    with suppress(DeviceError):  # the store raises its own alarm
+        return any(clock.utc() - row.time < _STILL_AT_WORK for row in store.pieces(limit=1))
+    return True
 
 
 def _travel(belt: BeltSettings, devices: Devices, has_gate: bool) -> Travel:

@@ -97,11 +97,13 @@ class Status:
             "screens": [name for name in self._screens if name != "saw" or plans_cuts],
             "units": station.jobs.settings.units,
             "state": station.state(),
+            "is_paused": station.is_paused,
+            "next_run": station.next_run,
             "is_calibrating": self._is_calibrating(),
             "product": _describe_product(job.product),
             "products": station.product_names,
             "parts": _describe_parts(job),
-            "recent": [{"id": row.id, "seq": row.seq, "verdict": row.verdict, "grade": row.grade} for row in rows],
+            "recent": [{"id": row.id, "seq": row.seq} for row in rows],
             "judged": [
                 {"id": each.id, "verdict": each.judgement.verdict, "grade": each.judgement.grade} for each in decided
             ],

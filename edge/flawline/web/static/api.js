@@ -2,7 +2,7 @@
 
 const NO_ANSWER = "The station does not answer. Check its power and the network.";
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(message, status) {
     super(message);
     this.status = status;

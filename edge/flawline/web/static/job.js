@@ -13,8 +13,8 @@ export async function order(path, values) {
 
 export function jobCard(signal) {
   const element = h("section.card.job");
-  const show = ({ state, product, products }) =>
-    redraw(element, [state.lot, state.supplier, state.state === "paused", product, products], () => [
+  const show = ({ state, is_paused, product, products }) =>
+    redraw(element, [state.lot, state.supplier, is_paused, product, products], () => [
       h("dl.facts",
         fact("Product", product.name),
         fact("Lot", state.lot ?? "none"),
@@ -26,7 +26,7 @@ export function jobCard(signal) {
         product.is_turned_over && button("New board", () => order("trigger"), ".primary"),
         button("Start a lot", () => askForLot(state, product)),
         button("Switch product", () => askForProduct(product, products)),
-        state.state === "paused" ? button("Resume", () => order("resume"), ".primary") : button("Pause", () => order("pause"))),
+        is_paused ? button("Resume", () => order("resume"), ".primary") : button("Pause", () => order("pause"))),
     ]);
   watch(show, signal);
   return element;

@@ -11,7 +11,7 @@ export const useUnits = (name = "mm") => (units = name);
 export const isInch = () => units === "inch";
 
 /** `18 1/8`, to the nearest 1/`denominator`. What would round to nothing is given in decimals. */
-export function fraction(inches, denominator) {
+function fraction(inches, denominator) {
   let steps = Math.round(inches * denominator);
   if (inches > 0 && inches < 1 / denominator) return inches.toLocaleString(undefined, { maximumSignificantDigits: 2 });
   const whole = Math.floor(steps / denominator);

@@ -13,6 +13,11 @@ const SHOWN_AT_LEAST_MS = 1000;
 const RECORD_PATIENCE_MS = 600;
 const FROZEN_AFTER_S = 3;
 const NOT_INSPECTING = ["paused", "camera_fault", "drift"];
+const NOT_INSPECTED = "Pieces that come by now are not inspected.";
+const NEXT_RUN = {
+  back: ["Turn it over", "", "Run its back, with the same end leading. If you take it away instead, press New board."],
+  unknown: ["Press New board", "uninspected", "The next run could be a front or a back. Press it, then run a front."],
+};
 
 export function live(signal) {
   const verdict = h("section.verdict");
@@ -41,12 +46,13 @@ export function live(signal) {
   }
 
   async function showRecord(id) {
+    const before = shown.piece?.id;
     isLoading = true;
     try {
       const piece = await get(`pieces/${encodeURIComponent(id)}`, {}, AbortSignal.timeout(3000));
       const drawn = pieceMap(piece);
       await drawn.querySelector("img")?.decode().catch(() => {});
-      if (shown.piece?.id === id || behindSince != null) show(piece, drawn);
+      if ([id, before].includes(shown.piece?.id)) show(piece, drawn); // a later verdict may be up by now
     } catch {
       // The verdict is shown without its record.
     }
@@ -90,9 +96,11 @@ const ago = (seconds) => (seconds < FROZEN_AFTER_S ? "" : seconds < 120 ? `, ${s
 /** A headline, a tone and a sentence, where the last verdict could be taken for that of a board that was not judged. */
 function whyNoVerdict(now, piece) {
   const { state, latest } = now;
-  if (NOT_INSPECTING.includes(state.state)) return [...conditionOf(now), "Pieces that come by now are not inspected."];
+  if (NOT_INSPECTING.includes(state.state)) return [...conditionOf(now), NOT_INSPECTED];
+  if (now.is_paused || now.is_calibrating) return ["Paused", "uninspected", NOT_INSPECTED];
   if (state.state === "disk_trouble" && !piece?.seq) return [...conditionOf(now), "Pieces are not being recorded."];
   if (now.has_ended) return ["Ended", "", "The recording has ended. Its pieces are in History."];
+  if (NEXT_RUN[now.next_run]) return NEXT_RUN[now.next_run];
   if (!piece) return ["Waiting", "", now.recent.length ? "No piece has come since the start." : "No piece has come yet. Run one past the camera."];
   return latest && !latest.is_current ? ["Waiting", "", "Belt may have gone by unseen since the last piece."] : null;
 }

@@ -110,7 +110,7 @@ export function saw(signal) {
 
 /** A board whose record is damaged must not block the queue. */
 function unreadable(error, first) {
-  if (!error.status) throw error;
+  if ([0, 401, 503].includes(error.status)) throw error; // it is the station that is away
   return { ...first, cuts: [], trouble: error.message };
 }
 

@@ -71,7 +71,8 @@ const profileCard = (profile) =>
       fact("Name", profile.name),
       fact("One pixel", length(profile.mm_per_px, 4)),
       fact("View", viewOf(profile)),
-      profile.max_speed_mm_s && fact("Sharp up to", speed(profile.max_speed_mm_s))));
+      profile.max_speed_mm_s && fact("Sharp up to", speed(profile.max_speed_mm_s))),
+    status().products.length > 1 && faint(`A calibration serves ${status().product.name} alone. If the camera or lamp has moved, switch to each other product and calibrate it too, or pick this profile for it.`));
 
 function profilesCard(act) {
   const element = h("section.card.profiles", { hidden: true });

@@ -29,7 +29,6 @@ export function watch(show, signal, wantsPicture = false) {
 
 export const status = () => newest;
 const viewer = () => [...watchers].find((watcher) => watcher.wantsPicture);
-export const isCutOff = () => document.body.classList.contains("cut-off");
 
 export async function refresh() {
   const asking = viewer();
@@ -55,10 +54,10 @@ export async function refresh() {
 /** A few words and a tone. */
 export const conditionOf = ({ state, has_ended }) => (has_ended ? ["Recording ended", ""] : (CONDITIONS[state?.state] ?? ["", ""]));
 
-function alarmsOf({ state, is_calibrating }) {
+function alarmsOf({ state, is_paused, is_calibrating }) {
   const alarms = Object.entries(state.alarms).map(([code, text]) => [capital(spoken(code)), inUnits(text)]);
   if (is_calibrating) alarms.unshift(["Set-up", "Nothing is inspected until the calibration is saved or cancelled."]);
-  else if (state.state === "paused") alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
+  else if (is_paused) alarms.unshift(["Paused", "Pieces that come by now are not inspected."]);
   return alarms;
 }
 

@@ -23,6 +23,7 @@ export function editorForm(page, { path, change, where = () => "", explain = (te
   };
 
   async function review() {
+    if (bar.hidden) return; // Enter in a field, with nothing changed
     fill(problem);
     const values = change();
     const preview = await post(path, values).catch(refuse);
