@@ -7,11 +7,15 @@ from hypothesis import strategies as st
 
 from flawline.cli import watch
 from flawline.cli.main import main
-from flawline.fleet.numbers import Numbers
+from flawline.fleet.collection import Collection
+from flawline.fleet.reading import Picture
+from flawline.fleet.sequence import SequenceTracker
 from flawline.fleet.watched import Fleet
 from flawline.mqtt.client import MqttClient
 from flawline.mqtt.settings import MqttSettings
+from flawline.mqtt.truncation import truncated
 from flawline.reporting.messages import StateMessage
+from flawline.store.settings import StoreSettings
 from tests.soak.pieces import made_up_record
 from tests.store.rig import START
 
@@ -35,7 +39,7 @@ def hear(fleet, seq, series="a"):
 
 @given(st.lists(st.integers(1, 30), min_size=1))
 def test_the_gaps_are_the_numbers_that_never_came(seqs):
-    numbers = Numbers()
+    numbers = SequenceTracker()
     new = sum(numbers.arrive(seq) for seq in seqs)
     missing = set(range(seqs[0], max(seqs))) - set(seqs)
     assert {seq for first, last in numbers.gaps for seq in range(first, last + 1)} == missing
@@ -110,3 +114,16 @@ def test_a_watch_that_was_away_does_not_blame_the_station(mosquitto):
 def test_a_login_without_a_broker_is_not_ignored(command):
     result = CliRunner().invoke(main, [command, "--username", "dashboard"])
     assert (result.exit_code, "only with --broker" in result.stderr) == (2, True)
+
+
+def test_a_shortened_record_keeps_each_picture_with_its_defect(tmp_path):
+    whole = made_up_record(1, 40, verdict="reject", defect_index=39)
+    last = whole.defects[39].model_copy(update={"image": f"image/{whole.id}/39"})
+    payload = truncated(whole.model_copy(update={"defects": (*whole.defects[:39], last)}).payload(), 3000)
+    fleet = Fleet()
+    record = fleet.hear("flawline/saw-1/piece", payload, False, 0)
+    assert fleet.stations["saw-1"].latest_defect.picture_number == 39 != record.defect_index
+    with closing(Collection(tmp_path, StoreSettings())) as collection:
+        collection.add([("saw-1", record), ("saw-1", Picture(whole.id, 39, b"jpeg"))], {})
+        pictures = [collection.picture(record, index) for index in range(len(record.defects))]
+    assert pictures == [b""] * record.defect_index + [b"jpeg"]

@@ -99,7 +99,7 @@ def test_it_holds_what_the_stations_hold(mosquitto, rig, watch, tmp_path):
         assert dirt.mm2_per_m2_interval == pytest.approx(own.dirt_by_lot()["pulp"].mm2_per_m2_interval)
         assert dirt.mm2_per_kg == pytest.approx(own.dirt_by_lot()["pulp"].mm2_per_kg)
     reject = next(record for record in stations["b"].store.records() if record["verdict"] == "reject")
-    watching.run_until(lambda: watching.collection.picture("b", reject["id"], reject["defect_index"]))
+    watching.run_until(lambda: reject["defect_index"] in watching.collection.picture_numbers("b", reject["id"]))
 
 
 @pytest.mark.parametrize("protocol", ["5", "3.1.1"])
@@ -189,7 +189,7 @@ def test_the_oldest_records_make_room(tmp_path):
         record = made_up_record(1, 8)
         collection.add([("saw-1", record.model_copy(update={"id": str(number)})) for number in range(1200)], {})
         for _ in range(5):
-            collection.look_after()
+            collection.maintain()
         assert 100 < collection.store.totals().pieces == len(list(collection.store.records())) < 1200
 
 

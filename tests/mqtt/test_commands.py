@@ -128,3 +128,8 @@ def test_anything_ends_in_a_reply(payload):
     commands, obeyed = handler()
     reply = json.loads(commands.answer(payload, False).payload())
     assert reply["accepted"] == bool(obeyed) == (reply["reason"] is None)
+
+
+def test_a_command_that_fails_oddly_is_refused_and_the_next_is_heard():
+    commands, _ = handler(obey=lambda command: 1 / (command.command == "resume"))
+    assert [commands.answer(asking(name), False).accepted for name in ("pause", "resume")] == [False, True]

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from flawline.mqtt import flights, size_limit
+from flawline.mqtt import in_flight, size_limit
 from tests.mqtt.gateway import Gateway
 from tests.soak.mosquitto import wait_until
 
@@ -15,7 +15,7 @@ def all_arrive(station, listener, made):
 
 
 def test_dropped_publishes_raise_an_alarm_and_are_sent_again_more_slowly(mosquitto, rig, monkeypatch):
-    monkeypatch.setattr(flights, "ANSWER_WITHIN_S", 1)
+    monkeypatch.setattr(in_flight, "ANSWER_WITHIN_S", 1)
     with closing(Gateway(mosquitto, per_s=100)) as gateway:
         listener, station = mosquitto.listen(), rig(gateway)
         made = station.add(230, defects=0)

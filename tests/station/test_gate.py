@@ -2,7 +2,11 @@ import bisect
 
 import numpy as np
 
+from flawline.clock import ManualClock
 from flawline.hardware.settings import GateSettings
+from flawline.station.gate import Gate
+from flawline.tracking.gate_schedule import GateResult
+from flawline.trouble import MISHAP_S, Alarms
 from tests.station.rigs import MM_PER_PX, OPTICS, piece, random_pieces, rig_for, run_for, station_on
 
 RANDOM = np.random.default_rng(0)
@@ -69,3 +73,16 @@ def test_outputs_rest_when_the_station_ends(spot_model, tmp_path):
         assert rig.gate.active
     assert not rig.gate.active
     assert rig.lamp.level == 0
+
+
+def test_the_alarm_for_a_missed_piece_outlasts_the_next_pieces():
+    clock = ManualClock()
+    alarms = Alarms(clock.now_s)
+    gate = Gate("gate", GATE, None, None, alarms, clock, lambda result: None)
+    for outcome in ("diverted_late_verdict", "missed", "passed", "diverted_late_verdict"):
+        gate._note(GateResult("piece", outcome, 0))
+        clock.sleep(1)
+    assert "Sort the last pieces by hand" in alarms.standing["gate"]
+    clock.sleep(MISHAP_S)
+    gate._note(GateResult("piece", "passed", 0))
+    assert not alarms.standing

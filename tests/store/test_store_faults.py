@@ -1,5 +1,6 @@
 import random
 import resource
+import shutil
 import sqlite3
 from contextlib import closing, contextmanager
 
@@ -11,6 +12,7 @@ from flawline.errors import DeviceError
 from flawline.grading.judgement import Judgement
 from flawline.reporting.messages import StationState
 from flawline.store import database, recorder, state_folder
+from flawline.store.scratch import scratch_folder
 from flawline.store.store import Store
 from tests.soak.mosquitto import wait_until
 from tests.soak.pieces import made_up_piece, provenance
@@ -165,3 +167,20 @@ def test_a_file_name_that_is_not_utf8_stops_nothing(rig):
     station.reporter.report_state(StationState(state="idle", alarms={"camera": odd}))
     station.close()
     assert (station.store.pieces()[0].reason, station.store.events("alarm")[0]["message"]) == ("caf?", "caf?")
+
+
+def test_a_rescue_keeps_the_numbers_of_classes(rig):
+    first = rig()
+    first.add(20)
+    first.store.annotations.numbered_classes("pine", ["wane", "crack"])
+    first.close()
+    overwrite(first.state / database.FILE_NAME, root_page(first.state / database.FILE_NAME, "totals"))
+    assert rig().store.annotations.numbered_classes("pine", ["crack"]) == ["wane", "crack"]
+
+
+def test_a_start_removes_the_scratch_folders_that_nobody_uses(rig, tmp_path):
+    (state := tmp_path / "state").mkdir()
+    with scratch_folder(state) as in_use:
+        left_by_a_power_cut = shutil.copytree(in_use, in_use.with_suffix(".copy"))
+        rig()
+        assert (in_use.exists(), left_by_a_power_cut.exists()) == (True, False)

@@ -62,4 +62,10 @@ def test_a_training_that_is_cancelled_or_fails_leaves_nothing_behind(open_shop):
     while (progress := shop.api.get("teach").json()["training"])["is_running"]:
         time.sleep(0.2)
     assert "Run good pieces again" in progress["error"]
-    assert not [*state.glob(".training*"), *state.glob("models/*")]
+    assert not [*state.glob(".scratch*"), *state.glob("models/*")]
+
+
+def test_history_opens_in_a_browser_that_knows_no_time_zone(open_shop):
+    shop = open_shop(boards(0))
+    for zone in ("Etc/Unknown", "America"):
+        assert shop.api.get("history", params={"zone": zone}).status_code == 200

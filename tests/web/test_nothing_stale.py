@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 from flawline.errors import DeviceError
 from flawline.station.web_settings import WebSettings
+from flawline.store import recorder
 from flawline.web.app import serve_page
 from tests.web.shop import assert_fits_the_screen, boards, press
 
@@ -127,3 +128,16 @@ def test_signing_out_and_a_new_password_lead_to_a_form_that_stays(open_shop, vis
     page.get_by_label("Password").fill(PASSWORD)
     press(page, "Sign in")
     expect(page.locator("body")).to_contain_text("Only lot 7")
+
+
+def test_a_pause_shows_and_ends_while_the_disk_is_nearly_full(open_shop, visit, monkeypatch):
+    monkeypatch.setattr(recorder, "free_space", lambda *_: False)
+    shop = open_shop(boards(0))
+    shop.run(1)
+    page = visit(shop)
+    expect(page.locator("#condition")).to_have_text("Disk trouble")
+    expect(page.locator(".verdict")).to_have_class("verdict pass")
+    press(page, "Pause")
+    expect(page.locator(".verdict")).to_contain_text("Paused")
+    press(page, "Resume")
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()

@@ -149,7 +149,7 @@ def _hints(store: "Store", chosen: "Filter") -> Iterator[str]:
 
 
 def _page(store: "Store", chosen: "Filter", source: Source, shown: "Presentation") -> str:
-    from flawline.reports.exports import shift_report
+    from flawline.reports.shift_report import shift_report
 
     station = source.station or next((each["station"] for each in store.records(chosen)), source.state.name)
     return shift_report(store, chosen, station, shown)

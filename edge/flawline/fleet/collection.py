@@ -9,11 +9,11 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from flawline.errors import DeviceError
-from flawline.fleet.reading import Picture, dirt_of
+from flawline.fleet.reading import Picture, dirt_of, picture_number
 from flawline.fleet.watched import Watched
 from flawline.reporting.messages import SCHEMAS, GateMessage, Message, PieceMessage
 from flawline.store import outbox
-from flawline.store.records import insert_piece
+from flawline.store.records import insert_gate_outcome, insert_piece, last_run_s
 from flawline.store.retention import Retention
 from flawline.store.settings import StoreSettings
 from flawline.store.state_folder import StateFolder
@@ -33,15 +33,14 @@ class Collection:
         with ExitStack() as stack:
             self._folder = StateFolder(state, for_many_stations=True)
             stack.callback(self._folder.release)
-            self.rescue_story = self._folder.prepare()
+            self.rescue_text = self._folder.prepare()
             self.store = Store(state)
             stack.callback(self.store.close)
             self.series, self._last_seq = self._folder.take_up_numbering(self.store.database)
             with self.store.database.reading() as sql:
-                ran = sql.execute("SELECT run_s FROM pieces ORDER BY seq DESC LIMIT 1").fetchone()
+                self._started_s = time.monotonic() - last_run_s(sql)
             self.close = stack.pop_all().close
         self._retention = Retention(self.store.database, self.store.archive, settings, lambda sql, loss: None)
-        self._started_s = time.monotonic() - (ran[0] if ran else 0)
         self._trimmed_s = -float("inf")
 
     def add(self, heard: Iterable[tuple[str, Message | Picture]], stations: Mapping[str, Watched | None]) -> None:
@@ -73,24 +72,25 @@ class Collection:
                     found[name] = _WATCHED.validate_json(known)
         return found
 
-    def picture(self, station: str, piece_id: str, index: int) -> bytes:
-        """Empty if it never came, or has made way for newer ones."""
+    def picture(self, record: PieceMessage, index: int) -> bytes:
+        """Of a defect. Empty if it never came, or has made way for newer ones."""
+        number = picture_number(record, index) if index < len(record.defects) else None
         with self.store.database.reading() as sql:
             query = "SELECT jpeg FROM received_pictures WHERE (piece_id, station, part) = (?, ?, ?)"
-            return next(iter(sql.execute(query, (piece_id, station, min(index, 2**62))).fetchone() or ()), b"")
+            return next(iter(sql.execute(query, (record.id, record.station, number)).fetchone() or ()), b"")
 
-    def pictured_defects(self, station: str, piece_id: str) -> set[int]:
+    def picture_numbers(self, station: str, piece_id: str) -> set[int]:
         with self.store.database.reading() as sql:
             query = "SELECT part FROM received_pictures WHERE (piece_id, station) = (?, ?)"
             return {part for (part,) in sql.execute(query, (piece_id, station))}
 
-    def look_after(self) -> None:
+    def maintain(self) -> None:
         """Rescues the database if it is damaged, and keeps it within its limits."""
         database = self.store.database
         if database.damaged:
             with database.closed():
                 try:
-                    self.rescue_story = self._folder.rescue()
+                    self.rescue_text = self._folder.rescue()
                 except OSError as error:
                     raise DeviceError(
                         f"{database.path}: is damaged, and cannot be rescued ({error.strerror})."
@@ -106,8 +106,7 @@ def _insert_event(sql: sqlite3.Connection, message: Message) -> None:
     if not sql.execute("SELECT 1 FROM events WHERE id = ?", (message.id,)).fetchone():
         outbox.insert_event(sql, _KINDS[type(message)], message, send=False)
         if isinstance(message, GateMessage):
-            outcome = message.piece_id, message.outcome, message.lateness_ms
-            sql.execute("INSERT OR REPLACE INTO gates VALUES (?, ?, ?)", outcome)
+            insert_gate_outcome(sql, message.piece_id, message.outcome, message.lateness_ms)
 
 
 def _insert_picture(sql: sqlite3.Connection, station: str, picture: Picture) -> None:

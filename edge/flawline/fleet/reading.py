@@ -55,6 +55,14 @@ def read_picture(kind: str, payload: bytes) -> Picture:
     return Picture(named[1], int(named[2]), payload)
 
 
+def picture_number(record: PieceMessage, index: int) -> int | None:
+    """The number in the topic of a defect's picture. In a shortened record it is not the defect's index."""
+    if not record.defects_omitted:
+        return index
+    named = _PICTURE_TOPIC.fullmatch(record.defects[index].image or "")
+    return int(named[2]) if named else None
+
+
 def dirt_of(record: PieceMessage) -> DirtCount | None:
     """None also for a record of version 0.1.0, which lacks the sums."""
     try:

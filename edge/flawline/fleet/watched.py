@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from flawline.fleet.numbers import Numbers
-from flawline.fleet.reading import Picture, UnreadableError, read_message, read_picture
+from flawline.fleet.reading import Picture, UnreadableError, picture_number, read_message, read_picture
+from flawline.fleet.sequence import SequenceTracker
 from flawline.reporting.messages import DefectPart, Message, PieceMessage, StateMessage, Time
 
 MAX_STATIONS = 10_000
@@ -20,6 +20,7 @@ class LatestDefect:
     index: int
     time: Time
     defect: DefectPart
+    picture_number: int | None = None
 
 
 @dataclass
@@ -28,7 +29,7 @@ class Watched:
     online: bool | None = None
     state: StateMessage | None = None
     heard_s: float = 0
-    numbers: dict[str, Numbers] = field(default_factory=dict)  # by series, the one heard last at the end
+    numbers: dict[str, SequenceTracker] = field(default_factory=dict)  # by series, the one heard last at the end
     verdicts: dict[str, int] = field(default_factory=lambda: {"pass": 0, "reject": 0, "uninspected": 0})
     repeats: int = 0
     unreadable: int = 0
@@ -78,7 +79,8 @@ class Watched:
         self.verdicts[piece.verdict] += 1
         index = 0 if piece.defect_index is None and piece.verdict == "reject" else piece.defect_index
         if index is not None and 0 <= index < len(piece.defects):
-            self.latest_defect = LatestDefect(piece.id, index, piece.time, piece.defects[index])
+            number = picture_number(piece, index)
+            self.latest_defect = LatestDefect(piece.id, index, piece.time, piece.defects[index], number)
 
     def hear_state(self, state: StateMessage, retained: bool, now_s: float) -> None:
         if not (retained and self.state and self.state.id == state.id):
@@ -91,8 +93,8 @@ class Watched:
         self.numbers = {}
         self.unreadable, self.last_unreadable = 0, None
 
-    def _numbers_of(self, series: str) -> Numbers:
-        numbers = self.numbers.pop(series, Numbers())
+    def _numbers_of(self, series: str) -> SequenceTracker:
+        numbers = self.numbers.pop(series, SequenceTracker())
         self.numbers[series] = numbers
         if len(self.numbers) > _MAX_SERIES_A_STATION:
             numbers.forgotten += self.numbers.pop(next(iter(self.numbers))).missing

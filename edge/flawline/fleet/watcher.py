@@ -70,7 +70,7 @@ class Watcher:
             if "disk" in self.alarms.standing:
                 self._start_afresh()
             self._listen(wait_s)
-            self.collection.look_after()
+            self.collection.maintain()
         except DeviceError as error:
             self._client.reconnect()  # the broker gives again all that was not acknowledged
             self._next_try_s = time.monotonic() + RETRY_STORE_S
@@ -90,14 +90,14 @@ class Watcher:
         wait_s = 0 if len(self._batch) >= _SMALLEST_WINDOW else min(wait_s, _COMMIT_WITHIN_S / 2)
         while not self._is_full and (heard := self._client.poll(wait_s)):
             wait_s = 0
-            for news in heard:
-                if isinstance(news, MQTTMessage):
+            for event in heard:
+                if isinstance(event, MQTTMessage):
                     self._batch_since_s = self._batch_since_s if self._batch else time.monotonic()
-                    self._batch.append(news)
-                    self._batch_bytes += len(news.payload)
-                elif isinstance(news, Connected) and self._client.is_up:
+                    self._batch.append(event)
+                    self._batch_bytes += len(event.payload)
+                elif isinstance(event, Connected) and self._client.is_up:
                     self._subscribe()
-                elif isinstance(news, Lost):
+                elif isinstance(event, Lost):
                     self._commit()  # now, since their numbers would acknowledge others on the next connection
         is_due = time.monotonic() - self._batch_since_s > _COMMIT_WITHIN_S
         if is_due or self._is_full or len(self._batch) >= _SMALLEST_WINDOW:
@@ -129,7 +129,7 @@ class Watcher:
     def _start_afresh(self) -> None:
         """After a failed commit, what is in memory has run ahead of the store."""
         self._batch, self._batch_bytes = [], 0
-        self.collection.look_after()
+        self.collection.maintain()
         with self._lock:
             self._fleet.stations = self.collection.stations()
             self.collection.add([], self._fleet.stations)  # fails if the disk still takes nothing
@@ -154,9 +154,9 @@ class Watcher:
         if self._tries_both_protocols:
             self._client.fall_back_if_unwelcome()
         self.alarms.set("broker", self._client.trouble)
-        if story := self.collection.rescue_story:
-            self.collection.rescue_story = None
-            self.alarms.report(Trouble("store_damaged", story), NOTICE_S)
+        if text := self.collection.rescue_text:
+            self.collection.rescue_text = None
+            self.alarms.report(Trouble("store_damaged", text), NOTICE_S)
         if self._fleet.overflowed:
             self._fleet.overflowed = False
             text = f"Over {MAX_STATIONS} stations publish here. The others' records are kept, but not their state."

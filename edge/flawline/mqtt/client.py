@@ -63,7 +63,7 @@ class Lost:
     pass
 
 
-News = Connected | Acknowledged | MQTTMessage | Lost
+ClientEvent = Connected | Acknowledged | MQTTMessage | Lost
 
 
 class MqttClient:
@@ -87,31 +87,31 @@ class MqttClient:
         self._dialled: Client | Trouble | None = None
         self._dialled_s = 0.0
         self._refusal: Trouble | None = None
-        self._news: list[News] = []
+        self._events: list[ClientEvent] = []
         self._retry_s, self._next_try_s, self._up_since_s = _FIRST_RETRY_S, 0.0, 0.0
-        self._bell, self._bell_push = socket.socketpair()
-        self._bell_push.setblocking(False)
+        self._wake_reader, self._wake_writer = socket.socketpair()
+        self._wake_writer.setblocking(False)
 
     def wake(self) -> None:
         """Ends a `poll` early. The one method that any thread may call."""
         with suppress(OSError):
-            self._bell_push.send(b".")
+            self._wake_writer.send(b".")
 
-    def poll(self, wait_s: float) -> list[News]:
+    def poll(self, wait_s: float) -> list[ClientEvent]:
         """Sleeps until something happens or the time is over."""
         self._dial_if_due()
         peer: Any = self._paho and self._paho.socket()
         if not peer and not self._dialling:
             wait_s = min(wait_s, max(self._next_try_s - time.monotonic(), 0))
         buffered = isinstance(peer, ssl.SSLSocket) and peer.pending()
-        reading, writing = [self._bell, *filter(None, [peer])], [peer] if peer and self._wants_write() else []
-        readable, _, _ = select.select(reading, writing, [], 0 if buffered or self._news else min(wait_s, 1))
-        if self._bell in readable:
-            self._bell.recv(4096)
+        reading, writing = [self._wake_reader, *filter(None, [peer])], [peer] if peer and self._wants_write() else []
+        readable, _, _ = select.select(reading, writing, [], 0 if buffered or self._events else min(wait_s, 1))
+        if self._wake_reader in readable:
+            self._wake_reader.recv(4096)
         if self._paho:
             self._exchange(self._paho, read=bool(buffered) or peer in readable)
-        news, self._news = self._news, []
-        return news
+        events, self._events = self._events, []
+        return events
 
     def publish(self, topic: str, payload: bytes | str, retain: bool = False) -> int:
         """At QoS 1. Returns the number that its acknowledgement will carry."""
@@ -143,7 +143,7 @@ class MqttClient:
     def reconnect(self) -> None:
         """Hangs up on a broker that has stopped answering, and calls again."""
         self._hang_up()
-        self._news.clear()
+        self._events.clear()
         self.retry_soon()
 
     def retry_soon(self) -> None:
@@ -154,8 +154,8 @@ class MqttClient:
             self._paho.disconnect()
             self._paho.loop_write()
         self._hang_up()
-        self._bell.close()
-        self._bell_push.close()
+        self._wake_reader.close()
+        self._wake_writer.close()
 
     def _wants_write(self) -> bool:
         return bool(self._paho and self._paho.want_write())
@@ -171,7 +171,7 @@ class MqttClient:
         except Exception:  # paho raises what it likes on a packet that it cannot decode
             pass
         if self.is_up:
-            self._news.append(Lost())
+            self._events.append(Lost())
             if time.monotonic() - self._up_since_s > _SETTLED_S:
                 self._retry_s = _FIRST_RETRY_S
         hint = "" if self.is_up else " Check the port, and whether it needs TLS or protocol 3.1.1."
@@ -245,7 +245,7 @@ class MqttClient:
         paho.max_inflight_messages = 0
         paho.on_connect = self._on_connect
         paho.on_publish = self._on_publish
-        paho.on_message = lambda paho, data, message: self._news.append(message)
+        paho.on_message = lambda paho, data, message: self._events.append(message)
         paho.on_socket_register_write = lambda *_: None  # with this set, paho writes only when told to
         paho.username_pw_set(self._settings.username, self._password)
         if self._tls:
@@ -264,10 +264,10 @@ class MqttClient:
             return
         self.is_up, self.trouble, self._up_since_s = True, None, time.monotonic()
         window = getattr(properties, "ReceiveMaximum", _MOST_IN_FLIGHT if self._settings.protocol == "5" else 20)
-        self._news.append(Connected(getattr(properties, "MaximumPacketSize", None), min(window, _MOST_IN_FLIGHT)))
+        self._events.append(Connected(getattr(properties, "MaximumPacketSize", None), min(window, _MOST_IN_FLIGHT)))
 
     def _on_publish(self, paho: Client, data: None, mid: int, reason: Any, properties: Any) -> None:
-        self._news.append(Acknowledged(mid, str(reason) if reason.is_failure else None))
+        self._events.append(Acknowledged(mid, str(reason) if reason.is_failure else None))
 
 
 def _password(settings: MqttSettings) -> str | None:

@@ -1,5 +1,6 @@
 """Checks commands from the broker, carries them out in order on a thread of their own, and words the replies."""
 
+import logging
 from collections import deque
 from collections.abc import Callable, Collection
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -85,6 +86,9 @@ class CommandHandler:
             self._obey(Command(command=asked.command, name=asked.name, supplier=asked.supplier))
         except FlawlineError as error:
             return self._reply(asked, str(error))
+        except Exception:  # one odd command must not end the MQTT thread, and with it the station
+            logging.getLogger(__name__).exception("The command %s failed", asked.command)
+            return self._reply(asked, "The station could not do that. Its log has the details.")
         return self._reply(asked, None)
 
     def _check(self, asked: CommandMessage, retained: bool) -> None:

@@ -26,7 +26,7 @@ HEARTBEAT_S = 10
 _LARGEST_HEARD_BYTES = 64_000
 _ANSWER_BIRTH_EVERY_S = 1
 _GOODBYE_S = 1
-_RESTLESS = {"belt_mm_s", "belt_limit_mm_s"}  # these wait for the heartbeat or another change
+_FLUCTUATING = {"belt_mm_s", "belt_limit_mm_s"}  # these wait for the heartbeat or another change
 _STALL = Trouble(
     "broker_stall",
     "The broker left messages unanswered, so they are sent again more slowly. Check its rate limits and the network.",
@@ -61,7 +61,7 @@ class Publisher:
 
     def set_state(self, state: StationState) -> None:
         earlier, self._state = self._state, state
-        if state.model_dump(exclude=_RESTLESS) != earlier.model_dump(exclude=_RESTLESS):
+        if state.model_dump(exclude=_FLUCTUATING) != earlier.model_dump(exclude=_FLUCTUATING):
             self._state_is_due = True
             self._client.wake()
 
@@ -83,18 +83,18 @@ class Publisher:
         if self._client.is_up:
             self._send_replies(self._commands.replies())
         deadline_s = time.monotonic() + wait_s
-        self.sender.stir()
+        self.sender.notify()
         while (left_s := deadline_s - time.monotonic()) > 0 and not (self._client.is_up and self.sender.is_idle):
             if self._client.trouble and not self._backlog():
                 break
             self.step(min(left_s, 0.1))
-        self._land()
+        self._await_acknowledgements()
         if self._client.is_up:
-            self.sender.settle()
+            self.sender.delete_acknowledged()
             self._send_state()
             self.sender.send_unstored(f"{self._root}/availability", b"offline", retain=True)
-            self._land()
-        self._client.close(with_will=self.sender.has_flights)
+            self._await_acknowledgements()
+        self._client.close(with_will=self.sender.has_unacknowledged)
         self.sender.close()
 
     def _update_alarms(self) -> None:
@@ -115,23 +115,23 @@ class Publisher:
             text = "Some stored records are damaged and cannot be sent. Replace the card or disk soon."
             self._alarms.report(Trouble("record_damaged", text), NOTICE_S)
 
-    def _land(self) -> None:
+    def _await_acknowledgements(self) -> None:
         """Waits a moment for what is in flight, which would otherwise be sent twice."""
         deadline_s = time.monotonic() + _GOODBYE_S
-        while self._client.is_up and self.sender.has_flights and time.monotonic() < deadline_s:
+        while self._client.is_up and self.sender.has_unacknowledged and time.monotonic() < deadline_s:
             self.sender.work(with_outbox=False)
-            for news in self._client.poll(0.1):
-                self.sender.hear(news)
+            for event in self._client.poll(0.1):
+                self.sender.hear(event)
 
     def _listen(self, wait_s: float) -> None:
-        for news in self._client.poll(wait_s):
-            self.sender.hear(news)
-            if isinstance(news, Connected) and self._client.is_up:
-                self._greet()
-            elif isinstance(news, MQTTMessage):
-                self._read(news)
+        for event in self._client.poll(wait_s):
+            self.sender.hear(event)
+            if isinstance(event, Connected) and self._client.is_up:
+                self._on_connected()
+            elif isinstance(event, MQTTMessage):
+                self._read(event)
 
-    def _greet(self) -> None:
+    def _on_connected(self) -> None:
         self._client.subscribe(f"{self._root}/cmd", with_retain_flag=True)
         self._client.subscribe(f"{self._root}/state")
         if self._settings.home_assistant:

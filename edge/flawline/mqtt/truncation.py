@@ -7,7 +7,7 @@ from typing import Any
 _SHORT_TEXT = 120
 
 
-def fitted(payload: bytes, max_bytes: int) -> bytes:
+def truncated(payload: bytes, max_bytes: int) -> bytes:
     """Its shortest form, if even that is too large."""
     if len(payload) <= max_bytes:
         return payload

@@ -1,26 +1,21 @@
-"""Stored pieces as CSV for a spreadsheet, and as a shift report for the printer."""
+"""Stored pieces as CSV for a spreadsheet."""
 
 import csv
 import io
-import re
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
-from typing import Any, Final
+from typing import Any
 
 from flawline.errors import SettingsError
 from flawline.reports import cuts
-from flawline.reports.pages import render
 from flawline.reports.presentation import AS_STORED, Presentation
-from flawline.store.store import MAX_PAGE, Store
+from flawline.store.store import Store
 from flawline.store.totals import Filter
 
 SEPARATORS = (",", ";", "\t")
 _WORK_S, _REST_S = 0.001, 0.009
 _FORMULA_STARTS = ("=", "+", "-", "@")
-_MOST_LINES_IN_A_TABLE = 60
-_GROUPS: Final = ("station", "product", "supplier", "lot")
 _PIECE = ("station", "seq", "id", "time", "local_time", "lot", "supplier", "product", "verdict", "grade")
 _PIECE_MORE = (
     *("reason", "class", "length_mm", "width_mm", "inspected_m2", "defect_count", "parts", "value", "cut_yield"),
@@ -49,39 +44,6 @@ def csv_chunks(
         raise SettingsError(f"Rows may be {', '.join(TABLES)}, separated by a comma, a semicolon or a tab.")
     table = shown.table(TABLES[rows](store, chosen))
     return table_as_csv(table if alone else _with_rests(table), separator)
-
-
-def shift_report(store: Store, chosen: Filter, station: str, shown: Presentation = AS_STORED) -> str:
-    """One HTML page that needs no other file and no script."""
-    if chosen.last_seq is None:  # or its tables would disagree while the belt runs
-        chosen = replace(chosen, last_seq=store.last_seq())
-    return render(
-        "shift_report.html",
-        shown,
-        station=station,
-        chosen=chosen,
-        totals=store.totals(chosen),
-        timeline=store.timeline(chosen, shown.zone),
-        why_not_seen=_why_not_seen(store, chosen),
-        pareto=store.pareto(chosen),
-        yields={name: store.yield_by(name, chosen) for name in _GROUPS},
-        dirt=store.dirt_by_lot(chosen),
-        has_stations=len(store.choices().stations) > 1,
-        gaps=store.events("gap", chosen, limit=None),
-        gate_faults=store.events("gate", chosen, limit=None),
-        alarms=[alarm for alarm in store.events("alarm", chosen, limit=None) if alarm["active"]],
-        most=_MOST_LINES_IN_A_TABLE,
-    )
-
-
-def _why_not_seen(store: Store, chosen: Filter) -> list[tuple[str, int]]:
-    """Of the latest such pieces, commonest first. The newest reason stands for those that differ only in numbers."""
-    if chosen.verdict not in (None, "uninspected"):
-        return []
-    alike: dict[str, list[str]] = {}
-    for piece in store.pieces(replace(chosen, verdict="uninspected"), limit=MAX_PAGE):
-        alike.setdefault(re.sub(r"[\d.]+", "", piece.reason or ""), []).append(piece.reason or "")
-    return sorted(((reasons[0], len(reasons)) for reasons in alike.values()), key=lambda line: -line[1])
 
 
 def _with_rests(rows: Rows) -> Rows:

@@ -43,8 +43,8 @@ def send_identifications(state: Path, station: str, mqtt: MqttSettings, wait_s: 
         ):
             deadline_s = time.monotonic() + wait_s
             while waiting and not client.trouble and not sender.refusals and time.monotonic() < deadline_s:
-                for news in client.poll(0.1):
-                    sender.hear(news)
+                for event in client.poll(0.1):
+                    sender.hear(event)
                 sender.work()
                 if (left := count_waiting(store)) < waiting:
                     deadline_s = time.monotonic() + wait_s

@@ -2,7 +2,6 @@
 
 import importlib.metadata
 import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import datetime, timezone
@@ -24,6 +23,7 @@ from flawline.station.inventory import kept_folders
 from flawline.station.named_paths import named_paths, normal
 from flawline.station.settings import RunSettings, SimulatedSettings, StationSettings
 from flawline.store.database import FILE_NAME
+from flawline.store.scratch import scratch_folder
 from flawline.store.store import Store
 
 MANIFEST_NAME = "backup.json"
@@ -83,9 +83,9 @@ def _members(state: Path, settings: RunSettings | None, has_pictures: bool) -> I
     manifest = Manifest(made=datetime.now(timezone.utc), firmware=firmware, has_pictures=has_pictures)
     if (state / FILE_NAME).exists():
         Store(state).close()  # ties an older folder's series to it, so that a restored copy starts its own
-        with tempfile.TemporaryDirectory(prefix=".backup-", dir=state) as scratch:
-            manifest.pieces = _copy_records(state / FILE_NAME, Path(scratch, FILE_NAME))
-            yield f"state/{FILE_NAME}", Path(scratch, FILE_NAME)
+        with scratch_folder(state) as scratch:
+            manifest.pieces = _copy_records(state / FILE_NAME, scratch / FILE_NAME)
+            yield f"state/{FILE_NAME}", scratch / FILE_NAME
     members: dict[str, Path | bytes] = {}
     for entry in sorted(state.glob("*")):
         if entry.name != FILE_NAME and not any(fnmatch(entry.name, pattern) for pattern in STAYS_BEHIND):

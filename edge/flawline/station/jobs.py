@@ -18,8 +18,8 @@ from flawline.models.folder import bundled_models, find_model
 from flawline.reporting.messages import Name
 from flawline.station.choices import CHOICES_NAME, GOES_WITH_A_MODEL, Changes, Choices, Places
 from flawline.station.product import Product, load_product
-from flawline.station.reporter import Provenance
 from flawline.station.settings import ProductSettings, RunSettings
+from flawline.store.records import Provenance
 
 _MODELS_REMEMBERED = 20
 
@@ -62,9 +62,9 @@ class JobManager:
             self._follow_moved_parts(self._stored.places, Places.of(settings))
         name = choices.product if choices.product in settings.products else next(iter(settings.products))
         try:
-            self.job = Job(self._load(name, self._changes(name), None), choices.lot, choices.supplier, self._tally)
+            self.job = Job(self._load(name, self.choices.of(name), None), choices.lot, choices.supplier, self._tally)
         except FlawlineError as error:
-            if not self._changes(name).values:
+            if not self.choices.of(name).values:
                 raise
             hint = f"To undo what was chosen on the page, delete {settings.state / CHOICES_NAME}."
             raise type(error)(f"{error}\n{hint}") from error
@@ -91,7 +91,7 @@ class JobManager:
             self.settings = settings
             self.choices = self.choices.model_copy(update={"changes": choices.changes, "places": now})
             try:
-                product = self._load(name, self._changes(name), self.job.product)
+                product = self._load(name, self.choices.of(name), self.job.product)
                 for each in was.parts.keys() & now.parts.keys():
                     self._tally.carry(was.parts[each], now.parts[each])
                 self._commit(product)
@@ -101,7 +101,7 @@ class JobManager:
 
     @property
     def can_roll_back(self) -> bool:
-        return bool(self._changes(self.job.product.name).earlier_models)
+        return bool(self.choices.of(self.job.product.name).earlier_models)
 
     def start_lot(self, name: str, supplier: str | None = None) -> None:
         try:
@@ -119,7 +119,7 @@ class JobManager:
         if name not in self.settings.products:
             raise SettingsError(f"There is no product {name}. {suggestion(name, list(self.settings.products))}")
         with self.lock:
-            self._commit(self._load(name, self._changes(name), self.job.product))
+            self._commit(self._load(name, self.choices.of(name), self.job.product))
 
     def set_sensitivity(self, sensitivity: float) -> None:
         if not -1 <= sensitivity <= 1:
@@ -132,7 +132,7 @@ class JobManager:
 
     def use_model(self, name: str | Path) -> None:
         with self.lock:
-            changes = self._changes(self.job.product.name)
+            changes = self.choices.of(self.job.product.name)
             earlier = {key: value for key, value in changes.values.items() if key in GOES_WITH_A_MODEL}
             history = [*changes.earlier_models, earlier][-_MODELS_REMEMBERED:]
             self._change(self._values_for_model(name), changes.without(GOES_WITH_A_MODEL, history))
@@ -146,7 +146,7 @@ class JobManager:
         with self.lock:
             if not self.can_roll_back:
                 raise SettingsError("There is no earlier model to go back to.")
-            changes = self._changes(self.job.product.name)
+            changes = self.choices.of(self.job.product.name)
             *history, earlier = changes.earlier_models
             self._change(earlier, changes.without(GOES_WITH_A_MODEL, history))
 
@@ -158,7 +158,7 @@ class JobManager:
 
         with self.lock:
             for name, settings in self.settings.products.items():
-                if is_it(settings.model) or is_it(self._changes(name).applied_to(settings).model):
+                if is_it(settings.model) or is_it(self.choices.of(name).applied_to(settings).model):
                     raise SettingsError(f"Product {name} uses {folder.name}. Give it another model first.")
             changes = {
                 name: each.without((), [values for values in each.earlier_models if not is_it(values.get("model"))])
@@ -172,9 +172,6 @@ class JobManager:
         model = str(find_model(name).absolute()) if Path(name).is_dir() else str(name)
         return {"model": model, "sensitivity": 0.0}
 
-    def _changes(self, name: str) -> Changes:
-        return self.choices.of(name)
-
     def _follow_moved_parts(self, was: Places, now: Places) -> None:
         for name in was.parts.keys() & now.parts.keys():
             if was.parts[name].name == now.parts[name].name:
@@ -183,7 +180,7 @@ class JobManager:
     def _change(self, values: dict[str, Any], changes: Changes | None = None, reload_profile: bool = False) -> None:
         with self.lock:
             name = self.job.product.name
-            changes = (changes or self._changes(name)).adding(values, self.settings.products[name])
+            changes = (changes or self.choices.of(name)).adding(values, self.settings.products[name])
             product = self._load(name, changes, None if reload_profile else self.job.product)
             self._commit(product, changes=self.choices.changes | {name: changes})
 

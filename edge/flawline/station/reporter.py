@@ -33,8 +33,6 @@ from flawline.store.state_folder import StateFolder
 from flawline.store.taken_files import FileNews
 from flawline.trouble import NOTICE_S, Alarms, Trouble
 
-__all__ = ["Provenance", "Reporter"]
-
 _MOST_BEFORE_THE_GATE = 200
 
 
@@ -129,8 +127,8 @@ class Reporter:
             if next_waiting(sql, 0):
                 self.report_taken(Taken(self._recorder.last_seq))
 
-    def report_files(self, news: FileNews) -> None:
-        self._recorder.add_files(news)
+    def report_files(self, event: FileNews) -> None:
+        self._recorder.add_files(event)
 
     def report_state(self, state: StationState) -> None:
         if jump_s := self._stamper.jump_s():
@@ -159,7 +157,7 @@ class Reporter:
 
     def _committed(self, records: list[PieceMessage]) -> None:
         if self._publisher:
-            self._publisher.sender.stir()
+            self._publisher.sender.notify()
         if self.on_stored:
             for record in records:
                 self.on_stored(record)

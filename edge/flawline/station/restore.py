@@ -5,7 +5,6 @@ Each step of the swap can be repeated, so after a power cut the next start finis
 
 import filecmp
 import shutil
-import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -24,7 +23,7 @@ from flawline.station.backup import ASIDE_PREFIX, MANIFEST_NAME, STAYS_BEHIND, M
 from flawline.station.choices import CHOICES_NAME, Choices
 from flawline.station.named_paths import normal, set_at, spelt_from, value_at
 from flawline.station.settings import RunSettings
-from flawline.store.database import FILE_NAME, Database
+from flawline.store.database import FILE_NAME, Database, quick_check
 from flawline.store.state_folder import FolderLock
 
 _STAGE = ".restore"
@@ -148,8 +147,7 @@ class Restore:
                 with closing(Database(records)) as database:
                     database.prepare()
                     with database.reading() as sql:
-                        if (said := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                            raise sqlite3.DatabaseError(said)
+                        quick_check(sql)
             except DeviceError as error:
                 raise InputError(f"{shown}: {str(error).replace(str(records), 'its database')}") from None
         choices = Choices.read(files / "state")

@@ -132,3 +132,8 @@ def numbering(sql: sqlite3.Connection) -> tuple[str, int]:
     if found := row.fetchone():
         return found
     raise sqlite3.DatabaseError("the numbering is missing")
+
+
+def quick_check(sql: sqlite3.Connection) -> None:
+    if (result := sql.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+        raise sqlite3.DatabaseError(result)

@@ -9,7 +9,7 @@ from flawline.inspection.sections import assemble, pictured_span_mm
 
 _MARGIN_PX = 32
 _LONGEST_SIDE_PX = 384
-_LONGEST_STRETCH_PX = 2048  # of a longer defect, the middle is shown
+_LONGEST_SPAN_PX = 2048  # of a longer defect, the middle is shown
 _SMALLEST_SIDE_PX = 16
 
 
@@ -21,13 +21,13 @@ def defect_picture(piece: Piece, index: int, max_bytes: int = 100_000) -> bytes:
         return b""
     defect, mm_per_px = piece.defects[index], piece.sections[0].mm_per_px
     first_mm, last_mm = pictured_span_mm(piece.sections, piece.length_mm)
-    margin_mm, reach_mm = _MARGIN_PX * mm_per_px, _LONGEST_STRETCH_PX * mm_per_px / 2
+    margin_mm, reach_mm = _MARGIN_PX * mm_per_px, _LONGEST_SPAN_PX * mm_per_px / 2
     start_mm = max(defect.start_mm - margin_mm, defect.along_mm - reach_mm, first_mm)
     end_mm = min(defect.end_mm + margin_mm, defect.along_mm + reach_mm, last_mm)
-    stretch, left_mm = assemble(piece.sections, start_mm, end_mm)
+    pixels, left_mm = assemble(piece.sections, start_mm, end_mm)
     edges_mm = defect.left_mm - margin_mm, defect.right_mm + margin_mm
     left, right = (max(round((edge_mm - left_mm) / mm_per_px), 0) for edge_mm in edges_mm)
-    crop = stretch[:, left:right]
+    crop = pixels[:, left:right]
     side_px = min(max(crop.shape[:2]), _LONGEST_SIDE_PX)
     while start_mm < end_mm and crop.size and side_px >= _SMALLEST_SIDE_PX:
         size = [max(round(length * side_px / max(crop.shape[:2])), 1) for length in crop.shape[1::-1]]

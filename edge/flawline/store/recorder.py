@@ -15,7 +15,14 @@ from flawline.store import outbox
 from flawline.store.database import DamagedStoreError
 from flawline.store.image_archive import ImageArchive, Place, pack_entry
 from flawline.store.plc_queue import Taken, Waiting, add_waiting, remove_taken
-from flawline.store.records import Judged, insert_piece, pictured_defects, piece_message
+from flawline.store.records import (
+    Judged,
+    insert_gate_outcome,
+    insert_piece,
+    last_run_s,
+    pictured_defects,
+    piece_message,
+)
 from flawline.store.retention import Retention, free_space
 from flawline.store.saw import add_board
 from flawline.store.settings import StoreSettings
@@ -70,18 +77,17 @@ class Recorder:
         self._on_commit = on_commit
         self._alarms = alarms
         free_space(ImageArchive(folder.path), settings)  # a database cannot even be opened on a full disk
-        if story := folder.prepare():
-            self._notice("store_damaged", story)
+        if rescue_text := folder.prepare():
+            self._notice("store_damaged", rescue_text)
         self.store = Store(folder.path)
-        self.store.on_damaged = self._tell_of_damaged
-        self._retention = Retention(self.store.database, self.store.archive, settings, self._confess)
+        self.store.on_damaged = self._report_damaged_record
+        self._retention = Retention(self.store.database, self.store.archive, settings, self._report_loss)
         self.series, self.last_seq = folder.take_up_numbering(self.store.database)
         self.home, self._left_series = folder.home, ""
         self._open_files: list[File] = []
         self._has_dropped_a_piece = False
         with self.store.database.reading() as sql:
-            ran_s = sql.execute("SELECT ifnull((SELECT run_s FROM pieces ORDER BY seq DESC LIMIT 1), 0)").fetchone()[0]
-        self._started_s = stamper.clock.now_s() - ran_s
+            self._started_s = stamper.clock.now_s() - last_run_s(sql)
         self._queue: deque[Item] = deque()
         self._queued_pieces = self._queued_bytes = self._unrecorded = 0
         self._arrived, self._flushing = threading.Condition(), threading.Lock()
@@ -111,7 +117,7 @@ class Recorder:
             if self._queued_bytes > _MAX_QUEUED_BYTES:
                 judged = replace(judged, piece=judged.piece.without_pictures())
             self._queued_pieces += 1
-            self._queued_bytes += _weight(judged)
+            self._queued_bytes += _memory_bytes(judged)
             self._queue.append(judged)
             self._arrived.notify()
         return True
@@ -190,9 +196,9 @@ class Recorder:
                 elif isinstance(item, Event):
                     outbox.insert_event(sql, item.kind, item.message, send=self._sends)
                 else:
-                    sql.execute("INSERT OR REPLACE INTO gates VALUES (?, ?, ?)", tuple(vars(item).values()))
+                    insert_gate_outcome(sql, item.piece_id, item.outcome, item.lateness_ms)
             if unrecorded:
-                self._alarm(
+                self._store_alarm(
                     sql, "unrecorded", f"{unrecorded} pieces were diverted without a record: the disk was full."
                 )
             if records:
@@ -200,7 +206,7 @@ class Recorder:
                 self._folder.note(self.series, records[-1].seq)
         self.last_seq, self._open_files = self.last_seq + len(records), open_files
         with self._arrived:
-            self._queued_bytes -= sum(_weight(self._queue.popleft()) for _ in batch)
+            self._queued_bytes -= sum(_memory_bytes(self._queue.popleft()) for _ in batch)
             self._queued_pieces -= len(records)
             self._unrecorded -= unrecorded
         return records
@@ -216,14 +222,14 @@ class Recorder:
             add_waiting(sql, Waiting(seq, to_ms(judged.time), judged.plc_registers))
         if self._sends:
             outbox.enqueue(sql, [outbox.Key("piece", seq), *(outbox.Key("image", seq, index) for index in pictured)])
-        self._untrimmed_bytes += 1000 + _weight(judged)
+        self._untrimmed_bytes += 1000 + _memory_bytes(judged)
         return record
 
     def _keep_pictures(self, judged: Judged, seq: int) -> Place | None:
         settings, passed = self._settings, judged.judgement.verdict == "pass"
         if not judged.piece.all_sections or self._failure or self._picture_trouble or settings.pictures == "none":
             return None
-        if passed and (settings.pictures != "all" or not self._spend_allowance(_weight(judged))):
+        if passed and (settings.pictures != "all" or not self._spend_allowance(_memory_bytes(judged))):
             return None
         if self._run_s - self._pack_started_s > _NEW_PACK_EVERY_S:
             self._pack_started_s = self._run_s
@@ -271,24 +277,23 @@ class Recorder:
     def _notice(self, code: str, sentence: str) -> None:
         self._alarms.report(Trouble(code, sentence), NOTICE_S)
 
-    def _tell_of_damaged(self, seq: int) -> None:
+    def _report_damaged_record(self, seq: int) -> None:
         self._notice(
             "record_damaged",
             f"The record of piece {seq} is damaged, so exports lack it. Replace the card or disk soon.",
         )
 
-    def _confess(self, sql: sqlite3.Connection, loss: str) -> None:
-        self._alarm(sql, "records_dropped", loss)
+    def _report_loss(self, sql: sqlite3.Connection, loss: str) -> None:
+        self._store_alarm(sql, "records_dropped", loss)
         remedy = "Undelivered records were dropped to make room. Mend the link to the broker, or raise records_mb."
         self._notice("records_dropped", remedy)
 
-    def _alarm(self, sql: sqlite3.Connection, code: str, text: str) -> None:
+    def _store_alarm(self, sql: sqlite3.Connection, code: str, text: str) -> None:
         alarm = AlarmMessage(code=code, message=text, active=True, **self._stamper.stamp())
         outbox.insert_event(sql, "alarm", alarm, send=self._sends)
 
 
-def _weight(item: Item) -> int:
-    """Roughly the memory that it holds, in bytes."""
+def _memory_bytes(item: Item) -> int:
     if not isinstance(item, Judged):
         return 0
     return sum(len(section.jpeg) for section in item.piece.all_sections) + 200 * len(item.piece.defects)

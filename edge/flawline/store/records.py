@@ -138,6 +138,15 @@ def list_piece(
     sql.execute(f"INSERT INTO pieces ({_COLUMNS}) VALUES ({', '.join('?' * len(row))})", row)
 
 
+def insert_gate_outcome(sql: sqlite3.Connection, piece_id: str, outcome: str, lateness_ms: float) -> None:
+    sql.execute("INSERT OR REPLACE INTO gates VALUES (?, ?, ?)", (piece_id, outcome, lateness_ms))
+
+
+def last_run_s(sql: sqlite3.Connection) -> float:
+    """How long stations had run on this store when its newest piece came."""
+    return sql.execute("SELECT ifnull((SELECT run_s FROM pieces ORDER BY seq DESC LIMIT 1), 0)").fetchone()[0]
+
+
 def find_record(sql: sqlite3.Connection, piece_id: str) -> tuple[Any, ...] | None:
     """Its sequence number, its zipped record, and the three parts of its `Place`, which are None without pictures."""
     query = "SELECT seq, zipped, pack, pack_offset, pack_bytes FROM pieces JOIN records USING (seq) WHERE id = ?"

@@ -13,7 +13,5 @@ class StoreSettings(Settings):
     pictures: Literal["all", "not_passed", "none"] = "all"
     pictures_days: float = Field(default=30, gt=0)
     pictures_mb: float = Field(default=4000, ge=1)
-    passed_pictures_mb_a_day: float = Field(
-        default=8000, ge=0
-    )  # spares the card: past it, only some passed pieces keep theirs
+    passed_pictures_mb_a_day: float = Field(default=8000, ge=0)  # spares the card
     keep_free_mb: float = Field(default=300, ge=5)

@@ -117,7 +117,7 @@ class Store:
         before = _NEWEST if before is None else max(min(before, _NEWEST), 0)
         rows: list[Any] = []
         with self.database.reading() as sql:
-            for run in seq_runs(sql, chosen, HOUR_MS, *chosen.span_ms, before):
+            for run in _runs_newest_first(sql, chosen, before, 2 * limit):
                 rows += _chosen_pieces(sql, columns, chosen, run, "DESC", limit - len(rows))
                 if len(rows) >= limit:
                     break
@@ -263,6 +263,14 @@ class Store:
                 },
             ).fetchall()
         return [json.loads(payload) for (payload,) in rows]
+
+
+def _runs_newest_first(sql: sqlite3.Connection, chosen: Filter, before: int, window: int) -> Iterator[tuple[int, int]]:
+    """The newest pieces mostly fill a page. That spares a screen which polls the search through every stored hour."""
+    before = before if chosen.last_seq is None else min(before, chosen.last_seq + 1)
+    (last,) = sql.execute("SELECT ifnull(max(seq), 0) FROM pieces WHERE seq < ?", (before,)).fetchone()
+    yield last - window + 1, last
+    yield from seq_runs(sql, chosen, HOUR_MS, *chosen.span_ms, last - window + 1)
 
 
 def _chosen_pieces(

@@ -22,6 +22,7 @@ _NEVER_MS = 3_000_000 * DAY_MS
 _COUNTED_AT_ONCE = 10_000  # SQLite sorts them in memory
 
 ORIGIN = ("lot", "supplier", "product", "station")
+GROUPS = ("station", "product", "supplier", "lot")  # the same, in the order in which yields are shown
 _SUMS = ("pieces", "defects", "defect_mm2", "length_mm", "inspected_m2", "cut_mm", "offered_mm", "value")
 _PER_PIECE = """SELECT time_ms, lot_id, verdict, grade, seq AS first_seq, seq AS last_seq, 1 AS pieces,
     length_mm, inspected_m2, ifnull(cut_mm, 0) AS cut_mm, length_mm * (cut_mm NOT NULL) AS offered_mm,
@@ -244,7 +245,7 @@ def add_up(rows: Iterable[tuple]) -> Totals:
 
 
 def _cover(low_ms: int, high_ms: int, spans_ms: Sequence[int]) -> Iterator[tuple[int, int, int]]:
-    """Stretches that together make up a time, each with the longest span that fits it, or 0 for none."""
+    """Intervals that together make up a time, each with the longest span that fits it, or 0 for none."""
     if low_ms >= high_ms:
         return
     if not spans_ms:

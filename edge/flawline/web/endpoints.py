@@ -4,15 +4,15 @@ import html
 import inspect
 import math
 import shutil
-import tempfile
 import typing
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 from urllib.parse import urlencode
+from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, WrapValidator
 from pydantic_core import to_json
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -21,6 +21,7 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.routing import Route
 
 from flawline.files.images import encode_image
+from flawline.store.scratch import scratch_folder
 from flawline.types import Image
 
 MAX_FORM_KILOBYTES = 64
@@ -29,6 +30,17 @@ _REFUSAL_PAGE = """<!doctype html><meta charset="utf-8"><meta name="viewport" co
 <main><section class="card"><p>{}</p><a href="/">Open the page</a></section></main>"""
 
 Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def _known_zone(name: Any, validate: Callable[[Any], ZoneInfo | None]) -> ZoneInfo | None:
+    try:
+        return validate(name)
+    except (ValidationError, OSError):  # a browser that cannot tell says Etc/Unknown
+        return None
+
+
+BrowserZone = Annotated[ZoneInfo | None, WrapValidator(_known_zone)]
+"""So that files tell the times that the screen does. None is the station's zone; each file names the one it uses."""
 
 
 class Form(BaseModel):
@@ -89,8 +101,8 @@ async def uploaded(request: Request, folder: Path, limit_bytes: float = math.inf
     too_large = HTTPException(413, f"That is over the {limit_bytes / 1e6:.0f} MB that the station can take.")
     if int(request.headers.get("content-length", 0)) > limit_bytes:
         raise too_large
-    with tempfile.TemporaryDirectory(prefix=".upload-", dir=folder) as scratch:
-        with (path := Path(scratch, "upload")).open("wb") as file:
+    with scratch_folder(folder) as scratch:
+        with (path := scratch / "upload").open("wb") as file:
             async for chunk in request.stream():
                 await run_in_threadpool(file.write, chunk)
                 if file.tell() > limit_bytes:

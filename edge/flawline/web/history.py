@@ -3,22 +3,21 @@
 from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timezone
-from typing import Annotated, Any, Final, Literal
-from zoneinfo import ZoneInfo
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, Field
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 from starlette.routing import Route
 
-from flawline.reports.exports import csv_chunks, shift_report
+from flawline.reports.exports import csv_chunks
 from flawline.reports.presentation import Presentation
+from flawline.reports.shift_report import shift_report
 from flawline.store.store import PieceRow, Store
-from flawline.store.totals import Filter
+from flawline.store.totals import GROUPS, Filter
 from flawline.types import Units, Verdict
-from flawline.web.endpoints import Form, attachment, get
+from flawline.web.endpoints import BrowserZone, Form, attachment, get
 
 PAGE_ROWS = 30
-_GROUPS: Final = ("station", "product", "supplier", "lot")
 _MOST_GROUPS = 50
 _MOST_ALARMS = 12
 _MOST_CHOICES = 500
@@ -39,7 +38,7 @@ class Chosen(Form):
     product: str | None = None
     station: str | None = None
     last_seq: int | None = Field(None, ge=0, le=2**62)
-    zone: ZoneInfo | None = None  # the browser's, so that files tell the times that the screen does
+    zone: BrowserZone = None
 
     @property
     def filter(self) -> Filter:
@@ -82,7 +81,7 @@ class History:
             "grade_order": self._grade_order(),
             "timeline": store.timeline(chosen, form.zone),
             "pareto": store.pareto(chosen),
-            **{f"{name}s": list(found.items()) for name, found in store.yields(_GROUPS, chosen, _MOST_GROUPS).items()},
+            **{f"{name}s": list(found.items()) for name, found in store.yields(GROUPS, chosen, _MOST_GROUPS).items()},
             "dirt": [(lot, count.summary()) for lot, count in list(store.dirt_by_lot(chosen).items())[:_MOST_GROUPS]],
             "most_groups": _MOST_GROUPS,
             "alarms": store.events("alarm", chosen, _MOST_ALARMS),

@@ -1,7 +1,6 @@
 """The models that a station can choose from: bundled ones, and those taught or uploaded on its page."""
 
 import shutil
-import tempfile
 from pathlib import Path
 
 from starlette.responses import Response, StreamingResponse
@@ -14,6 +13,7 @@ from flawline.models.card import CARD_NAME
 from flawline.models.folder import bundled_models, find_model, load_model, read_card
 from flawline.reporting.messages import Name
 from flawline.station.station import Station
+from flawline.store.scratch import scratch_folder
 from flawline.web.endpoints import Form, attachment, get, post, upload
 
 MAX_MODEL_MEGABYTES = 300
@@ -80,5 +80,5 @@ class ModelShelf:
         if (folder := self.own().get(form.model)) is None:
             raise SettingsError(f"{form.model} was not taught or uploaded here, so it cannot be removed.")
         self._station.jobs.forget_model(Path(folder))
-        with tempfile.TemporaryDirectory(prefix=".removed-", dir=self.folder.parent) as scratch:
+        with scratch_folder(self.folder.parent) as scratch:
             shutil.move(folder, scratch)  # at once, so that a power cut leaves no half of a model

@@ -100,6 +100,5 @@ def _is_current(ticket: str) -> bool:
 
 def _stored_secret(path: Path) -> bytes:
     if not path.is_file():
-        write_durably(path, secrets.token_bytes(32))
-        path.chmod(0o600)
+        write_durably(path, secrets.token_bytes(32), mode=0o600)
     return path.read_bytes()

@@ -10,6 +10,7 @@ from starlette.routing import Route
 
 from flawline.fleet.collection import Collection
 from flawline.fleet.differences import differences
+from flawline.fleet.reading import picture_number
 from flawline.fleet.watched import Watched
 from flawline.fleet.watcher import Watcher
 from flawline.store.totals import Filter, Totals
@@ -62,7 +63,7 @@ class Stations:
             name, latest = station["name"], station["latest_defect"]
             station |= {"totals": totals.get(name, Totals()), "differs": unlike.get(name, [])}
             station["has_picture"] = bool(latest) and (
-                latest.index in self._collection.pictured_defects(name, latest.piece_id)
+                latest.picture_number in self._collection.picture_numbers(name, latest.piece_id)
             )
         return {"broker": self._watcher.broker_url, "is_current": self._watcher.is_current, "stations": stations}
 
@@ -102,13 +103,13 @@ class ReceivedPieces:
         if (stored := self._collection.store.piece(piece_id)) is None:
             raise HTTPException(404, "That piece is no longer stored.")
         piece = stored.record.model_dump(by_alias=True)
-        pictured = self._collection.pictured_defects(stored.record.station, piece_id)
+        pictured = self._collection.picture_numbers(stored.record.station, piece_id)
         for index, defect in enumerate(piece["defects"]):
-            defect["has_picture"] = index in pictured
+            defect["has_picture"] = picture_number(stored.record, index) in pictured
         return piece | {"sections": [], "outlines": [], "gate": stored.gate, "annotations": None}
 
     def _defect(self, piece_id: str, index: int) -> Response:
         stored = self._collection.store.piece(piece_id)
-        if not (jpeg := stored and self._collection.picture(stored.record.station, piece_id, index)):
+        if not (jpeg := stored and self._collection.picture(stored.record, index)):
             raise HTTPException(404, "That picture is no longer stored.")
         return jpeg_response(jpeg)

@@ -1,7 +1,5 @@
 """The background job that teaches a good-only model from stored pieces, and the shelving of what is taught."""
 
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -22,12 +20,12 @@ from flawline.methods.anomaly.teaching.summary import summary
 from flawline.methods.anomaly.teaching.training import Aims, teach
 from flawline.models.card import DataCredit, ModelCard, Outline
 from flawline.models.folder import save_model
+from flawline.store.scratch import scratch_folder
 from flawline.store.store import Store, StoredPiece
 from flawline.types import Face
 from flawline.web.background_job import serve
 
 TRAINING_NAME = "lesson.json"
-_SCRATCH = ".training-"
 _SECTIONS_A_PICTURE = 16
 _FALSE_REJECT_RATE = 0.03  # of pieces; the trainer counts pictures, and a long piece gives several
 
@@ -70,10 +68,8 @@ def run_training(training: TrainingJob) -> Iterator[dict[str, Any]]:
 
 def shelve(training: TrainingJob, card: ModelCard, payloads: Mapping[str, bytes]) -> None:
     """The model appears among the station's whole, or not at all."""
-    for left_by_a_power_cut in training.state.glob(f"{_SCRATCH}*"):
-        shutil.rmtree(left_by_a_power_cut, ignore_errors=True)
-    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=training.state) as scratch:
-        model = Path(scratch, training.folder.name)
+    with scratch_folder(training.state) as scratch:
+        model = scratch / training.folder.name
         save_model(model, card, payloads)
         write_durably(model / TRAINING_NAME, training.model_dump_json().encode())
         training.folder.parent.mkdir(exist_ok=True)

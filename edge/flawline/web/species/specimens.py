@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable
 from pathlib import PurePosixPath
 from typing import Any, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import AwareDatetime, Field
 from starlette.exceptions import HTTPException
@@ -20,7 +19,7 @@ from flawline.species.logbook import Logbook
 from flawline.species.records import CORRECTABLE, Record, Search, all_records, find_record, lots_of
 from flawline.species.specimens import SpecimenDetails
 from flawline.species.tray import Tray
-from flawline.web.endpoints import Form, attachment, get, post
+from flawline.web.endpoints import BrowserZone, Form, attachment, get, post
 from flawline.web.species.identify import Size, photo_response
 
 PAGE_ROWS = 30
@@ -52,7 +51,7 @@ class _Search(Form):
     since: AwareDatetime | None = None
     until: AwareDatetime | None = None
     outcome: Outcome | None = None
-    zone: ZoneInfo | None = None  # the browser's, so that files tell the times that the screen does
+    zone: BrowserZone = None
     skip: int = Field(0, ge=0)
     separator: Literal[",", ";"] = ","
 

@@ -7,7 +7,7 @@ MAX_GAPS_A_SERIES = 1000
 
 
 @dataclass
-class Numbers:
+class SequenceTracker:
     """Which sequence numbers have come since the first."""
 
     highest: int | None = None

@@ -13,7 +13,7 @@ _DOUBLES_EVERY_S = 300
 _MOST_DOUBLINGS = 12
 
 
-class Pace:
+class RateLimit:
     """A token bucket, without a limit until messages go unanswered."""
 
     def __init__(self) -> None:
