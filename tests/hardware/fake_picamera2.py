@@ -54,7 +54,8 @@ def fake_picamera2(scene, has_focus=True, most_frames_per_s=1000, trigger_us=Non
             start_libcamera(json.loads(json.dumps(tuning)))
             libcamera.in_use.add(camera_num)
             self._number = camera_num
-            time.sleep(0.005)  # long enough for another thread to open the other camera
+            if len(models) > 1:  # so that two threads that open them overlap, and not in step
+                time.sleep(0.03 + 0.1 * camera_num)
             self.post_callback = None
             self.camera_properties = {"Model": models[camera_num]}
             self.camera_controls = {
