@@ -125,7 +125,9 @@ def test_evaluate_leaves_each_photo_out(tmp_path):
         save(tmp_path / f"woods/{name}.png", photo(wood, seed))
     flawline("enrol", "-m", tmp_path / "library", tmp_path / "woods")
     flawline("enrol", "-m", tmp_path / "library", "--rename", "oak", "Quercus", "--also", "Quercus", "oak")
+    (tmp_path / "woods/oak/empty.jpg").touch()
     figures = evaluate_library(tmp_path / "library", tmp_path / "woods")
+    assert ["empty.jpg" in problem for problem in figures["unreadable"]] == [True]
     assert (figures["queries"], figures["top1"], figures["top3"]) == (3, pytest.approx(2 / 3, abs=1e-3), 1)
     assert [row["resubstitution"] for row in figures["texture_retrieval"]] == [1] * 9
 

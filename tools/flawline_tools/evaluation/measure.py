@@ -146,6 +146,7 @@ def _measure_library(library: Path, data: Path) -> dict[str, Any]:
     result = evaluate_library(library, data)
     notes = [value for value in result.values() if isinstance(value, str)]
     return _report({"name": library.resolve().name, "method": "species"}, {"source": str(data)}, notes) | {
+        "unreadable": result.pop("unreadable"),
         "figures": {name: value for name, value in result.items() if isinstance(value, int | float)},
         "tables": {name: rows for name, rows in result.items() if isinstance(rows, list) and rows},
     }

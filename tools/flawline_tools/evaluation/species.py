@@ -31,10 +31,14 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
     opened = Library(library)
     references, identifier, catalogue = opened.references(), opened.identifier(), opened.catalogue
     with progress_bar() as progress:
-        queries = [
-            make_query(catalogue.resolve(name) or name, read_image(path), identifier.usual_side_px)
-            for name, path in progress.track(files, description="Describing")
-        ]
+        queries, unreadable = [], []
+        for name, path in progress.track(files, description="Describing"):
+            try:
+                queries.append(make_query(catalogue.resolve(name) or name, read_image(path), identifier.usual_side_px))
+            except InputError as error:
+                unreadable.append(str(error))
+        if not queries:
+            raise InputError(unreadable[0])
         progress.add_task("Measuring", total=None)
         return {
             **known_woods(references, queries),
@@ -46,6 +50,7 @@ def evaluate_library(library: Path, data: Path) -> dict[str, Any]:
                 if (shares := papers_checked(sampled_libraries(references, queries, size)))
             ],
             "texture_retrieval": retrieval_table(opened),
+            "unreadable": unreadable,
             "note": "Photos of the same specimen as a reference photo make these figures look better than they are.",
         }
 
