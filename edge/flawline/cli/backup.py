@@ -27,4 +27,4 @@ def command(source: Path | None, state: Path | None, output: Path, no_pictures: 
     write_durably(output, backup_chunks(settings.state if settings else path, settings, not no_pictures), mode=0o600)
     click.echo(f"Wrote {output}, {output.stat().st_size / 1e6:.1f} MB.")
     if settings is None:
-        click.echo("It holds the state folder alone. For the settings too, name the station's file.")
+        click.echo("It holds no settings. For those too, name the station's file.")

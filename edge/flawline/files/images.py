@@ -156,7 +156,7 @@ def _check_size(picture: PIL.Image.Image, name: str) -> None:
 
 def _orientation(picture: PIL.Image.Image) -> int:
     """Some cameras write a value that EXIF does not define; viewers show those pictures as they are stored."""
-    orientation = picture.getexif().get(_EXIF_ORIENTATION)
+    orientation = picture.getexif().get(_EXIF_ORIENTATION, 1)
     return orientation if orientation in range(1, 9) else 1
 
 
