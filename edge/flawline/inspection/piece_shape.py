@@ -65,7 +65,7 @@ class PieceShape:
             return None
         corner_mm = _CORNER_PX * scale.along
         width_mm, sides = _sides(axes, rows, edges, firsts[1].min() + corner_mm, lasts[1].max() - corner_mm)
-        leading, trailing = _end(*firsts, sides[1:, 0], corner_mm), _end(*lasts, sides[1:, -1], corner_mm)
+        leading, trailing = _end(firsts, sides[1:, 0], corner_mm), _end(lasts, sides[1:, -1], corner_mm)
         bow_mm = None
         if sides.shape[1] >= _LEAST_BOWED_BLOCKS and sides[0, -1] - sides[0, 0] >= (trailing.v - leading.v) / 2:
             slid_mm = np.concatenate(self._slid_px) * scale.across
@@ -129,9 +129,9 @@ def _turned(x: float, y: float, matrix: Matrix) -> tuple[float, float]:
     return matrix[0] * x + matrix[1] * y, matrix[2] * x + matrix[3] * y
 
 
-def _end(u: np.ndarray, v: np.ndarray, beside: np.ndarray, corner_mm: float) -> End:
+def _end(points: np.ndarray, beside: np.ndarray, corner_mm: float) -> End:
     """Through the first or last pixels of the columns. Those that lie on a slanted side are left out."""
-    left, right = beside.tolist()
+    (u, v), (left, right) = points, beside.tolist()
     on_end = (u > left + corner_mm) & (u < right - corner_mm)
     usual_v = upper_median(v[on_end] if np.count_nonzero(on_end) else v.copy())
     near = on_end & (np.abs(v - usual_v) < (right - left) / 2 + corner_mm)

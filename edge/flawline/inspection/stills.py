@@ -50,14 +50,20 @@ def inspect_still(pixels: Image, scale: Scale | None, inspecting: Inspecting) ->
 def compile_kernels() -> None:
     """All that a still picture needs beside its model's own."""
     pixels = np.pad(np.full((32, 32, 3), 150, np.uint8), ((0, 0), (4, 4), (0, 0)))
-    as_the_model_sees(find_piece(pixels, None, ModelCard.model_construct(fills_picture=False, mm_per_px=None))[1])
+    as_the_model_sees(_on_background(pixels, None, None)[1])
     measure(Finding("", 0, (0, 0, 40, 32), pixels[..., 0] > 0), Scale.of(1))
 
 
 def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int, PieceImage]:
     """The piece's first row, and its image. In any doubt the whole picture is the piece, so nothing is left out."""
+    if card.fills_picture:
+        return 0, PieceImage(pixels, None, scale)
+    return _on_background(pixels, scale, scale.across if scale else card.mm_per_px)
+
+
+def _on_background(pixels: Image, scale: Scale | None, mm_per_px: float | None) -> tuple[int, PieceImage]:
     whole = 0, PieceImage(pixels, None, scale)
-    if card.fills_picture or (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
+    if (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
     edges = piece_edges(pixels, colour)
     (rows,) = edges[:, 1].nonzero()
@@ -67,7 +73,6 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
     if not _is_board_shaped(edges[span], pixels.shape):
         return whole
     mask = piece_mask(pixels[span], colour, edges[span])
-    mm_per_px = scale.across if scale else card.mm_per_px
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
 
