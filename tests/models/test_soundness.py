@@ -1,5 +1,6 @@
 """The bundled models, on drawn material that they did not learn from."""
 
+import json
 from functools import cache
 
 import cv2
@@ -69,6 +70,44 @@ SPOILT = {
 @pytest.mark.parametrize("cause", SPOILT)
 def test_what_cannot_be_judged_is_uninspected_with_the_cause(name, cause):
     assert cause in inspect(name, SPOILT[cause](clear(name))).unseen
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_motion_blur_is_uninspected_and_a_little_passes(name):
+    def smeared(length_px):
+        return inspect(name, as_bytes(cv2.blur(clear(name), (1, length_px)) + noise(clear(name).shape, 1.5)))
+
+    assert "too soft" in smeared(40).unseen
+    assert smeared(3).verdict == "pass"
+
+
+def test_a_picture_that_is_half_blurred_is_uninspected():
+    pixels = clear("lumber")
+    pixels[:330] = cv2.GaussianBlur(pixels, None, 14)[:330]
+    assert "part of the picture" in inspect("lumber-percentile", pixels).unseen
+
+
+@pytest.mark.parametrize("rows", [slice(200, 380), slice(0, 250)])
+@pytest.mark.parametrize("columns", [slice(150, 400), slice(None)])
+def test_a_white_label_on_pulp_is_unknown_and_a_hard_shadow_is_not(rows, columns):
+    labelled, shaded = clear("pulp"), clear("pulp")
+    labelled[rows, columns] = labelled.mean(axis=(0, 1)) * 1.12
+    shaded[rows] = shaded[rows] * 0.85
+    (label,) = inspect("pulp", labelled).findings
+    assert label.label == "unknown"
+    assert label.area_px == pytest.approx(labelled[rows, columns, 0].size, rel=0.3)
+    assert inspect("pulp", shaded).verdict == "pass"
+
+
+def test_a_record_of_the_first_format_still_opens(tmp_path):
+    card, payloads = read_model_files("steel-wavelet")
+    record = json.loads(payloads[SURFACE_NAME]) | {"format": 1}
+    for name in ("least_weak_detail", "least_isotropy", "least_evenness"):
+        del record["judgeable"][name]
+    del record["material"]["pigment"]
+    old = save_model(tmp_path, card, payloads | {SURFACE_NAME: json.dumps(record).encode()})
+    assert inspect("steel", clear("steel"), old).verdict == "pass"
+    assert "unlike the material" in inspect("steel", clear("lumber"), old).unseen
 
 
 @pytest.mark.parametrize("name", MODELS)

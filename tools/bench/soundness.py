@@ -44,6 +44,8 @@ _SPOILS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
     "blur 5 px": lambda pixels: cv2.GaussianBlur(pixels, None, 5),
     "blur 12 px": lambda pixels: cv2.GaussianBlur(pixels, None, 12),
     "motion 40 px": lambda pixels: cv2.blur(pixels, (1, 40)),
+    "across 40 px": lambda pixels: cv2.blur(pixels, (40, 1)),
+    "half blurred": lambda pixels: np.vstack([_top(cv2.GaussianBlur(pixels, None, 12)), pixels[len(pixels) // 2 :]]),
     "noise 50": lambda pixels: pixels + np.random.default_rng(0).normal(0, 50, pixels.shape),
     "blank": lambda pixels: np.full_like(pixels, 128),
 }
@@ -81,6 +83,10 @@ def _with_matter(picture: np.ndarray, name: str, random: np.random.Generator) ->
     cover = cv2.GaussianBlur(oval.astype(np.float32), None, 0.7 if name in _COATS else radius / 12)[..., None]
     matter = np.array(_COATS[name]) if name in _COATS else picture * _STAINS[name]
     return picture + cover * (matter - picture), (x, y, x + width, y + height)
+
+
+def _top(pixels: np.ndarray) -> np.ndarray:
+    return pixels[: len(pixels) // 2]
 
 
 def _photo(pixels: np.ndarray, random: np.random.Generator) -> Image:

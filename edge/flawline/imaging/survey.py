@@ -12,6 +12,11 @@ PATCH_PX = 32
 _PATCHES, _MIDDLE = 16, 8
 _PATCHES_APART_PX = 4 * PATCH_PX  # in a smaller picture they overlap, and their means say nothing
 _OCTAVES = 4  # blocks of 1, 2, 4 and 8 px
+_STEPS = ((0, 1), (1, 0), (1, 1), (1, -1))  # down and right: across, along and the diagonals
+_ROUNDING_LEVELS, _MOST_ROUNDING = 0.23, 0.0027  # the false detail that compression gives to blocks of 4 px
+_SURE_NOISE, _MOST_NOISE = 0.9, 0.012  # a share of its estimate; and in blocks of 2 px, beyond which it may be texture
+_POOR, _RICH = 6, 12  # ranks among the patches
+_SATURATING_LEVEL = 235
 _QUADS_PER_SIDE = 12
 _MOSAIC_CONTRAST, _MOSAIC_AGREEMENT = 0.015, 0.8
 
@@ -24,6 +29,10 @@ class Survey(NamedTuple):
     noise: float
     detail: tuple[float, float]
     """In blocks of 2 px and of 4 px, in the direction that has more; the noise is taken off."""
+    weak_detail: float
+    """In blocks of 4 px, in the poorest of four directions; what rounding and compression leave is taken off too."""
+    local_detail: tuple[float, float]
+    """Likewise, but in each patch's better direction: of a rather poor patch, and of a rather rich one."""
     structure: tuple[float, float]
     """The variation of 8 px blocks, then of the patches, over that of pixels. White noise gives 1/8 and 1/32."""
     coherence: float
@@ -33,10 +42,10 @@ class Survey(NamedTuple):
 def survey(image: Image) -> Survey:
     """Medians over the patches; the level is their upper quartile, so that a large black defect does not lower it."""
     level, coherence, *variances = _survey(image)
-    noise, fine, coarse, blocks, patches = (math.sqrt(max(each, 0)) for each in variances)
+    noise, fine, coarse, weak, poor, rich, blocks, patches = (math.sqrt(max(each, 0)) for each in variances)
     if min(image.shape[:2]) < _PATCHES_APART_PX:
         patches = 1
-    return Survey(level, noise, (fine, coarse), (blocks, patches), coherence)
+    return Survey(level, noise, (fine, coarse), weak, (poor, rich), (blocks, patches), coherence)
 
 
 @kernel
@@ -56,29 +65,58 @@ def is_mosaic(image: Image) -> bool:
             for index, detail in enumerate((a + b - c - d, a - b + c - d, a - b - c + d)):
                 signed[index] += detail
                 absolute[index] += abs(detail)
-    return bool((np.abs(signed) > np.maximum(_MOSAIC_AGREEMENT * absolute, _MOSAIC_CONTRAST * total)).any())
+    repeats = False
+    for index in range(3):
+        repeats |= abs(signed[index]) > max(_MOSAIC_AGREEMENT * absolute[index], _MOSAIC_CONTRAST * total)
+    return repeats
 
 
 @kernel
 def _survey(image: Image) -> tuple[float, ...]:
     patches, levels = _patches(image)
-    noises, energies = _noise_variance(patches), np.empty((_OCTAVES, 2, _PATCHES), np.float32)
+    noises, energies = _noise_variance(patches), np.empty((_OCTAVES, len(_STEPS), _PATCHES), np.float32)
     for octave in range(_OCTAVES):
-        _curvature(patches, energies[octave])
+        for direction in range(4 if 0 < octave < 3 else 2):
+            _curvature(patches, _STEPS[direction][0], _STEPS[direction][1], energies[octave, direction])
         patches = _halved(patches)
         if octave == 0:
             coherence = _ranked(_coherence(patches), _MIDDLE)
     greens = patches[0]
-    noise, by_octave = _median_over_square(noises, greens), np.empty((_OCTAVES, 2))
+    noise, by_octave = _median_over_square(noises, greens), np.empty((_OCTAVES, 3))
     for octave in range(_OCTAVES):
         in_x, in_y = _median_over_square(energies[octave, 0], greens), _median_over_square(energies[octave, 1], greens)
         by_octave[octave, 0], by_octave[octave, 1] = max(in_x, in_y), min(in_x, in_y)
+        by_octave[octave, 2] = min(in_x, in_y)
+        for direction in range(2, 4 if 0 < octave < 3 else 2):
+            by_octave[octave, 2] = min(by_octave[octave, 2], _median_over_square(energies[octave, direction], greens))
     # Compression removes the finest noise and leaves the rest, so the coarser octave takes its noise from the finer.
     fine, coarse = by_octave[1, 0] - noise / 4, by_octave[2, 0] - max(noise / 4, by_octave[1, 1]) / 4
-    pixels = by_octave[0].mean() + 1e-12
-    spread = (_ranked(greens, _PATCHES - 3) - _ranked(greens, 2)) / 2 / (_ranked(greens, _MIDDLE) + 1)  # one deviation
-    variances = (noise, fine, coarse, by_octave[-1].mean() / pixels, spread**2 / pixels)
+    green = _ranked(greens, _MIDDLE) + 1
+    weak = by_octave[2, 2] - _false_detail(by_octave[1, 2], green)
+    poor, rich = _local_detail(energies[1], energies[2], greens)
+    pixels, blocks = (by_octave[0, 0] + by_octave[0, 1]) / 2 + 1e-12, (by_octave[3, 0] + by_octave[3, 1]) / 2
+    spread = (_ranked(greens, _PATCHES - 3) - _ranked(greens, 2)) / 2 / green  # one deviation
+    variances = (noise, fine, coarse, weak, poor, rich, blocks / pixels, spread**2 / pixels)
     return (_ranked(levels, 3 * _PATCHES // 4), coherence) + variances  # noqa: RUF005  (numba cannot unpack here)
+
+
+@kernel
+def _local_detail(fine: Floats, coarse: Floats, greens: Floats) -> tuple[float, float]:
+    """A patch that saturates has lost its detail to glare, which has its own limit; it counts as rich."""
+    shares = np.empty_like(greens)
+    for patch in range(_PATCHES):
+        green = greens[patch] + 1.0
+        false = _false_detail(min(fine[0, patch], fine[1, patch]) / (green * green), green)
+        share = max(coarse[0, patch], coarse[1, patch]) / (green * green) - false
+        shares[patch] = share if green < _SATURATING_LEVEL else 1e-4
+    return _ranked(shares, _POOR), _ranked(shares, _RICH)
+
+
+@kernel
+def _false_detail(fine: float, green: float) -> float:
+    """The variance that noise and rounding give to blocks of 4 px. It errs low: a dim or noisy picture is not soft."""
+    rounding = min(_ROUNDING_LEVELS / green, _MOST_ROUNDING)
+    return _SURE_NOISE * min(fine, _MOST_NOISE * _MOST_NOISE) / 4 + rounding * rounding
 
 
 @kernel
@@ -122,18 +160,18 @@ def _noise_variance(patches: Floats) -> Floats:
 
 
 @kernel
-def _curvature(patches: Floats, energies: Floats) -> None:
-    """The mean squared second difference in x and in y, scaled so that white noise gives its variance."""
-    in_x = np.zeros(patches.shape[1] - 2 * _PATCHES, np.float32)
-    in_y = np.zeros_like(in_x)
+def _curvature(patches: Floats, down: int, right: int, energies: Floats) -> None:
+    """The mean squared second difference in one direction, scaled so that white noise gives its variance."""
+    sums = np.zeros(patches.shape[1] - 2 * _PATCHES, np.float32)
     for y in range(1, len(patches) - 1):
-        left, middle, right = patches[y], patches[y, _PATCHES:], patches[y, 2 * _PATCHES :]
-        above, below = patches[y - 1, _PATCHES:], patches[y + 1, _PATCHES:]
-        for i in range(len(in_x)):
-            across, along = left[i] + right[i] - middle[i] - middle[i], above[i] + below[i] - middle[i] - middle[i]
-            in_x[i] += across * across
-            in_y[i] += along * along
-    energies[0], energies[1] = _means(in_x, 6 * (len(patches) - 2)), _means(in_y, 6 * (len(patches) - 2))
+        before, middle = patches[y - down, (1 - right) * _PATCHES :], patches[y, _PATCHES:]
+        after = patches[y + down, (1 + right) * _PATCHES :]
+        for i in range(len(sums)):
+            bend = before[i] + after[i] - middle[i] - middle[i]
+            sums[i] += bend * bend
+    means = _means(sums, 6 * (len(patches) - 2))
+    for patch in range(_PATCHES):
+        energies[patch] = means[patch]
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,6 +15,7 @@ from flawline.types import Finding, Floats, Image, Mask
 RIM_CELLS = 2  # a piece's edge blends with the belt, and is often rounded and dark
 _HALO_SHARE, _MOST_HALO_CELLS = 0.2, 7  # of a defect's width: the surface is discoloured about this far round it
 _LEAST_SOUND_SHARE = 0.25
+_SQUARE = np.ones((3, 3), np.uint8)
 _WHOLE_WIDTH = np.array([[0, 1]], np.float32)
 
 
@@ -45,6 +47,14 @@ class Cells(NamedTuple):
         surface = _within(_WHOLE_WIDTH if tile.sides is None else tile.sides, *colours.shape[1:])
         boxes = np.array([finding.box_px for finding in findings], float).reshape(-1, 4) / size_px
         return cls(size_px, colours, surface, *_halos(boxes, surface))
+
+
+def dilated(cells: Mask, count: int) -> Mask:
+    return cv2.dilate(cells.view(np.uint8), _SQUARE, iterations=count).view(bool)
+
+
+def closed(cells: Mask) -> Mask:
+    return cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_CLOSE, _SQUARE).view(bool)
 
 
 @kernel

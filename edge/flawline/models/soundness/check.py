@@ -8,6 +8,8 @@ from flawline.imaging.survey import PATCH_PX, survey
 from flawline.models.soundness.cells import Cells, SeenTile
 from flawline.models.soundness.judgeability import (
     OTHER_MATERIAL,
+    PARTLY_SOFT,
+    evenness,
     has_sharp_edge,
     is_other_material,
     why_featureless,
@@ -19,6 +21,7 @@ from flawline.types import Finding, Inspection
 
 _MOST_SENSITIVE = 0.25  # of the least evidence, however low the threshold
 _EDGES_TRIED = 4
+_LARGE_SHARE = 0.15  # of a tile; so large a defect explains a lack of detail
 
 
 class TileCheck(Protocol):
@@ -39,11 +42,13 @@ class SoundnessCheck:
         is_other = False
         if self.surface.colours:
             colour_map = ColourMap(Cells.of(tile, result.findings), self.surface.colours)
-            is_other = bool(material and is_other_material(seen, colour_map.dominant, material))
+            is_other = bool(material and is_other_material(seen, colour_map, material))
             result = _with_unknown(result, self._unknown(colour_map, self.surface.colours.least_evidence, threshold))
         unseen = why_featureless(seen, limits)
         if unseen and any(has_sharp_edge(tile.image, found.box_px) for found in result.findings[:_EDGES_TRIED]):
             unseen = None
+        if not unseen and evenness(seen) < limits.least_evenness and _reported_share(tile, result) < _LARGE_SHARE:
+            unseen = PARTLY_SOFT
         unseen = result.unseen or unseen or (OTHER_MATERIAL if is_other else None)
         return replace(result, unseen=unseen) if unseen else result
 
@@ -63,6 +68,10 @@ def _with_unknown(result: Inspection, regions: list[Finding]) -> Inspection:
         return result
     kept = [found for found in result.findings if found.label != LABEL or covered_share(found, regions) < 0.5]
     return replace(result, findings=(*kept, *regions), score=max(result.score, regions[0].score))
+
+
+def _reported_share(tile: SeenTile, result: Inspection) -> float:
+    return sum(found.mask.size for found in result.findings) / tile.image[..., 0].size
 
 
 def _odds(probability: float) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from flawline.imaging.colour_cells import dominant_colour
 from flawline.imaging.survey import PATCH_PX, Survey, survey
 from flawline.models.soundness.cells import Cells, SeenTile
-from flawline.models.soundness.judgeability import DIRECTIONLESS
+from flawline.models.soundness.judgeability import DIRECTIONLESS, evenness
 from flawline.models.soundness.record import DIRECTIONS, Colours, Judgeable, Material, SoundSurface, Span
 from flawline.models.soundness.unknown import ColourMap
 from flawline.types import Floats, Inspection
@@ -21,6 +21,8 @@ _DIMMEST_SHARE = 0.45
 _NOISIEST_RATIO, _ALWAYS_QUIET = 2, 0.07
 _SOFTEST_SHARE, _ALWAYS_SHARP = 0.3, 0.0045
 _USUAL_DETAIL = 0, 0.0027  # a little above what noise and compression leave in a blurred picture
+_SMEARED_SHARE, _ALWAYS_ISOTROPIC, _ALWAYS_TEXTURED = 0.7, 0.35, 0.0025
+_PATCHY_SHARE, _ALWAYS_EVEN = 0.6, 0.25
 _LEAST_ROOM = 1.25
 
 
@@ -50,9 +52,13 @@ class SurfaceRecorder:
         if not sound:
             return SoundSurface(tiles=self.tiles, judgeable=judgeable)
         colours = _colours(sound)
-        _, warmth, greenness = np.array([ColourMap(cells, colours).dominant for cells in self._cells]).T
-        coherence = _span([each.coherence for each in self._surveys])
-        material = Material(warmth=_span(warmth), greenness=_span(greenness), coherence=coherence)
+        maps = [ColourMap(cells, colours) for cells in self._cells]
+        material = Material(
+            warmth=_span([each.dominant[1] for each in maps]),
+            greenness=_span([each.dominant[2] for each in maps]),
+            coherence=_span([each.coherence for each in self._surveys]),
+            pigment=_span([each.pigment() for each in maps]),
+        )
         return SoundSurface(tiles=self.tiles, judgeable=judgeable, colours=colours, material=material)
 
 
@@ -62,7 +68,11 @@ def _judgeable(surveys: Sequence[Survey]) -> Judgeable:
     detail = np.percentile([each.detail for each in surveys], _RARE_PERCENT, axis=0)
     structures = [each.structure if each.coherence < DIRECTIONLESS else (1, 1) for each in surveys]
     structure = np.percentile(structures, _RARE_PERCENT, axis=0)
+    isotropy = _span([each.weak_detail / max(each.detail[1], 1e-6) for each in surveys])[0]
     limits = {
+        "least_weak_detail": min(_SMEARED_SHARE * _span([each.weak_detail for each in surveys])[0], _ALWAYS_TEXTURED),
+        "least_isotropy": min(_SMEARED_SHARE * isotropy, _ALWAYS_ISOTROPIC),
+        "least_evenness": min(_PATCHY_SHARE * _span([evenness(each) for each in surveys])[0], _ALWAYS_EVEN),
         "least_level": min(_DIMMEST_SHARE * _span([each.level for each in surveys])[0], default.least_level),
         "most_noise": max(_NOISIEST_RATIO * _span([each.noise for each in surveys])[1], _ALWAYS_QUIET),
         "least_detail": np.clip(_SOFTEST_SHARE * detail, _if_borne(_USUAL_DETAIL, detail), _ALWAYS_SHARP),

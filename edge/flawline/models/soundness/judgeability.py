@@ -4,14 +4,18 @@ import numpy as np
 
 from flawline.imaging.survey import Survey
 from flawline.models.soundness.record import Judgeable, Material
-from flawline.types import Box, Floats, Image
+from flawline.models.soundness.unknown import ColourMap
+from flawline.types import Box, Image
 
 DIRECTIONLESS = 0.2  # the coherence of noise stays below this
 OTHER_MATERIAL = "the surface is unlike the material that the model learnt; check the model and the lamp's colour"
+PARTLY_SOFT = "part of the picture is too soft; clean the lens, and check that nothing lies on the surface"
 
 _OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
 _ROUGH_SURFACE = 0.5  # with this much structure, what looks like noise is the surface itself
+_SCANT_DETAIL, _AMPLE_DETAIL = 0.002, 0.005  # ample however much more there is across it, or elsewhere
 _GREY = 0.015
+_LEAST_PIGMENT = 0.03
 _MOST_SATURATION = 1.7  # of one camera's colours over another's
 _EDGE_MARGIN_PX, _MOST_EDGE_PX = 8, 256
 _SHARP_STEP, _LEAST_EDGE_LEVELS = 0.35, 24  # a blur of more than about 2 px gives a smaller step
@@ -30,7 +34,15 @@ def why_featureless(seen: Survey, limits: Judgeable) -> str | None:
         return "the picture is blank but for noise; check the camera, the lens and the exposure"
     if _any_below(seen.detail, limits.least_detail):
         return "the picture is too soft; check the focus, the lens, the exposure time and the scale"
+    if seen.weak_detail < max(min(limits.least_isotropy * seen.detail[1], _AMPLE_DETAIL), limits.least_weak_detail):
+        return "the picture is too soft or smeared; shorten the exposure time, and check the focus and the lens"
     return None
+
+
+def evenness(seen: Survey) -> float:
+    """A poor patch's detail over a rich one's; 1 unless the first has hardly any and the second plenty."""
+    poor, rich = seen.local_detail
+    return poor / rich if poor < _SCANT_DETAIL and rich > _AMPLE_DETAIL else 1.0
 
 
 def has_sharp_edge(image: Image, box_px: Box) -> bool:
@@ -42,15 +54,20 @@ def has_sharp_edge(image: Image, box_px: Box) -> bool:
     return bool(step >= _SHARP_STEP * max(int(np.ptp(green)), 2 * _LEAST_EDGE_LEVELS))
 
 
-def is_other_material(seen: Survey, colour: Floats, material: Material) -> bool:
+def is_other_material(seen: Survey, colours: ColourMap, material: Material) -> bool:
     """Lamps and stock change the colour a good deal, so one that is only doubtful needs the texture's support."""
-    room = 2 if np.abs(colour[1:]).max() < _GREY else 2.5  # any tint makes metal or paper less likely
-    odd_texture = not material.coherence[0] / room <= seen.coherence <= room * material.coherence[1]
-    for value, (low, high) in zip(colour[1:].tolist(), (material.warmth, material.greenness), strict=True):
-        distance = max(min(low, _MOST_SATURATION * low) - value, value - max(high, _MOST_SATURATION * high))
-        if distance > (_DOUBTFUL_COLOUR if odd_texture else _OTHER_COLOUR + high - low):
-            return True
-    return False
+    tints, spans = colours.dominant[1:].tolist(), (material.warmth, material.greenness)
+    distances = [
+        max(min(low, _MOST_SATURATION * low) - tint, tint - max(high, _MOST_SATURATION * high))
+        for tint, (low, high) in zip(tints, spans, strict=True)
+    ]
+    if any(distance > _OTHER_COLOUR + high - low for distance, (low, high) in zip(distances, spans, strict=True)):
+        return True
+    room = 2 if max(map(abs, tints)) < _GREY else 2.5  # any tint makes metal or paper less likely
+    is_usual_texture = material.coherence[0] / room <= seen.coherence <= room * material.coherence[1]
+    if is_usual_texture or max(distances) <= _DOUBTFUL_COLOUR:
+        return False
+    return min(material.pigment[1], colours.pigment()) < _LEAST_PIGMENT
 
 
 def _any_below(values: tuple[float, ...], limits: tuple[float, ...]) -> bool:

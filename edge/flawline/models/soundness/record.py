@@ -29,6 +29,10 @@ class Judgeable(_Record):
     most_noise: float = 0.2
     least_detail: tuple[float, float] = (0, 0.0025)
     least_structure: tuple[float, float] = (0.16, 0.15)  # white noise gives up to 0.14 and 0.05
+    # A brushed or patterned surface has none of these three, so they need a record.
+    least_weak_detail: float = 0
+    least_isotropy: float = 0  # the weak detail over the coarse
+    least_evenness: float = 0  # a poor patch's detail over a rich one's
 
 
 class Colours(_Record):
@@ -53,19 +57,20 @@ class Material(_Record):
     warmth: Span
     greenness: Span
     coherence: Span
+    pigment: Span = (0, 0)  # see `ColourMap.pigment`
 
 
 class SoundSurface(_Record):
     """With no arguments, it is what holds for a model of which nothing is known."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2  # 1 lacks the limits that default to 0, and the pigment
     tiles: int = 0  # that it was measured on
     judgeable: Judgeable = Judgeable()
     colours: Colours | None = None
     material: Material | None = None
 
     def pack(self) -> dict[str, bytes]:
-        return {SURFACE_NAME: self.model_dump_json(indent=2).encode() + b"\n"}
+        return {SURFACE_NAME: self.model_copy(update={"format": 2}).model_dump_json(indent=2).encode() + b"\n"}
 
 
 EVEN_SURFACE = SoundSurface(

@@ -8,19 +8,19 @@ import numpy as np
 from flawline.imaging.colour_cells import dominant_colour, polytope_norms
 from flawline.imaging.compiled import kernel
 from flawline.imaging.outlines import cropped, enlarged
-from flawline.models.soundness.cells import RIM_CELLS, Cells
+from flawline.models.soundness.cells import RIM_CELLS, Cells, closed, dilated
+from flawline.models.soundness.patches import sharp_patches
 from flawline.models.soundness.record import Colours
 from flawline.types import Box, Floats, Mask
 
 LABEL = "unknown"
 
-_MOST_PER_CELL = 3.0
+_MOST_PER_CELL, _PER_PATCH_CELL = 3.0, 0.25
 _EXPLAINED_BY_ONE, _EXPLAINED_BY_ALL = 0.7, 0.9  # shares of a region; fragments along its rim do not give its size
 _LEAST_EDGE, _EDGE_CELLS = 1.0, 3  # a step in colour, as a norm, and the bands on each side that it is taken between
 _ISLAND_CELLS, _ISLAND_SHARE, _ISLAND_NORM = 40, 0.9, 1.5  # the share is of the band round it that is surface
 _PLAIN_NORM = 2.5
 _MOST_REGIONS = 32
-_SQUARE = np.ones((3, 3), np.uint8)
 
 
 class Region(NamedTuple):
@@ -41,15 +41,33 @@ class ColourMap:
         self.dominant = dominant_colour(cells.colours, likely_sound, self._radii, usual)
         self._norms = polytope_norms(cells.colours, self.dominant, self._normals)
 
+    def pigment(self) -> float:
+        """The warmth gained as the lightness falls by one. Under any lamp wood has some; metal and paper, none."""
+        lightness, warmth, _ = self._cells.colours[:, self._cells.unexplained]
+        if not len(lightness):
+            return 0.0
+        darkness = lightness.mean() - lightness
+        return float(darkness @ warmth / (darkness @ darkness + 1e-6))
+
     def regions(self, least_evidence: float) -> list[Region]:
         """The strongest first, each at its whole size."""
+        taken = np.zeros_like(self._cells.surface)
+        regions = self._unlike_in_colour(least_evidence, taken)
+        for patch in sharp_patches(self._cells, least_evidence / _PER_PATCH_CELL):
+            if not (patch & taken).any():
+                taken |= patch
+                regions.append(Region(_PER_PATCH_CELL * np.count_nonzero(patch), *self._in_pixels(patch)))
+        return sorted(regions, key=lambda region: -region.evidence)
+
+    def _unlike_in_colour(self, least_evidence: float, taken: Mask) -> list[Region]:
+        """Marks its regions in `taken`."""
         excess, total = _excess(self._norms, self._cells.unexplained)
         if total < least_evidence or self._is_mostly_named:
             return []
         beyond = (self._norms > 1) & self._cells.surface
-        count, labels = cv2.connectedComponents(_dilated(beyond, 1).view(np.uint8))
+        count, labels = cv2.connectedComponents(dilated(beyond, 1).view(np.uint8))
         evidence = np.bincount(labels.ravel(), excess.ravel(), count)
-        regions, taken = [], np.zeros_like(beyond)
+        regions = []
         for label in np.argsort(-evidence)[: min(np.count_nonzero(evidence >= least_evidence), _MOST_REGIONS)]:
             core = (labels == label) & beyond
             if taken[core].any() or self._is_explained(core):
@@ -71,14 +89,12 @@ class ColourMap:
         offset = (colours[:, core].mean(axis=1) - self.dominant) / self._radii
         weights = offset / self._radii / (offset @ offset + 1e-6)
         alike = (np.tensordot(weights, colours, 1) > weights @ self.dominant + 0.5) & self._cells.surface
-        count, labels = cv2.connectedComponents(
-            cv2.morphologyEx((alike | core).view(np.uint8), cv2.MORPH_CLOSE, _SQUARE)
-        )
+        count, labels = cv2.connectedComponents(closed(alike | core).view(np.uint8))
         return (np.bincount(labels[core], minlength=count) > 0)[labels]
 
     def _stands_out(self, core: Mask, region: Mask) -> bool:
         """Foreign matter has an edge, is a large island, or is plainly wrong. Uneven light is none of these."""
-        ring = _dilated(region, _EDGE_CELLS) & ~region
+        ring = dilated(region, _EDGE_CELLS) & ~region
         around = ring & self._cells.surface
         if not around.any() or (self._norms[core] > _PLAIN_NORM).mean() > 0.25:
             return True
@@ -88,13 +104,13 @@ class ColourMap:
             return True
         if (free := around & self._cells.unexplained).any():  # a named defect's edge is not this region's
             around = free
-        rim, colours = region & _dilated(around, _EDGE_CELLS), self._cells.colours
+        rim, colours = region & dilated(around, _EDGE_CELLS), self._cells.colours
         step = colours[:, rim].mean(axis=1) - colours[:, around].mean(axis=1)
         return bool((self._normals @ step).max() > _LEAST_EDGE)
 
     def _in_pixels(self, region: Mask) -> tuple[Box, Mask]:
         """Where a region reaches the rim that was left out, it goes on through the rim's cells that are unlike too."""
-        rim = _dilated(region, RIM_CELLS) & ~self._cells.surface & (self._norms > 1)
+        rim = dilated(region, RIM_CELLS) & ~self._cells.surface & (self._norms > 1)
         (left, top, _, _), cells = cropped(region | rim)
         size_px = self._cells.size_px
         return cropped(enlarged(cells * np.uint8(255), size_px) > 127, left * size_px, top * size_px)
@@ -109,7 +125,3 @@ def _excess(norms: Floats, counted: Mask) -> tuple[Floats, float]:
                 excess[y, x] = min(norms[y, x] - 1, _MOST_PER_CELL)
                 total += excess[y, x]
     return excess, total
-
-
-def _dilated(cells: Mask, count: int) -> Mask:
-    return cv2.dilate(cells.view(np.uint8), _SQUARE, iterations=count).view(bool)

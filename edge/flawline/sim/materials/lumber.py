@@ -89,8 +89,9 @@ def _grow_round(random: np.random.Generator, knot: Flaw, across_mm: Field, depth
 
 
 def _texture(random: np.random.Generator, shape: tuple[int, int]) -> Field:
-    """Fibres, and the planer's scratches: each a glint beside a shadow, in a band along the board."""
-    texture = 0.014 * smooth_noise(random, shape, (2, 1.5)) + 0.012 * smooth_noise(random, shape, (12, 2))
+    """Fibres, their mottle, and the planer's scratches: each a glint beside a shadow, in a band along the board."""
+    fibres = smooth_noise(random, shape, (2, 1.5))
+    texture = 0.009 * fibres + 0.06 * cv2.blur(fibres, (7, 7)) + 0.012 * smooth_noise(random, shape, (12, 2))
     scratches = np.zeros(shape, np.uint8)
     band_px, slope = random.uniform(0, shape[1]), random.uniform(0.1, 0.3)
     for y in random.uniform(0, shape[0], shape[0] // 12).tolist():

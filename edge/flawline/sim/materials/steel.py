@@ -47,7 +47,8 @@ def _strip(random: np.random.Generator, shape: tuple[int, int]) -> Field:
     fade = np.minimum(np.minimum(rows, rows[::-1]) / _FADE_PX, 1)
     grey = fade * (2.5 * smooth_noise(random, shape, (420, 110)) + 0.7 * smooth_noise(random, shape, (110, 9)))
     grey += across + 0.7 * smooth_noise(random, shape, (9, 2.5))
-    return grey + 1.3 * smooth_noise(random, shape, (1.5, 1.5))
+    grain = smooth_noise(random, shape, (1.5, 1.5))
+    return grey + 0.8 * grain + 2.2 * cv2.blur(grain, (4, 4))
 
 
 def _free_place(
