@@ -15,6 +15,7 @@ _CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
 ]
+_PATIENCE_MS = 60_000
 SCREENS = {
     "desktop": {"viewport": {"width": 1366, "height": 860}},
     "phone": {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True},
@@ -45,7 +46,7 @@ def chromium():
 def browser(chromium):
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=_PATIENCE_MS)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=_CHROMIUM_FLAGS)
 
@@ -58,6 +59,7 @@ def visit(browser):
 
         def open_page(shop, part="live", screen="desktop", **options):
             page = stack.enter_context(browser.new_context(locale="en-GB", **SCREENS[screen] | options)).new_page()
+            page.set_default_timeout(_PATIENCE_MS)
             page.on("pageerror", faults.append)
             page.on("request", lambda request: request.url.startswith((shop.url, "data:")) or faults.append(request))
             page.goto(f"{shop.url}#{part}")

@@ -29,7 +29,7 @@ def save(page):
     review = page.locator("dialog.review").inner_text()
     press(page, "Save")
     expect(page.locator(".toast")).to_have_text("Saved.")
-    page.locator(".toast").click()
+    page.evaluate("document.querySelector('.toast')?.remove()")  # a click would wait for one that has gone by itself
     return review
 
 

@@ -39,6 +39,7 @@ export function redraw(element, data, draw) {
 export const card = (title, ...children) => h("section.card", h("h2", title), children);
 export const field = (label, control) => h("label.field", h("span", label), control);
 export const empty = (text) => h("p.empty", text);
+export const fact = (name, value) => h("div", h("dt", name), h("dd", value));
 export const faint = (text) => h("p.faint", text);
 
 /** `choices` are pairs of value and label. */

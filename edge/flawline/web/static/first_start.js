@@ -17,7 +17,7 @@ export function firstStart(signal) {
   const steps = h("ol.steps.guide");
   let known = null;
   let step = 0;
-  const { element, drawAgain } = calibration((session, act) => known && draw(session, act), signal);
+  const { element, reload, drawAgain } = calibration((session, act) => known && draw(session, act), signal);
 
   function goTo(index) {
     step = index;
@@ -32,6 +32,7 @@ export function firstStart(signal) {
       known = await get("first-start");
     }
     await refresh(); // the next step is drawn in the units that the status names
+    await reload();
     goTo(next);
   }
 

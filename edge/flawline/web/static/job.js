@@ -1,7 +1,7 @@
 // The lot and the product that the station works on, and the controls that change them.
 
 import { post } from "./api.js";
-import { ask, button, faint, field, h, options, redraw } from "./dom.js";
+import { ask, button, fact, faint, field, h, options, redraw } from "./dom.js";
 import { refresh, watch } from "./status.js";
 
 /** Sends an order, and shows its effect at once. */
@@ -31,8 +31,6 @@ export function jobCard(signal) {
   watch(show, signal);
   return element;
 }
-
-export const fact = (name, value) => h("div", h("dt", name), h("dd", value));
 
 function askForLot(state, product) {
   const start = (values) => order("lot", values).then(() => `Lot ${values.name} has started.`);

@@ -1,8 +1,8 @@
 // Live: what the camera sees, and what became of the last piece.
 
 import { get } from "./api.js";
-import { empty, fill, h, redraw, svg, table } from "./dom.js";
-import { jobCard } from "./job.js";
+import { button, empty, fill, h, redraw, svg, table } from "./dom.js";
+import { jobCard, order } from "./job.js";
 import { inUnits, length, size, speed } from "./lengths.js";
 import { openPiece } from "./piece.js";
 import { cutList, pieceMap } from "./piece_map.js";
@@ -16,7 +16,7 @@ const NOT_INSPECTING = ["paused", "camera_fault", "drift"];
 const NOT_INSPECTED = "Pieces that come by now are not inspected.";
 const NEXT_RUN = {
   back: ["Turn it over", "", "Run its back, with the same end leading. If you take it away instead, press New board."],
-  unknown: ["Press New board", "uninspected", "The next run could be a front or a back. Press it, then run a front."],
+  unknown: ["Front or back?", "uninspected", "The order is in doubt. Press New board, then run a front."],
 };
 
 export function live(signal) {
@@ -107,9 +107,11 @@ function whyNoVerdict(now, piece) {
 
 const about = (piece) => [piece.seq && `Piece ${piece.seq}`, when(piece.time), size(piece)].filter(Boolean).join(" · ");
 
-function drawTrouble([headline, , sentence], piece) {
+function drawTrouble(trouble, piece) {
+  const [headline, , sentence] = trouble;
+  const newBoard = Object.values(NEXT_RUN).includes(trouble) && button("New board", () => order("trigger"), ".primary");
   const last = piece && `Last judged: ${VERDICTS[piece.verdict].toLowerCase()}${piece.grade ? `, grade ${piece.grade}` : ""} · ${about(piece)}`;
-  return [h("b.long", headline), h("p", sentence), last && h("small", last)];
+  return [h("div.row.apart", h("b.long", headline), newBoard), h("p", sentence), last && h("small", last)];
 }
 
 const drawVerdict = (piece) => [

@@ -2,8 +2,7 @@
 
 import { addressValues, pushValues, replaceValues } from "./address.js";
 import { get, post } from "./api.js";
-import { button, dialog, empty, faint, fill, h, svg, table, toast } from "./dom.js";
-import { fact } from "./job.js";
+import { button, dialog, empty, fact, faint, fill, h, svg, table, toast } from "./dom.js";
 import { inUnits, length, size } from "./lengths.js";
 import { askForMiss, defectButtons, drawMisses, drawReview, isAllGood } from "./marking.js";
 import { facesOf, isOn, pictureOf, pieceMap } from "./piece_map.js";

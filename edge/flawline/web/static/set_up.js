@@ -1,8 +1,7 @@
 // Set-up: leads through the calibration of camera and lamp, beside a live picture.
 
 import { get, post, repeat } from "./api.js";
-import { button, card, faint, field, fill, form, h, options, redraw, submit, toast } from "./dom.js";
-import { fact } from "./job.js";
+import { button, card, fact, faint, field, fill, form, h, options, redraw, submit, toast } from "./dom.js";
 import { forTyping, inUnits, isInch, length, size, speed, speedUnit } from "./lengths.js";
 import { refresh, status } from "./status.js";
 import { percent, when } from "./words.js";
@@ -40,8 +39,14 @@ export function calibration(drawAtRest, signal) {
   async function act(path, values) {
     changes += 1;
     const session = await post(`set-up/${path}`, values).finally(() => (changes += 1));
-    show(session ?? (await get("set-up")).session);
+    await (session ? show(session) : reload());
     await refresh().catch(() => {}); // a new station is starting
+  }
+
+  /** After a change by other means. Left to the next poll, it would redraw a form that is being filled in. */
+  async function reload() {
+    changes += 2;
+    show((await get("set-up")).session);
   }
 
   repeat(async () => {
@@ -55,7 +60,7 @@ export function calibration(drawAtRest, signal) {
   }, () => 300, signal);
 
   const element = h("div.set-up", h("section.camera", h("div.view", image), caption, sharpness), guide);
-  return { element, drawAgain: () => last && show(last, (redraws += 1)) };
+  return { element, reload, drawAgain: () => last && show(last, (redraws += 1)) };
 }
 
 function drawSharpness(share) {

@@ -1,6 +1,6 @@
 // Asks the station how it is, and shows that in the head of every screen.
 
-import { get, repeat } from "./api.js";
+import { get, repeat, sleep } from "./api.js";
 import { h, redraw } from "./dom.js";
 import { inUnits, useUnits } from "./lengths.js";
 import { capital, colourOf, spoken } from "./words.js";
@@ -49,6 +49,11 @@ export async function refresh() {
   [...(product?.classes ?? [])].reverse().forEach(colourOf);
   if (asking && picture) asking.seen = picture.number;
   for (const watcher of [...watchers]) if (watchers.has(watcher)) watcher.show(newest);
+}
+
+/** Resolves once a station that is starting answers again. */
+export async function whileRestarting(signal) {
+  while (!signal?.aborted && !(await refresh().then(() => true, () => false))) await sleep(500);
 }
 
 /** A few words and a tone. */

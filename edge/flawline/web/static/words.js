@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 
 export const VERDICTS = { pass: "Pass", reject: "Reject", uninspected: "Not inspected" };
-const COLOURS = ["#e6194b", "#00a3ad", "#d924b5", "#1f6fe5", "#f56a00", "#7a35d0", "#0e9145", "#66788a"];
+const COLOURS = ["#e6194b", "#00a3ad", "#ff8ad8", "#1f8fe5", "#f56a00", "#9a45e0", "#0e9145", "#4545ff", "#7bd400", "#00d5ff", "#d924b5", "#00e0a0"]; // no grey or brown, which steel and wood would hide
 const colourOrder = [];
 
 export const spoken = (name) => (name.length === 1 ? `type ${name}` : name.replaceAll("_", " "));

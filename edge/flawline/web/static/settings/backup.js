@@ -1,8 +1,8 @@
 // Downloading a backup, and restoring one.
 
-import { post, sleep, upload, withQuery } from "../api.js";
+import { post, upload, withQuery } from "../api.js";
 import { ask, busy, button, card, faint, h } from "../dom.js";
-import { refresh } from "../status.js";
+import { whileRestarting } from "../status.js";
 import { counted, when } from "../words.js";
 
 export function backupTab() {
@@ -39,7 +39,7 @@ function confirmRestore({ station, made, pieces, has_pictures, has_settings }) {
   async function restore() {
     await post("restore/confirm");
     isConfirmed = true;
-    while (!(await refresh().then(() => true, (error) => error.status === 401))) await sleep(500);
+    await whileRestarting();
     location.hash = "";
     return "The backup is restored.";
   }

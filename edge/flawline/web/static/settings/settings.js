@@ -1,10 +1,10 @@
 // Settings: one tab for each editor, and the undoing of the last change.
 
 import { addressValues } from "../address.js";
-import { get, post, sleep, withQuery } from "../api.js";
+import { get, post, withQuery } from "../api.js";
 import { button, faint, field, fill, h, options, toast } from "../dom.js";
 import { inUnits } from "../lengths.js";
-import { refresh, status } from "../status.js";
+import { status, whileRestarting } from "../status.js";
 import { when } from "../words.js";
 import { backupTab } from "./backup.js";
 import { gradesTab } from "./grades.js";
@@ -23,11 +23,6 @@ const TABS = {
   station: ["Station", (page) => sectionsTab(page, SECTIONS.station)],
   backup: ["Backup", backupTab],
 };
-
-/** Resolves once the station answers again. */
-async function whileRestarting(signal) {
-  while (!signal?.aborted && !(await refresh().then(() => true, () => false))) await sleep(500);
-}
 
 export function settings(signal) {
   const addressed = addressValues();
