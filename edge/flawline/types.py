@@ -16,6 +16,9 @@ Floats = NDArray[np.float32]
 Box = tuple[int, int, int, int]
 """Left, top, right and bottom; right and bottom lie just outside."""
 
+LabelledBox = tuple[str, tuple[float, float, float, float]]
+"""A class's name, and a box in any one unit."""
+
 Verdict = Literal["pass", "reject", "uninspected"]
 Units = Literal["mm", "inch"]
 

@@ -13,11 +13,9 @@ from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import BoxMm, Defect, Piece, Section
 from flawline.inspection.sections import Span, spans, unpack_mask
 from flawline.store.store import StoredPiece
-from flawline.types import Face
+from flawline.types import Face, LabelledBox
 
 PICTURE_ROWS = 1280
-
-LabelledBox = tuple[str, tuple[float, float, float, float]]
 
 
 def box_of(defect: Defect) -> BoxMm:

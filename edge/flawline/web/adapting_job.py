@@ -8,7 +8,7 @@ from typing import Any
 from flawline.files.images import decode_image
 from flawline.inspection.sections import encode_section
 from flawline.methods.detector.adaptation.adapting import MOST_PICTURES, adapt
-from flawline.methods.detector.adaptation.views import Example
+from flawline.methods.detector.adaptation.examples import Example
 from flawline.models.card import DataCredit
 from flawline.models.folder import find_model, read_model_files
 from flawline.store.corrected import labelled_spans

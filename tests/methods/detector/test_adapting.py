@@ -12,8 +12,9 @@ from flawline.errors import FlawlineError
 from flawline.inspection.stills import inspect_picture
 from flawline.methods.detector.adaptation.adapting import adapt
 from flawline.methods.detector.adaptation.comparison import Comparison, tally
-from flawline.methods.detector.adaptation.views import Example
-from flawline.methods.detector.adapter import FEATURES_NAME, FeatureNetwork
+from flawline.methods.detector.adaptation.examples import Example
+from flawline.methods.detector.adaptation.memory import MEMORY_NAME, Memory
+from flawline.methods.detector.adapter import ADAPTER_NAME, FEATURES_NAME, Adapter, FeatureNetwork
 from flawline.methods.detector.inspector import NETWORK_NAME
 from flawline.models.card import DataCredit
 from flawline.models.folder import load_model, read_model_files, unsaved_model
@@ -84,7 +85,7 @@ def test_it_still_finds_what_it_knew_and_what_has_no_name(adapted):
         assert inspect_picture(model, painted, 0.24).findings
 
 
-def test_a_second_lesson_keeps_the_first_and_is_not_tried_on_known_pieces(adapted):
+def test_adapting_again_keeps_the_first_and_is_not_tried_on_known_pieces(adapted):
     random = np.random.default_rng(3)
     clear = [lumber.draw(random, 60, 60, 0).pixels for _ in range(3)]
     examples = [Example(str(at), each.copy, [], is_known=True) for at, each in enumerate(clear)]
@@ -125,3 +126,14 @@ def test_the_bundled_features_are_those_of_the_bundled_network():
     payloads = read_model_files("lumber")[1]
     [cells] = open_network(payloads[NETWORK_NAME]).run(None, {"pictures": pixels[None]})
     assert np.array_equal(FeatureNetwork(payloads[FEATURES_NAME])(pixels[None])[0], cells[0])
+
+
+def test_a_model_whose_memory_holds_no_context_is_still_adapted():
+    card, payloads = read_model_files("lumber")
+    memory, random = Memory.unpack(payloads[MEMORY_NAME]), np.random.default_rng(4)
+    payloads[MEMORY_NAME] = Memory(memory.features[:, :131], memory.cells).pack()
+    boards = [board(random) for _ in range(16)]
+    examples = [Example(str(at), pixels.copy, boxes, is_known=True) for at, (pixels, boxes) in enumerate(boards[:10])]
+    result = adapt(card, payloads, examples, SOURCE)
+    assert len(Adapter.unpack(result.payloads[ADAPTER_NAME]).hidden_weights) == 131
+    assert mistakes(unsaved_model(result.card, result.payloads), boards[10:]) <= 2

@@ -11,6 +11,9 @@ from flawline.types import Floats, Image
 
 FEATURES_NAME, ADAPTER_NAME = "features.onnx", "adapter.npz"
 
+_CONTEXT_CELLS = 3, 17  # across and along: wane, grain and cracks run along a piece
+_CONTEXT_FEATURES = 64  # the first, which are the head's input
+
 
 class FeatureNetwork:
     """The detector's network with a second output: the bytes of its last layers, for each cell."""
@@ -21,10 +24,15 @@ class FeatureNetwork:
         self._name, self.bands = given.name, given.shape[3]
 
     def __call__(self, batch: Image) -> tuple[Cells, Image]:
-        """The features end with the cell's own colour, which the network has learnt to make little of."""
+        """The network's features are followed by the cell's colour, and by the means of both round the cell.
+
+        Colour, because the network has learnt to make little of it. Context, because no lone cell can tell a knot
+        from a dark patch of wane.
+        """
         cells, features = self._network.run(None, {self._name: batch})
         colours = cv2.resize(batch[0], None, fx=1 / CELL_PX, fy=1 / CELL_PX, interpolation=cv2.INTER_AREA)
-        return cells[0], np.dstack([features[0], colours])
+        context = cv2.blur(np.dstack([features[0, ..., :_CONTEXT_FEATURES], colours]), _CONTEXT_CELLS)
+        return cells[0], np.dstack([features[0], colours, context])
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +51,12 @@ class Adapter:
     def pack(self) -> bytes:
         return pack_arrays(asdict(self))
 
+    def inputs(self, features: Image) -> Image:
+        """The adapter of a model whose memory holds no context takes only the features before that."""
+        return features[..., : len(self.hidden_weights)]
+
     def __call__(self, cells: Cells, features: Image) -> Cells:
-        hidden = features.reshape(-1, features.shape[-1]).astype(np.float32) @ self.hidden_weights
+        hidden = self.inputs(features).astype(np.float32).reshape(-1, len(self.hidden_weights)) @ self.hidden_weights
         hidden += self.hidden_bias
         corrected = (np.maximum(hidden, 0, out=hidden) @ self.weights).reshape(*cells.shape[:-1], -1)
         corrected += self.bias

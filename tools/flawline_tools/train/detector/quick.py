@@ -7,7 +7,7 @@ import click
 
 from flawline.cli.progress import progress_bar
 from flawline.methods.detector.adaptation.adapting import MOST_PICTURES, adapt, can_adapt
-from flawline.methods.detector.adaptation.views import Example
+from flawline.methods.detector.adaptation.examples import Example
 from flawline.models.card import DataCredit
 from flawline.models.folder import read_card, read_model_files, save_model
 from flawline.types import Scale

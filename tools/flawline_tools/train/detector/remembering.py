@@ -1,20 +1,34 @@
 """Adds to a trained detector what a station needs to adapt it: its features, and a sample of what it knows."""
 
+from collections.abc import Iterator
+
+import numpy as np
 import onnx
 from onnx import TensorProto, helper
 
-from flawline.methods.detector.adaptation.memory import MEMORY_NAME, remember
+from flawline.methods.detector.adaptation.memory import MEMORY_NAME, sample_memory
 from flawline.methods.detector.adapter import FEATURES_NAME, FeatureNetwork
-from flawline_tools.train.detector.patches import Patches
+from flawline.types import Image
+from flawline_tools.train.detector.patches import Patches, Sources
+from flawline_tools.train.detector.recipe import Recipe
+from flawline_tools.train.detector.scenes import Classes
 
-_PATCHES, _PATCH_PX = 3000, 256
+_PATCHES, _PATCH_PX, _PIECES, _LARGEST_PIECE_PX = 1500, 256, 1500, 1024
 
 
-def adaptable_payloads(network: bytes, patches: Patches, steps: int) -> dict[str, bytes]:
-    """The sample comes from the training's own patches, so it also holds whatever was painted into them."""
+def adaptable_payloads(network: bytes, sources: Sources, classes: Classes, recipe: Recipe) -> dict[str, bytes]:
     features = _with_features(network)
-    pictures = (patches.patch(_PATCH_PX, _PATCH_PX).pixels for _ in range(min(steps, _PATCHES)))
-    return {FEATURES_NAME: features, MEMORY_NAME: remember(FeatureNetwork(features), pictures).pack()}
+    memory = sample_memory(FeatureNetwork(features), _pictures(sources, classes, recipe))
+    return {FEATURES_NAME: features, MEMORY_NAME: memory.pack()}
+
+
+def _pictures(sources: Sources, classes: Classes, recipe: Recipe) -> Iterator[Image]:
+    """Patches hold whatever was painted into them, but are too augmented to stand for the real, faint defects."""
+    patches = Patches(sources, classes, recipe)
+    for _ in range(min(recipe.steps, _PATCHES)):
+        yield patches.patch(_PATCH_PX, _PATCH_PX).pixels
+    for scene in sources.pictures[:: len(sources.pictures) // _PIECES + 1]:
+        yield np.ascontiguousarray(scene.part(scene.piece).pixels[:_LARGEST_PIECE_PX, :_LARGEST_PIECE_PX])
 
 
 def _with_features(network: bytes) -> bytes:

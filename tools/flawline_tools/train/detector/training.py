@@ -65,7 +65,7 @@ def train_detector(data: TrainingData, recipe: Recipe, output: Path, start_from:
         _finish(network, sources, classes, recipe)
     payloads = {NETWORK_NAME: export_detector(network), WEIGHTS_NAME: pack_weights(network)}
     card.scores.update(_check_export(network, unsaved_model(card, payloads), held_out))
-    payloads |= adaptable_payloads(payloads[NETWORK_NAME], Patches(sources, classes, recipe), recipe.steps)
+    payloads |= adaptable_payloads(payloads[NETWORK_NAME], sources, classes, recipe)
     dataset, scale = data.datasets[0]
     return save_trained(output, card, payloads, dataset.samples, scale)
 

@@ -1,1 +1,1 @@
-"""Teaches a trained detector from a few dozen pictures, with numpy alone."""
+"""Adapts a trained detector to a few dozen pictures, with numpy alone."""

@@ -10,14 +10,13 @@ from flawline.errors import InputError, SettingsError
 from flawline.inspection.recording import with_sound_surface
 from flawline.inspection.stills import find_piece, inspect_picture
 from flawline.methods.detector.adaptation.comparison import Comparison, Tally, tally
-from flawline.methods.detector.adaptation.fitting import fitted, started
-from flawline.methods.detector.adaptation.lessons import Lesson, Teacher
-from flawline.methods.detector.adaptation.memory import MEMORY_NAME, MOST_CELLS, Memory
-from flawline.methods.detector.adaptation.views import Example, View, varied, view_of
+from flawline.methods.detector.adaptation.examples import Example, TrainingImage, augmentations
+from flawline.methods.detector.adaptation.fitting import fit_adapter, initial_adapter
+from flawline.methods.detector.adaptation.memory import MEMORY_NAME, Memory
+from flawline.methods.detector.adaptation.targets import Samples, TargetEncoder
 from flawline.methods.detector.adapter import ADAPTER_NAME, FEATURES_NAME, Adapter, FeatureNetwork
 from flawline.methods.detector.areas import runs_long
-from flawline.methods.detector.cells import CLASSES
-from flawline.methods.detector.inspector import network_input
+from flawline.methods.detector.inspector import DetectorParameters, network_input
 from flawline.models.card import DataCredit, ModelCard
 from flawline.models.folder import unsaved_model
 from flawline.models.folds import balanced_folds
@@ -31,9 +30,9 @@ FEWEST_PIECES, MOST_PICTURES, MOST_CLASSES = 3, 200, 64
 ENOUGH_OF_A_CLASS = 10
 
 _FOLDS = 3
-_PIXELS_SEEN, _MOST_VIEWS = 60e6, 24  # in all, at the network's scale; and of one picture
-_MOST_LESSON_CELLS = 300_000
-_REMEMBERED_CELLS = 4000  # of this lesson, for the next
+_MOST_PIXELS, _MOST_AUGMENTATIONS = 60e6, 24  # of all augmented pictures, at the network's scale; and of one picture
+_MOST_SAMPLES = 300_000
+_REMEMBERED_SAMPLES = 4000  # join the memory, for the next adapting
 _SURFACE_PICTURES = 30
 _USUAL_SHARE = 0.2  # of the pictures; what the soundness check holds against so many is this shop's usual surface
 
@@ -74,28 +73,28 @@ def adapt(
     added = Counter(name for example in examples for name, _ in example.boxes if name not in card.classes)
     card = _with_classes(model, card, list(added), examples)
     memory, earlier = Memory.unpack(payloads[MEMORY_NAME]), payloads.get(ADAPTER_NAME)
-    channels = memory.cells.shape[1], CLASSES.start + len(card.classes)
-    start = started(Adapter.unpack(earlier) if earlier else None, memory.features, channels, seed)
-    teacher, network = Teacher(card.classes, card.parameters["areas"], random), FeatureNetwork(payloads[FEATURES_NAME])
-    lessons = [_lesson(view_of(each, model), 1 / len(examples), teacher, network, start, random) for each in examples]
-    known = Lesson.of_memory(memory, start(memory.cells, memory.features))
+    start = initial_adapter(Adapter.unpack(earlier) if earlier else None, memory, len(card.classes), seed)
+    encoder = TargetEncoder(card.classes, DetectorParameters.model_validate(card.parameters))
+    sampler = _Sampler(FeatureNetwork(payloads[FEATURES_NAME]), start, encoder, 1 / len(examples), random)
+    samples = [sampler(TrainingImage.of(example, model)) for example in examples]
     advance(1 / (_FOLDS + 2))
 
-    def learnt(chosen: Sequence[int]) -> Payloads:
-        adapter = fitted(start, Lesson.joined([lessons[at] for at in chosen]), known, seed)
+    def fitted(chosen: Sequence[int]) -> Payloads:
+        adapter = fit_adapter(start, Samples.joined([samples[at] for at in chosen]), memory, seed)
         advance(1 / (_FOLDS + 2))
         return _with_usual_surface(card, {**payloads, ADAPTER_NAME: adapter.pack()}, [examples[at] for at in chosen])
 
     before: dict[str, Tally] = defaultdict(Counter)
     after: dict[str, Tally] = defaultdict(Counter)
     for held_out in _folds(examples, seed):
-        tried = _checked_model(card, learnt([at for at in range(len(examples)) if at not in held_out]))
+        tried = _checked_model(card, fitted([at for at in range(len(examples)) if at not in held_out]))
         for example in (examples[at] for at in held_out):
             pixels = example.read()
             for tallies, each in ((before, model), (after, tried)):
                 tallies[example.piece].update(tally(example.boxes, inspect_picture(each, pixels, example.scale)))
     comparison = Comparison(dict(before), dict(after))
-    final = {**learnt(range(len(examples))), MEMORY_NAME: _remembering(memory, Lesson.joined(lessons), random).pack()}
+    extended = memory.extended(_remembered(Samples.joined(samples), random))
+    final = {**fitted(range(len(examples))), MEMORY_NAME: extended.pack()}
     scores = {"pieces": len(after), "before": comparison.totals[0], "after": comparison.totals[1]}
     credits = "; ".join(filter(None, (card.data.credit, source.credit)))
     data = DataCredit(source=f"{card.data.source}; adapted on {source.source}", credit=credits)
@@ -126,22 +125,32 @@ def _with_classes(model: Model, card: ModelCard, added: Sequence[str], examples:
     for example in examples:
         for name, box in example.boxes:
             sizes[name].append(sorted(np.subtract(box[2:], box[:2]) * model.zooms(example.scale)))
-    areas = [*card.parameters["areas"], *(name for name in added if runs_long(np.array(sizes[name])))]
-    parameters = card.parameters | {"areas": areas, "outlined": [*card.parameters["outlined"], *added]}
+    own = DetectorParameters.model_validate(card.parameters).renamed(card.classes)
+    areas = [*own.areas, *(name for name in added if runs_long(np.array(sizes[name])))]
+    parameters = card.parameters | {"areas": areas, "thin": own.thin, "outlined": [*(own.outlined or ()), *added]}
     return card.model_copy(update={"classes": [*card.classes, *added], "parameters": parameters})
 
 
-def _lesson(
-    view: View, share: float, teacher: Teacher, network: FeatureNetwork, start: Adapter, random: np.random.Generator
-) -> Lesson:
-    """Of one picture, which gets this share of the time and the memory."""
-    parts = []
-    for each in varied(view, int(np.clip(share * _PIXELS_SEEN / view.outlines.size, 2, _MOST_VIEWS)), random):
-        cells, features = network(network_input(each.pixels, network.bands))
-        parts.append(teacher.lesson(each, features, cells, start(cells, features)))
-    lesson = Lesson.joined(parts)
-    kept = lesson[random.permutation(len(lesson.weights))[: int(share * _MOST_LESSON_CELLS)]]
-    return replace(kept, weights=kept.weights * np.float32(len(lesson.weights) / max(len(kept.weights), 1)))
+@dataclass(frozen=True)
+class _Sampler:
+    """Gives the samples of one picture and its augmentations."""
+
+    network: FeatureNetwork
+    adapter: Adapter
+    encoder: TargetEncoder
+    share: float  # each picture's, of `_MOST_PIXELS` and `_MOST_SAMPLES`
+    random: np.random.Generator
+
+    def __call__(self, image: TrainingImage) -> Samples:
+        count = int(np.clip(self.share * _MOST_PIXELS / image.mask.size, 2, _MOST_AUGMENTATIONS))
+        every = Samples.joined([self._samples(each) for each in augmentations(image, count, self.random)])
+        kept = every[self.random.permutation(len(every))[: int(self.share * _MOST_SAMPLES)]]
+        return replace(kept, weights=kept.weights * np.float32(len(every) / max(len(kept), 1)))
+
+    def _samples(self, image: TrainingImage) -> Samples:
+        cells, features = self.network(network_input(image.pixels, self.network.bands))
+        targets, weights = self.encoder(image, self.adapter(cells, features), self.random)
+        return Samples(self.adapter.inputs(features), cells, targets, weights)[weights > 0]
 
 
 def _folds(examples: Sequence[Example], seed: int) -> list[list[int]]:
@@ -172,9 +181,7 @@ def _with_usual_surface(card: ModelCard, payloads: Payloads, examples: Sequence[
     return {**payloads, **(with_colours_of(surface, seen) if stained >= usual else surface).pack()}
 
 
-def _remembering(memory: Memory, lesson: Lesson, random: np.random.Generator) -> Memory:
-    """What the model was first trained on is never dropped; of earlier lessons, the oldest cells are."""
-    rows = np.argsort(random.exponential(1 / lesson.weights))[:_REMEMBERED_CELLS]
-    rows_before = np.arange(len(memory.cells))
-    kept = np.concatenate([rows_before[:MOST_CELLS], rows_before[MOST_CELLS:][-3 * _REMEMBERED_CELLS :]])
-    return Memory.joined([memory[kept], Memory(lesson.features[rows], lesson.cells[rows])])
+def _remembered(samples: Samples, random: np.random.Generator) -> Memory:
+    """Drawn by weight, without replacement."""
+    rows = np.argsort(random.exponential(1 / samples.weights))[:_REMEMBERED_SAMPLES]
+    return Memory(samples.features[rows], samples.cells[rows])

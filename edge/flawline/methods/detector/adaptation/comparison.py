@@ -7,8 +7,7 @@ from dataclasses import dataclass
 
 from flawline.imaging.boxes import iou
 from flawline.inspection.missing_material import LABEL as MISSING
-from flawline.methods.detector.adaptation.views import LabelledBox
-from flawline.types import Inspection
+from flawline.types import Inspection, LabelledBox
 
 _MATCH_IOU = 0.3
 _FEWEST_DEFECTS = 20

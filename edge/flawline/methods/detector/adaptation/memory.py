@@ -1,4 +1,4 @@
-"""A sample of the cells that a detector was trained on. Adapting must leave its answers to them as they are."""
+"""The rehearsal memory: a sample of the cells that a detector was trained on, whose outputs adapting must keep."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,12 +13,13 @@ from flawline.models.payloads import pack_arrays, unpack_arrays
 from flawline.types import Floats, Image
 
 MEMORY_NAME = "memory.npz"
-MOST_CELLS = 11_000
 
+_TRAINING_CELLS, _MOST_ADAPTED_CELLS = 11_000, 16_000
 _LOGIT_STEP, _FEATURE_STEP = 0.5, 8  # as stored; the fitting adds more noise than that
-_SURE_LOGIT, _DOUBTFUL_LOGIT = 0.0, -3.0
-_SURE_SHARE, _DOUBTFUL_SHARE = 0.45, 0.25
-_SURE_A_PICTURE, _OTHERS_A_PICTURE = 24, 8
+_CELLS_A_STRATUM = 8  # from one picture
+
+# Cells are sure, borderline, faint or clear by their presence, and are sampled with these weights.
+_LEVEL_LOGITS, _LEVEL_WEIGHTS = (1.0, -1.5, -3.5), np.array([1.0, 1.0, 0.5, 3.0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,24 +50,30 @@ class Memory:
         features, cells = zip(*((part.features, part.cells) for part in parts), strict=True)
         return cls(np.concatenate(features), np.concatenate(cells))
 
+    def extended(self, adapted: "Memory") -> "Memory":
+        """The training's cells are never dropped; of those that adapting added, the oldest are."""
+        rows = np.arange(len(self.cells) + len(adapted.cells))
+        kept = np.concatenate([rows[:_TRAINING_CELLS], rows[_TRAINING_CELLS:][-_MOST_ADAPTED_CELLS:]])
+        return Memory.joined([self, adapted])[kept]
 
-def remember(network: FeatureNetwork, pictures: Iterable[Image], seed: int = 0) -> Memory:
-    """From pictures at the network's scale, which need no labels. Rare classes and doubtful cells get extra room."""
+
+def sample_memory(network: FeatureNetwork, pictures: Iterable[Image], seed: int = 0) -> Memory:
+    """From pictures at the network's scale, which need no labels. A stratum's room grows with the root of its size."""
     random, parts = np.random.default_rng(seed), []
     for picture in pictures:
         cells, features = network(network_input(picture, network.bands))
         seen = Memory(features.reshape(-1, features.shape[-1]), cells.reshape(-1, cells.shape[-1]))
-        counts = _SURE_A_PICTURE, _OTHERS_A_PICTURE, _OTHERS_A_PICTURE
-        parts += [seen[random.permutation(rows)[:count]] for rows, count in zip(_strata(seen), counts, strict=True)]
+        strata = _strata(seen)
+        rows = [random.permutation(np.flatnonzero(strata == each))[:_CELLS_A_STRATUM] for each in np.unique(strata)]
+        parts.append(seen[np.concatenate(rows)])
     memory = Memory.joined(parts)
-    sure, doubtful, clear = map(random.permutation, _strata(memory))
-    kinds = memory.cells[sure, CLASSES].argmax(axis=1)
-    sure = sure[np.argsort(random.random(len(sure)) * np.bincount(kinds)[kinds] ** 0.5)]
-    chosen = sure[: int(_SURE_SHARE * MOST_CELLS)], doubtful[: int(_DOUBTFUL_SHARE * MOST_CELLS)], clear
-    return memory[random.permutation(np.concatenate(chosen)[:MOST_CELLS])]
+    strata = _strata(memory)
+    weights = _LEVEL_WEIGHTS[strata % len(_LEVEL_WEIGHTS)] / np.sqrt(np.bincount(strata)[strata])
+    return memory[np.argsort(random.random(len(strata)) / weights)[:_TRAINING_CELLS]]
 
 
-def _strata(memory: Memory) -> list[NDArray[np.intp]]:
-    """The rows that are surely defects, doubtful, and plainly clear."""
-    levels = np.digitize(memory.cells[:, PRESENCE], (_SURE_LOGIT, _DOUBTFUL_LOGIT))
-    return [np.flatnonzero(levels == level) for level in range(3)]
+def _strata(memory: Memory) -> NDArray[np.intp]:
+    """One number for each class and level of presence. Clear cells have no class."""
+    levels = np.digitize(memory.cells[:, PRESENCE], _LEVEL_LOGITS)
+    kinds = memory.cells[:, CLASSES].argmax(axis=1) * (levels < len(_LEVEL_LOGITS))
+    return kinds * len(_LEVEL_WEIGHTS) + levels
