@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from flawline.imaging.matching import box_overlaps
 from flawline.types import Finding
 from flawline_tools.datasets import Label
 from flawline_tools.evaluation.intervals import count_interval, share_interval
-from flawline_tools.evaluation.matching import Outcome, auroc, box_overlaps, choose_threshold, figures
+from flawline_tools.evaluation.matching import Outcome, auroc, choose_threshold, figures
 
 BOX = (0, 0, 10, 10)
 BOXES = st.lists(st.tuples(*[st.integers(0, 9)] * 4).map(lambda n: (n[0], n[1], n[0] + n[2] + 1, n[1] + n[3] + 1)))

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from flawline.imaging.matching import MATCH_IOU, box_overlaps
 from flawline.types import Box, Scale
 from flawline_tools.datasets.samples import LabelBox
-from flawline_tools.evaluation.matching import MATCH_IOU, Outcome, box_overlaps
+from flawline_tools.evaluation.matching import Outcome
 from flawline_tools.evaluation.scoring import Metrics
 
 GRADED_MM, LARGE_MM = 10, 40

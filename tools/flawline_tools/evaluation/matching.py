@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
+from flawline.imaging.matching import best_first, box_overlaps, one_to_one
 from flawline.types import Finding, Inspection
 from flawline_tools.datasets.samples import Label, LabelBox
 
-MATCH_IOU = 0.3
 THRESHOLDS = tuple(step / 100 for step in range(1, 100))
 _POINTING_AREA_RATIO = 10
 _POINTING_AREA_PX = 64 * 64
@@ -34,7 +34,7 @@ class Outcome:
     def pairs(self, threshold: float) -> list[tuple[int, int]]:
         """Indices of label and finding, one to one, best overlap first, whatever their classes."""
         reported = set(self.reported(threshold))
-        return _one_to_one([pair for pair in self._candidates if pair[1] in reported])
+        return one_to_one([pair for pair in self._candidates if pair[1] in reported])
 
     def points_at_a_defect(self, threshold: float) -> bool:
         """A finding touches a label, and is at most ten times its area or 64 px square."""
@@ -46,7 +46,7 @@ class Outcome:
 
     @cached_property
     def _candidates(self) -> list[tuple[int, int]]:
-        return _best_first(self._overlaps)
+        return best_first(self._overlaps)
 
     @cached_property
     def _pointing(self) -> set[int]:
@@ -101,18 +101,6 @@ class Figures:
         return {name: round(getattr(self, name), 4) for name in shares} | counts
 
 
-def box_overlaps(truth: Sequence[LabelBox] | np.ndarray, found: Sequence[LabelBox] | np.ndarray) -> np.ndarray:
-    """Intersection over union, len(truth) x len(found)."""
-    return overlaps_in_pairs(np.array(truth, float).reshape(-1, 1, 4), np.array(found, float).reshape(1, -1, 4))
-
-
-def overlaps_in_pairs(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Intersection over union of boxes along the last axis."""
-    shared = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0).prod(axis=-1)
-    both = (a[..., 2:] - a[..., :2]).prod(axis=-1) + (b[..., 2:] - b[..., :2]).prod(axis=-1)
-    return shared / np.maximum(both - shared, 1e-12)
-
-
 def figures(outcomes: Sequence[Outcome], threshold: float = 0.0) -> Figures:
     pairs = [(each.labels[i], each.findings[j]) for each in outcomes for i, j in each.pairs(threshold)]
     clear = [outcome for outcome in outcomes if not outcome.labels]
@@ -152,18 +140,3 @@ def auroc(defective_scores: Sequence[float], clear_scores: Sequence[float]) -> f
 def _areas(boxes: Sequence[LabelBox]) -> np.ndarray:
     corners = np.array(boxes, float).reshape(-1, 4)
     return (corners[:, 2:] - corners[:, :2]).prod(axis=1)
-
-
-def _best_first(overlaps: np.ndarray) -> list[tuple[int, int]]:
-    pairs = [(i, j) for i, j in np.argwhere(overlaps >= MATCH_IOU).tolist()]
-    return sorted(pairs, key=lambda pair: (overlaps[pair], pair), reverse=True)
-
-
-def _one_to_one(candidates: list[tuple[int, int]]) -> list[tuple[int, int]]:
-    pairs: dict[int, int] = {}
-    taken = set()
-    for label, finding in candidates:
-        if label not in pairs and finding not in taken:
-            pairs[label] = finding
-            taken.add(finding)
-    return list(pairs.items())

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from flawline.imaging.matching import box_overlaps
 from flawline.imaging.zoom import zoomed
 from flawline.methods.filters.bank import cut_patches
 from flawline.methods.filters.inspector import COARSEST_MM_PER_PX, working_zoom
@@ -15,7 +16,6 @@ from flawline.methods.filters.speck_measures import Speck
 from flawline.methods.filters.specks import survey_sheet
 from flawline.types import Floats, Image
 from flawline_tools.datasets import Label, Sample
-from flawline_tools.evaluation.matching import box_overlaps
 
 LEAST_AREA_MM2 = 0.04
 COARSER_VIEWS = (1.4, 2.1, 3.2)  # each picture is also shrunk by these, so that a model bears other cameras

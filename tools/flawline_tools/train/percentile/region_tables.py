@@ -7,12 +7,12 @@ from dataclasses import dataclass, fields
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 
+from flawline.imaging.matching import box_overlaps, overlaps_in_pairs
 from flawline.methods.percentile.regions import MOST_MARGIN_PX, boxes_px
 from flawline.methods.percentile.score_tables import quantised
 from flawline.methods.percentile.stages import HOPELESS_ODDS, MARGINS, ODDS, Candidates, RegionClassifier
 from flawline.methods.percentile.wood_shade import CELL_PX
 from flawline_tools.datasets import Label
-from flawline_tools.evaluation.matching import box_overlaps, overlaps_in_pairs
 from flawline_tools.train.boosting import Boosting, fit_boosted
 from flawline_tools.train.percentile.discriminants import fixed_point
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from flawline.imaging.matching import box_overlaps
 from flawline.methods.wavelet.haar import ROOT_PX
 from flawline.methods.wavelet.inspector import SECOND_LOOK_NAME, WaveletInspector
 from flawline.models.payloads import pack_arrays
 from flawline.types import Image
 from flawline_tools.datasets import Sample
-from flawline_tools.evaluation.matching import box_overlaps
 from flawline_tools.train.boosting import Boosting, fit_boosted
 from flawline_tools.train.wavelet.pictures import labels_of
 

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from flawline.imaging.boxes import iou
+from flawline.imaging.matching import best_first, box_overlaps, one_to_one
 from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.types import Inspection, LabelledBox
 
-_MATCH_IOU = 0.3
 _FEWEST_DEFECTS = 20
 _BY_CHANCE = 0.05
 
@@ -20,16 +19,8 @@ Tally = Counter[str]
 def tally(boxes: Sequence[LabelledBox], result: Inspection) -> Tally:
     """Boxes are paired one to one, best overlap first, whatever their classes."""
     findings = [] if result.unseen else [found for found in result.findings if found.label != MISSING]
-    overlaps = [
-        (iou(tuple(map(float, box)), tuple(map(float, found.box_px))), own, other)
-        for own, (_, box) in enumerate(boxes)
-        for other, found in enumerate(findings)
-    ]
-    pairs: dict[int, int] = {}
-    for overlap, own, other in sorted(overlaps, reverse=True):
-        if overlap >= _MATCH_IOU and own not in pairs and other not in pairs.values():
-            pairs[own] = other
-    misnamed = sum(boxes[own][0] != findings[other].label for own, other in pairs.items())
+    pairs = one_to_one(best_first(box_overlaps([box for _, box in boxes], [found.box_px for found in findings])))
+    misnamed = sum(boxes[own][0] != findings[other].label for own, other in pairs)
     false = len(findings) - len(pairs) + bool(result.unseen)
     return Counter(found=len(pairs), missed=len(boxes) - len(pairs), misnamed=misnamed, false=false)
 
@@ -55,9 +46,8 @@ class Comparison:
     def outcome(self) -> str:
         """`better`, `worse` or `unclear`, by a sign test over the pieces."""
         better, worse = self.changes
-        chance = sum(math.comb(better + worse, count) for count in range(min(better, worse) + 1)) / 2 ** (
-            better + worse
-        )
+        changed = better + worse
+        chance = sum(math.comb(changed, count) for count in range(min(better, worse) + 1)) / 2**changed
         return "unclear" if chance > _BY_CHANCE else "better" if better > worse else "worse"
 
     def rows(self) -> list[tuple[str, int, int]]:
