@@ -15,6 +15,8 @@ from flawline.inspection.piece_image import PieceImage
 from flawline.types import Image, Mask, Scale
 
 _NOT_STORED = "part of it was not seen, or its pictures are not kept"
+_SLICE_ROWS = 8 * 16
+_FRAME_HEADER, _SCAN_HEADER, _RESTART_7, _JPEG_END = b"\xff\xc0", b"\xff\xda", b"\xff\xd7", b"\xff\xd9"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +28,27 @@ class Span:
 
 
 def encode_section(pixels: Image) -> bytes:
-    """Finer than a picture that is only looked at, and with full colour, since it may be inspected again."""
+    """Finer than a picture that is only looked at, and with full colour, since it may be inspected again.
+
+    A restart marker after every 16 rows lets a defect's rows be decoded alone.
+    """
     options = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
-    return cv2.imencode(".jpg", pixels, options)[1].tobytes()
+    blocks_in_16_rows = 2 * math.ceil(pixels.shape[1] / 8)
+    return cv2.imencode(".jpg", pixels, [*options, cv2.IMWRITE_JPEG_RST_INTERVAL, blocks_in_16_rows])[1].tobytes()
+
+
+def _decode_rows(section: Section, first: int, last: int) -> Image:
+    """A JPEG's restart markers count from 0 to 7, and decoding can begin anew after each 7."""
+    slices = section.jpeg.split(_RESTART_7)
+    if not 1 < len(slices) == math.ceil(section.height_px / _SLICE_ROWS):
+        return decode_image(section.jpeg, "a stored picture")[first:last]  # stored without them
+    start, end = first // _SLICE_ROWS, math.ceil(last / _SLICE_ROWS)
+    height_at, scan_at = slices[0].index(_FRAME_HEADER) + 5, slices[0].index(_SCAN_HEADER) + 14
+    header, slices[0], slices[-1] = bytearray(slices[0][:scan_at]), slices[0][scan_at:], slices[-1][:-2]
+    height_px = min(end * _SLICE_ROWS, section.height_px) - start * _SLICE_ROWS
+    header[height_at : height_at + 2] = height_px.to_bytes(2, "big")
+    pixels = decode_image(bytes(header) + _RESTART_7.join(slices[start:end]) + _JPEG_END, "a stored picture")
+    return pixels[first - start * _SLICE_ROWS : last - start * _SLICE_ROWS]
 
 
 def pack_mask(mask: Mask) -> bytes:
@@ -82,7 +102,7 @@ def spans(piece: Piece, most_rows: int) -> Iterator[Span]:
 def assemble(sections: Sequence[Section], start_mm: float, end_mm: float) -> tuple[Image, float]:
     """The span between two places along a piece, and how far across its left column lies, in mm.
 
-    Only the sections that it touches are decoded. What no section shows is black.
+    Only the rows that it touches are decoded. What no section shows is black.
     """
     mm_per_px = sections[0].mm_per_px
     left_mm = min(section.left_mm for section in sections)
@@ -93,8 +113,7 @@ def assemble(sections: Sequence[Section], start_mm: float, end_mm: float) -> tup
         top = round((section.start_mm - start_mm) / mm_per_px)
         first, last = max(top, 0), min(top + section.height_px, len(picture))
         if first < last:
-            pixels = decode_image(section.jpeg, "a stored picture")
-            picture[first:last, left : left + section.width_px] = pixels[first - top : last - top]
+            picture[first:last, left : left + section.width_px] = _decode_rows(section, first - top, last - top)
     return picture, left_mm
 
 
