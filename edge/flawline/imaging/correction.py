@@ -7,17 +7,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
-from flawline.types import Image
+from flawline.types import Floats, Image
 
 GAMMA = 2.2
 """Ordinary pictures hold light to the power of one over this."""
 _GAIN_BITS = 10
+_FIELD_ROWS = 4  # of the picture share a row of the fields, which are smooth and would else be most of what is read
 
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """corrected = (table[straightened raw] - dark) x gain. The fields have the corrected picture's height and width."""
+    """corrected = (table[straightened raw] - dark) x gain. The fields have the corrected picture's width."""
 
+    height_px: int
     dark: Image
     gain: NDArray[np.uint16]
     maps: tuple[np.ndarray, np.ndarray] | None  # for cv2.remap, in its fixed-point form
@@ -40,16 +42,17 @@ class Correction:
         maps = None if source_xy is None else cv2.convertMaps(source_xy, None, cv2.CV_16SC2)
 
         def spread(field: np.ndarray | None, default: float) -> np.ndarray:
+            """Band by band, since whole frames of floats would set the station's peak of memory."""
             small = np.full((1, 1, 3), default, np.float32) if field is None else field.astype(np.float32)
-            full = cv2.resize(small, size_px, interpolation=cv2.INTER_LINEAR)
-            return full if maps is None else _straighten(full, maps)
+            return cv2.merge([_spread_band(band, size_px, maps) for band in cv2.split(small)])
 
         fixed_gain = np.clip(np.rint(spread(gain, 1) * 2**_GAIN_BITS), 0, 2**14).astype(np.uint16)
-        return cls(np.clip(np.rint(spread(dark, 0)), 0, 255).astype(np.uint8), fixed_gain, maps, slice(None), table)
+        dark_levels = np.clip(np.rint(spread(dark, 0)), 0, 255).astype(np.uint8)
+        return cls(size_px[1], dark_levels, fixed_gain, maps, slice(None), table)
 
     @property
     def size_px(self) -> tuple[int, int]:
-        return self.dark.shape[1], self.dark.shape[0]
+        return self.dark.shape[1], self.height_px
 
     def of_columns(self, columns: slice) -> "Correction":
         """The same correction for some columns of the whole frame only."""
@@ -62,26 +65,26 @@ class Correction:
 
     def apply(self, raw: Image, rows: slice = slice(None), drift_gain: float = 1.0) -> Image:
         """`drift_gain` makes up for a lamp that has drifted since calibration."""
-        if self.maps:
-            picked = _straighten(raw, (self.maps[0][rows], self.maps[1][rows]))
-        else:
-            start, stop, step = self.columns.indices(raw.shape[1])
-            picked = (
-                _pick_columns(raw[rows], start, stop, step)
-                if step > 1
-                else np.ascontiguousarray(raw[rows, self.columns])
-            )
-        if self.table is not None and picked.size:
-            picked = cv2.LUT(picked, self.table)
-        corrected = np.empty_like(picked)
-        _level(
-            picked.ravel(),
-            self.dark[rows].ravel(),
-            self.gain[rows].ravel(),
-            drift_gain / 2**_GAIN_BITS,
-            corrected.ravel(),
+        field_rows = np.arange(self.height_px)[rows]
+        left, stop, step = self.columns.indices(raw.shape[1])
+        source, source_rows = np.ascontiguousarray(raw), field_rows.copy()
+        if self.maps or step > 1 or self.table is not None:
+            if self.maps:
+                source = _straighten(raw, (self.maps[0][rows], self.maps[1][rows]))
+            else:
+                source = _pick(source, source_rows, left, stop, step) if step > 1 else raw[rows, left:stop]
+            source = source if self.table is None or not source.size else cv2.LUT(source, self.table)
+            source_rows, left = np.arange(len(field_rows)), 0
+        return _level(
+            source, source_rows, left, self.dark, self.gain, field_rows // _FIELD_ROWS, drift_gain / 2**_GAIN_BITS
         )
-        return corrected
+
+
+def _spread_band(small: Floats, size_px: tuple[int, int], maps: tuple[np.ndarray, np.ndarray] | None) -> Floats:
+    band = cv2.resize(small, size_px, interpolation=cv2.INTER_LINEAR)
+    band = band if maps is None else _straighten(band, maps)
+    band = cv2.copyMakeBorder(band, 0, -size_px[1] % _FIELD_ROWS, 0, 0, cv2.BORDER_REPLICATE)
+    return cv2.resize(band, (size_px[0], len(band) // _FIELD_ROWS), interpolation=cv2.INTER_AREA)
 
 
 def _straighten(image: np.ndarray, maps: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
@@ -89,20 +92,27 @@ def _straighten(image: np.ndarray, maps: tuple[np.ndarray, np.ndarray]) -> np.nd
 
 
 @kernel
-def _pick_columns(raw: Image, start: int, stop: int, step: int) -> Image:
-    """`raw[:, start:stop:step]`, which numpy copies ten times slower."""
-    picked = np.empty((raw.shape[0], (stop - start + step - 1) // step, 3), np.uint8)
+def _pick(raw: Image, rows: np.ndarray, start: int, stop: int, step: int) -> Image:
+    """`raw[rows, start:stop:step]`, which numpy copies ten times slower."""
+    picked = np.empty((len(rows), (stop - start + step - 1) // step, 3), np.uint8)
     for y in range(picked.shape[0]):
         for x in range(picked.shape[1]):
             for band in range(3):
-                picked[y, x, band] = raw[y, start + x * step, band]
+                picked[y, x, band] = raw[rows[y], start + x * step, band]
     return picked
 
 
 @kernel
-def _level(raw: np.ndarray, dark: np.ndarray, gain: np.ndarray, scale: float, out: np.ndarray) -> None:
+def _level(
+    raw: Image, rows: np.ndarray, left: int, darks: Image, gains: np.ndarray, field_rows: np.ndarray, scale: float
+) -> Image:
     factor, half, white = np.float32(scale), np.float32(0.5), np.float32(255)
-    for index in range(raw.size):
-        level = (np.float32(raw[index]) - np.float32(dark[index])) * np.float32(gain[index]) * factor + half
-        # What the sensor clipped stays white, so that glare is still known for what it is.
-        out[index] = np.uint8(255) if raw[index] == 255 else np.uint8(min(max(level, np.float32(0)), white))
+    corrected = np.empty((len(rows), darks.shape[1], 3), np.uint8)
+    for y in range(len(rows)):
+        row, out = raw[rows[y], left:].ravel(), corrected[y].ravel()
+        dark, gain = darks[field_rows[y]].ravel(), gains[field_rows[y]].ravel()
+        for index in range(len(out)):
+            level = (np.float32(row[index]) - np.float32(dark[index])) * np.float32(gain[index]) * factor + half
+            # What the sensor clipped stays white, so that glare is still known for what it is.
+            out[index] = np.uint8(255) if row[index] == 255 else np.uint8(min(max(level, np.float32(0)), white))
+    return corrected
