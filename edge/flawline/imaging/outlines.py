@@ -1,5 +1,7 @@
 """The steps from a coarse map to a finding's mask: enlarge it, keep the shapes that belong, and crop."""
 
+from collections.abc import Iterator
+
 import cv2
 import numpy as np
 
@@ -55,6 +57,20 @@ def _take_run(unvisited: Mask, y: int, x: int, runs: np.ndarray, index: int) -> 
     for column in range(np.uintp(start), np.uintp(stop)):
         unvisited[y, column] = False
     runs[index, 0], runs[index, 1], runs[index, 2] = y, start, stop
+
+
+def shapes(mask: Mask) -> Iterator[tuple[Box, Mask]]:
+    """The box of each 8-connected shape, and the shape within it.
+
+    For a few shapes in a large mask, following their borders is several times as quick as labelling every pixel.
+    """
+    borders, nesting = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    for index, border in enumerate(borders):
+        if nesting[0, index, 3] < 0:  # no hole's
+            x, y, width, height = cv2.boundingRect(border)
+            crop, (seed_x, seed_y) = mask[y : y + height, x : x + width].astype(np.uint8), border[0, 0].tolist()
+            cv2.floodFill(crop, None, (seed_x - x, seed_y - y), 2, flags=8)
+            yield (x, y, x + width, y + height), crop == 2
 
 
 def cropped(mask: Mask, left_px: int = 0, top_px: int = 0, holding: Box | None = None) -> tuple[Box, Mask]:

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from flawline.imaging.masks import covered_share
+from flawline.imaging.outlines import shapes
 from flawline.inspection.piece_frame import PieceFrame
 from flawline.models.mirroring import smoothed
 from flawline.models.soundness.unknown import LABEL as UNKNOWN
@@ -37,11 +38,10 @@ def _gaps(cells: Mask, frame: PieceFrame) -> Iterator[Finding]:
     lacking = _expected(cells.shape, frame) & ~cells
     if np.count_nonzero(lacking) < _LEAST_CELLS:
         return
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(lacking)
-    for index in np.flatnonzero(stats[1:, cv2.CC_STAT_AREA] >= _LEAST_CELLS) + 1:
-        x, y, width, height, _ = stats[index].tolist()
-        mask = (parts[y : y + height, x : x + width] == index).repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1)
-        yield Finding(LABEL, 1.0, (x * CELL_PX, y * CELL_PX, (x + width) * CELL_PX, (y + height) * CELL_PX), mask)
+    for (left, top, right, bottom), gap in shapes(lacking.view(bool)):
+        if np.count_nonzero(gap) >= _LEAST_CELLS:
+            box_px = left * CELL_PX, top * CELL_PX, right * CELL_PX, bottom * CELL_PX
+            yield Finding(LABEL, 1.0, box_px, gap.repeat(CELL_PX, axis=0).repeat(CELL_PX, axis=1))
 
 
 def _expected(shape: tuple[int, ...], frame: PieceFrame) -> Image:

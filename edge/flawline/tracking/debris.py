@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from flawline.imaging.outlines import shapes
 from flawline.tracking.background import BELT, SHADE, Labels, like
 from flawline.types import Image, Mask
 
@@ -19,20 +20,23 @@ def without_debris(things: Labels, shortest: int, trim: bool) -> Labels:
     rest = cv2.subtract(things, cv2.dilate(core, _NEAR))
     if not cv2.countNonZero(rest):
         return things
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(rest)
-    for index, (left, top, width, height, _) in enumerate(stats.tolist()):
-        if index and max(width, height) < shortest and top > 0 and top + height < len(things):
-            around = np.s_[max(top - side, 0) : top + height + side, max(left - side, 0) : left + width + side]
-            part = parts[around] == index
+    for (left, top, right, bottom), shape in shapes(rest.view(bool)):
+        if max(shape.shape) < shortest and top > 0 and bottom < len(things):
+            around = np.s_[max(top - side, 0) : bottom + side, max(left - side, 0) : right + side]
+            part = np.zeros(things[around].shape, bool)
+            part[min(top, side) :, min(left, side) :][: bottom - top, : right - left] = shape
             if not _belongs(part, core[around]):
                 things[around][cv2.dilate(part.view(np.uint8), _NEAR, iterations=2) > core[around]] = 0
     return things
 
 
-def _belongs(part: np.ndarray, core: Labels) -> bool:
+def _belongs(part: np.ndarray, cores: Labels) -> bool:
     """A corner that the opening cut off lies within the body's rows and columns, or rounds out its hull."""
-    if not (cv2.dilate(part.view(np.uint8), _NEAR, iterations=2) & core).any():
+    touched = cv2.dilate(part.view(np.uint8), _NEAR, iterations=2) & cores
+    if not touched.any():
         return False
+    bodies = cv2.connectedComponents(cores)[1]  # a neighbour's rows and columns say nothing
+    core = np.isin(bodies, np.unique(bodies[touched > 0])).view(np.uint8)
     area = int(np.count_nonzero(part))
     if np.count_nonzero(part[core.any(axis=1)][:, core.any(axis=0)]) > 0.8 * area:
         return True
