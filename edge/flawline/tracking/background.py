@@ -30,7 +30,7 @@ _DEEPEST_SHADOW, _DARKEST_BELT = 0.3, 0.55  # of its calibrated level
 _FENCE_BRIGHTNESS, _FENCE_LIGHT_ERROR = 2.0, 1.2  # an error of light moves a bright fence by many more levels
 _MEMORY_MM, _TRACK_MEMORY_MM = 400.0, 3000.0
 _DUSTY_SPREAD = 6.0  # levels
-_FIRST_MM, _BODY_MM = 200.0, 20.0
+_FIRST_MM, _BODY_MM, _LONGEST_SEAM_MM = 200.0, 20.0, 35.0
 _LEARN_EVERY_MM, _LEARN_BESIDE_PIECES_MM = 60.0, 3000.0
 _BROAD_MM, _BROAD_SHARE = 60.0, 0.8
 _BUSY_SHARE = 0.1  # of a strip's cells; if more are unlike the belt, a piece may lie there
@@ -73,7 +73,7 @@ class Background:
         self._rims, self._plain = np.flatnonzero(is_rim), np.flatnonzero(is_plain if is_plain.any() else ~is_plain)
         self._dirt = np.zeros(3, np.float32)
         self._spread = np.zeros((3, 3))
-        self._learnt_mm = self._passed_mm = 0.0
+        self._learnt_mm = self._passed_mm = self._spanned_mm = 0.0
         self._broad_cells = max(min(round(_BROAD_MM / view.mm_per_px / CELL_PX), len(self._columns) // 2), 1)
         self._bare = BareBelt(len(self._plain), min(round(_BODY_MM / view.mm_per_px / CELL_PX), len(self._plain) // 4))
         reach = np.ones((4 * CELL_PX + 1, 1), np.uint8)  # a roller's rim may shake or lie askew by this much
@@ -85,6 +85,10 @@ class Background:
         self._row_metric = np.searchsorted(self._gains, self._row_gain[:, 0]).clip(max=len(self._gains) - 1)
         self._is_even = self._row_range[:, 1:] < 1.3 * self._row_range[:, :1]
         self._fit_metrics()
+
+    @property
+    def is_dusty(self) -> bool:
+        return bool(self._spread.trace() > _DUSTY_SPREAD**2)
 
     def classify(self, cells: Image, frame_rows: np.ndarray, columns: Image | None = None) -> Labels:
         """`cells` span the lane and lie at `frame_rows`. `columns` is the calibrated belt, if at another pitch."""
@@ -112,9 +116,10 @@ class Background:
     def learn(self, cells: Image, frame_rows: np.ndarray, classes: Labels, spans: Mask) -> bool:
         """Takes in the cells that show bare belt. True if `classes`, which `classify` gave, may now be out of date."""
         # Once the belt is known, only dust that reaches both sides of the lane may change it quickly.
-        is_everywhere = 4 * int(np.count_nonzero(spans)) > len(spans)
-        is_dusty = self._spread.trace() > _DUSTY_SPREAD**2
-        is_new = bool(is_everywhere or not self._learnt_mm or (is_dusty and self._learnt_mm < _FIRST_MM))
+        spanning = int(np.count_nonzero(spans))
+        self._spanned_mm = (self._spanned_mm + spanning * CELL_PX * self.view.mm_per_px) * (4 * spanning > len(spans))
+        is_everywhere = self._spanned_mm > (_LONGEST_SEAM_MM if self._learnt_mm else 0)
+        is_new = bool(is_everywhere or not self._learnt_mm or (self.is_dusty and self._learnt_mm < _FIRST_MM))
         self._passed_mm += len(cells) * CELL_PX * self.view.mm_per_px
         is_busy = cv2.countNonZero(classes) > _BUSY_SHARE * classes.size
         is_beside_piece = is_busy and not is_new and self._shows_a_piece(cells, frame_rows, classes)
@@ -123,7 +128,9 @@ class Background:
         self._passed_mm = 0.0
         differences, bare = self._bare_cells(cells, frame_rows, classes, CLEAR_STEP if is_new else self.least_edge)
         sampled = np.s_[1 : len(bare) * BLOCK_ROWS : BLOCK_ROWS]
-        bare &= self._is_even[frame_rows[sampled]] & (is_new | (classes[sampled][:, self._plain] != STRONG))
+        bare &= self._is_even[frame_rows[sampled]] & (
+            is_new | ((classes[sampled][:, self._plain] != STRONG) & ~spans[sampled, None])
+        )
         if not (count := np.count_nonzero(bare)):
             return False
         first, second, speckle = _moments(differences, bare)

@@ -16,6 +16,8 @@ FAINT = WEAK
 
 _EDGE = 4
 _FORGOTTEN_AFTER = 4
+_STREAK_STEP = 25.0  # levels; a piece stands out from its shadow by more than the streaks in a grey stain do
+_LEAST_GRAIN = 4.0  # levels, above a camera's noise
 _WIDEST_EDGE = 4  # cells; a longer run of sharp steps is a coarse texture
 
 
@@ -25,8 +27,9 @@ def settle(cells: Image, classes: Labels, least_edge: float, body_cells: int) ->
     settled = classes.copy()
     for y in range(len(cells)):
         row, labels = cells[y], settled[y]
-        strong = _mark_edges(cells, y, classes[y], labels, least_edge)
-        _join_soft_runs(row, labels, settled[max(y - 1, 0)], strong >= body_cells, least_edge, body_cells)
+        crosses_piece = _count(labels, 0, len(labels), STRONG) >= body_cells
+        _mark_edges(cells, y, classes[y], labels, least_edge, max(least_edge, _STREAK_STEP * crosses_piece))
+        _join_soft_runs(row, labels, settled[max(y - 1, 0)], crosses_piece, least_edge, body_cells)
         _share_out_edges(row, labels, classes[y])
         _unify_runs(labels, body_cells)
     return settled
@@ -89,17 +92,16 @@ def _fill(labels: Labels, start: int, end: int, label: int) -> None:
 
 
 @kernel
-def _mark_edges(cells: Image, y: int, classes: Labels, labels: Labels, least_edge: float) -> int:
-    """Gives the number of strong cells. Within plain belt or a piece, an edge would change nothing."""
-    row, strong, last = cells[y], 0, cells.shape[1] - 1
+def _mark_edges(cells: Image, y: int, classes: Labels, labels: Labels, least_edge: float, least_inner: float) -> None:
+    """Within plain belt or a piece, an edge would change nothing. An inner one has belt on neither side."""
+    row, last = cells[y], cells.shape[1] - 1
     for x in range(len(row)):
         own = classes[x]
-        strong += own == STRONG
-        is_inside = not SHADE <= own <= WEAK and classes[max(x - 1, 0)] == own == classes[min(x + 1, last)]
-        # An end that lies askew is soft along a row, and sharp only from row to row.
-        if not is_inside and (is_sharp(row, x, least_edge) or _is_on_an_end(cells, y, x, own)):
-            labels[x] = _EDGE
-    return strong
+        if SHADE <= own <= WEAK or not classes[max(x - 1, 0)] == own == classes[min(x + 1, last)]:
+            is_inner = classes[max(x - 2, 0)] != BELT and classes[min(x + 2, last)] != BELT
+            # An end that lies askew is soft along a row, and sharp only from row to row.
+            if is_sharp(row, x, least_inner if is_inner else least_edge) or _is_on_an_end(cells, y, x, own):
+                labels[x] = _EDGE
 
 
 @kernel
@@ -141,11 +143,22 @@ def _join_soft_runs(
                 labels[x] = STRONG if on_piece and labels[x] == WEAK else BELT
         elif left == STRONG or right == STRONG:
             _fill(labels, start, end, FAINT if is_shadow and not crosses_piece else STRONG)
+        elif crosses_piece and 2 * (end - start) >= 3 * body_cells and _has_grain(row, start, end, least_edge):
+            _fill(labels, start, end, STRONG)  # a broad grey stain on a pale belt
         else:
             _fill(
                 labels, start, end, BELT if crosses_piece and (is_shadow or start == 0 or end == len(labels)) else FAINT
             )
         start = end
+
+
+@kernel
+def _has_grain(row: Image, start: int, end: int, least_edge: float) -> bool:
+    """Belt in shadow is smoother than belt in the light, whose mean step is about a quarter of `least_edge`."""
+    steps = 0.0
+    for x in range(start + 1, end - 1):
+        steps += float(step_at(row, x, 1))
+    return steps > (end - start - 2) * max(least_edge / 4, _LEAST_GRAIN)
 
 
 @kernel

@@ -55,8 +55,9 @@ def _grain_breaks(face: Floats, row: int, step: float) -> bool:
 def _straightened(grey: Image, cells: Mask) -> Floats | None:
     """The face, sheared so that its sides and its ends lie along the axes. None if it is too narrow to show grain."""
     widths = np.count_nonzero(cells, axis=1)
-    rows = np.flatnonzero(widths >= 0.8 * np.sort(widths)[len(widths) // 2])
-    width = int(np.sort(widths)[len(widths) // 2]) - 2 * _RIM_CELLS
+    usual = int(np.sort(widths)[len(widths) // 2])
+    rows = np.flatnonzero(np.abs(widths - usual) <= _RIM_CELLS)  # a ragged side would shear the grain
+    width = usual - 2 * _RIM_CELLS
     if width < 6 * _PATCH_CELLS:
         return None
     lefts = np.interp(np.arange(len(cells)), rows, cells[rows].argmax(axis=1)).astype(np.float32)[:, None]
