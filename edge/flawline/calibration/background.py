@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from flawline.calibration.shots import Unfit
+from flawline.tracking.view import gap_rows
 from flawline.types import Box, Floats, Image
 
 _BELT_TOLERANCE = 25
@@ -12,18 +13,23 @@ _PATCH_LEVELS = (60, 235)
 _LEAST_PATCH_PX = 12
 _LEAST_ROW_STEP = 1.25  # a roller's rim; dust changes more gently
 _ROW_STEP_PX = 8
+_DARKEST_REFERENCE = 20.0  # levels; the belt's colours are kept as whole numbers
 _LARGEST_THING_SHARE = 0.01
 
 
 def row_gains(empty: Image) -> Floats:
-    """How much brighter than the usual row each is, height x 1. All 1 but for rollers or a gap between two belts."""
+    """How much brighter each row is than those in which pieces are looked for, height x 1.
+
+    All 1 but for rollers or a gap between two belts.
+    """
     width = empty.shape[1]
     levels = np.maximum(np.median(empty[:, width // 3 : -width // 3].mean(axis=2), axis=1), 1)
     levels = cv2.blur(levels.astype(np.float32)[:, None], (1, 3))
     steps = (levels[_ROW_STEP_PX:] + _BELT_TOLERANCE) / (levels[:-_ROW_STEP_PX] + _BELT_TOLERANCE)
     if max(steps.max(), 1 / steps.min()) < _LEAST_ROW_STEP:
         return np.ones_like(levels)
-    return levels / np.median(levels)
+    usual, gap = float(np.median(levels)), gap_rows(levels)
+    return levels / (min(usual, max(float(np.median(levels[gap])), _DARKEST_REFERENCE)) if gap else usual)
 
 
 def without_rows(empty: Image, gains: Floats) -> Image:

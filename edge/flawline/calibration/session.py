@@ -27,6 +27,7 @@ from flawline.hardware.devices import Devices
 from flawline.hardware.targets import RULER_PITCHES, TARGET_PITCH_MM, Stage
 from flawline.hardware.tuning import tune
 from flawline.tracking.conveyor import REACH
+from flawline.tracking.view import gap_rows
 from flawline.types import Image
 
 _STILL_EXPOSURE_US = 20_000.0
@@ -245,9 +246,10 @@ class Calibration:
 
     def _empty_belt(self, seen: Image) -> str:
         gains = background.row_gains(seen)
-        belt = background.without_rows(seen, gains)
-        left, right = lane_px = self._plan.lane_px or background.find_lane(belt)
-        background.check_empty(belt, lane_px)
+        belt, gap = background.without_rows(seen, gains), gap_rows(gains)
+        belt, even = (belt[gap], seen[gap]) if gap else (belt, belt)
+        left, right = lane_px = self._plan.lane_px or background.find_lane(even)
+        background.check_empty(even, lane_px)
         patch_px = self._plan.patch_px or background.find_patch(seen, lane_px)
         level = float(np.median(seen[::4, left:right]))
         if level < LEAST_BELT_LEVEL + 2 and not patch_px:

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from flawline.imaging.shift import Signature, row_changes, shift_px
-from flawline.tracking.background import STRONG, Background, Labels
+from flawline.tracking.background import BELT, STRONG, Background, Labels, like
 from flawline.tracking.view import View
-from flawline.types import Floats, Frame
+from flawline.types import Floats, Frame, Image
 
 _TEXTURE_LIMIT, _NO_LIMIT = 8, 255
 _FEW_TRACKS = 8
@@ -38,6 +38,7 @@ class Look:
     background: Background
     drift_gain: float = 1.0
     _signatures: dict[_Tracks, Signature] = field(default_factory=dict)
+    _shifts_px: dict[tuple[float, _Tracks, float], float | None] = field(default_factory=dict)  # from earlier frames
 
     @property
     def view(self) -> View:
@@ -46,7 +47,8 @@ class Look:
     @property
     def unnoticed_px(self) -> int:
         """A piece that has come no further into the view has no face yet."""
-        return (self._shortest_rows // 2 + 2) * self._row_step
+        gap = self.view.gap_rows
+        return (self._shortest_rows // 2 + 2) * self._row_step + (self.view.height_px - gap.stop if gap else 0)
 
     @cached_property
     def face_rows(self) -> np.ndarray:
@@ -60,6 +62,12 @@ class Look:
             return 0
         empty = np.flatnonzero(~self._face.any(axis=1))
         return int(len(self._face) - 1 - empty[-1]) * self._row_step if empty.size else self.view.height_px
+
+    @property
+    def has_reached_the_gap(self) -> bool:
+        """Between rollers, where its rows are taken."""
+        gap = self.view.gap_rows
+        return gap is not None and self.entered_px > self.view.height_px - gap.stop
 
     @property
     def may_show_chips_only(self) -> bool:
@@ -91,7 +99,9 @@ class Look:
         return self._shift_px(after, tracks, expected_px)
 
     def _shift_px(self, after: "Look", tracks: _Tracks, expected_px: float) -> float | None:
-        return shift_px(self._signature(tracks), after._signature(tracks), expected_px)
+        if (key := (self.frame.time_s, tracks, expected_px)) not in after._shifts_px:
+            after._shifts_px[key] = shift_px(self._signature(tracks), after._signature(tracks), expected_px)
+        return after._shifts_px[key]
 
     def _signature(self, tracks: _Tracks) -> Signature:
         if tracks not in self._signatures:
@@ -122,9 +132,21 @@ class Look:
         (correction, belt), rows = self.view.overview, slice(self._row_step // 2, self.view.height_px, self._row_step)
         samples = correction.apply(self.frame.pixels, rows, self.drift_gain)
         labels = self.background.classify(samples, np.arange(rows.start, rows.stop, rows.step), belt)
+        if gap := self.view.gap_rows:
+            self._mark_over_rollers(samples, labels, slice(gap.start // rows.step + 1, gap.stop // rows.step))
         body = np.ones((self._shortest_rows, 3), np.uint8)
         strong, any_unlike = (
             cv2.morphologyEx(cv2.medianBlur(cells.view(np.uint8), 3), cv2.MORPH_OPEN, body)
             for cells in (labels == STRONG, labels > 0)
         )
         return strong if 4 * cv2.countNonZero(strong) >= cv2.countNonZero(any_unlike) else any_unlike
+
+    def _mark_over_rollers(self, samples: Image, labels: Labels, gap: slice) -> None:
+        """Dusty rollers can be of almost any colour, so over them a piece is known by the colours it has in the gap."""
+        if self.background.is_dusty:
+            labels[: gap.start] = labels[gap.stop :] = BELT
+        is_piece = labels[gap] == STRONG
+        columns = np.count_nonzero(is_piece, axis=0) >= 2
+        if np.count_nonzero(columns) * self.view.lane_width_px / len(columns) < _SHORTEST_FACE_MM / self.view.mm_per_px:
+            return
+        labels[(like(samples, samples[gap][is_piece]) == BELT) & columns] = STRONG

@@ -10,6 +10,21 @@ from flawline.imaging.tracks import Tracks
 from flawline.types import Floats, Image, Scale
 
 _OVERVIEW_COLUMNS = 64
+_GAP_BRIGHTNESS = 1.4  # over the darkest rows
+_SHORTEST_GAP, _GAP_WITHIN = 0.15, (0.2, 0.85)  # of the view: room above for a lost frame, and below to notice a piece
+_ROLLER_RIM_PX = 8
+
+
+def gap_rows(belt_rows: Floats) -> slice | None:
+    """The longest dark gap between rollers, if there is a long one about the middle of the view."""
+    gains, (first, last) = belt_rows[:, 0], (round(share * len(belt_rows)) for share in _GAP_WITHIN)
+    is_dark = gains < _GAP_BRIGHTNESS * gains.min()
+    if is_dark.all():
+        return None
+    runs = np.flatnonzero(np.diff(is_dark[first:last], prepend=False, append=False)).reshape(-1, 2) + first
+    top, end = max(runs.tolist(), key=lambda run: run[1] - run[0], default=(0, 0))
+    top, end = top + _ROLLER_RIM_PX, end - _ROLLER_RIM_PX
+    return slice(top, end) if end - top >= _SHORTEST_GAP * len(gains) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +58,11 @@ class View:
     @cached_property
     def has_rollers(self) -> bool:
         return bool(self.belt_rows.min() < self.belt_rows.max())
+
+    @cached_property
+    def gap_rows(self) -> slice | None:
+        """Rollers shine, and more so with dust on them, so pieces show best over the gap between two."""
+        return gap_rows(self.belt_rows)
 
     @cached_property
     def lane(self) -> tuple[Correction, Image]:
