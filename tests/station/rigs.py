@@ -47,7 +47,7 @@ def rig_for(drawings, stretches=STEADY, is_web=False, clock=None, **options):
 def station_on(rig, state, model, product=None, products=None, **settings):
     """Travel is from the pictures, as is the users' default. The station's `records` and `alarms` fill as it runs."""
     products = products or {"spots": {"model": str(model), **(product or {})}}
-    with simulated_station(rig, state, products, threads=1, **{"belt": {}} | settings) as station:
+    with simulated_station(rig, state, products, **{"belt": {}, "threads": 1} | settings) as station:
         station.records, station.alarms = [], []
         station.reporter.on_stored = station.records.append
         station.on_alarm = lambda message, active: station.alarms.append((rig.clock.now_s(), message, active))

@@ -65,9 +65,10 @@ def test_each_piece_on_a_dirty_belt_gives_a_record_and_no_alarm(spot_model, tmp_
         (WHITE, replace(DIRTY, shadow_mm=20), (120, 175, 210)),
         (GREY, replace(DIRTY, penumbra_mm=0), (120, 175, 210)),
         (DARK_BELT, replace(DIRTY, rollers=True, dust=0.05, seam_mm=0), (120, 175, 210)),
+        (GREY, replace(DIRTY, dust=0, seam_mm=25), (90, 125, 140)),
         (DARK_BELT, DIRTY, (170, 170, 170)),
     ],
-    ids=["green", "white", "hard shadows", "rollers", "steel on black"],
+    ids=["green", "white", "hard shadows", "rollers", "dim over a seam", "steel on black"],
 )
 def test_clear_pieces_pass_at_their_true_size(spot_model, tmp_path, belt, wear, colour):
     records, alarms = run(rig_with([board(n, colour=colour) for n in range(6)], wear, belt), tmp_path, spot_model)
@@ -75,10 +76,35 @@ def test_clear_pieces_pass_at_their_true_size(spot_model, tmp_path, belt, wear, 
     assert np.allclose(sizes(records), (250, 75), atol=1.5)
 
 
+def test_pieces_on_dusty_rollers_are_seen_over_the_gap_between_two(spot_model, tmp_path):
+    wear = replace(DIRTY, rollers=True, seam_mm=0)
+    records, alarms = run(rig_with([board(n) for n in range(4)], wear, stretches=[(0, 750)]), tmp_path, spot_model)
+    assert ([record.reason for record in records], alarms) == ([None] * 4, [])
+    assert np.allclose(sizes(records), (250, 75), atol=1.5)
+
+
 def test_grey_pieces_on_a_white_belt_are_not_taken_for_shadows(spot_model, tmp_path):
     boards = [board(n, colour=(150, 150, 150)) for n in range(4)]
     records, _ = run(rig_with(boards, replace(DIRTY, penumbra_mm=10), WHITE), tmp_path, spot_model)
     assert np.allclose(sizes(records), [(250, 75)] * 4, atol=7)
+
+
+def test_a_chip_in_the_shadow_behind_a_piece_is_no_part_of_it(spot_model, tmp_path):
+    followed = board(0, 524)
+    followed.mask[500:] = False
+    followed.mask[510:, 60:74], followed.pixels[510:] = True, (20, 20, 200)
+    rig = rig_with([followed], Wear(shadow_mm=25), GREEN)
+    with station_on(rig, tmp_path, spot_model) as station:
+        run_for(station, rig.clock, 10)
+        sections = station.reporter.store.piece(station.records[0].id).piece.sections
+    assert sum(section.height_px for section in sections) == pytest.approx(500, abs=4)
+
+
+def test_a_streaky_grey_stain_on_a_white_belt_is_part_of_the_piece(spot_model, tmp_path):
+    stained = board(0)
+    stained.pixels[:, :80] = 130 + 6 * np.sin(np.arange(80) / 3)[:, None]
+    (record,), _ = run(rig_with([stained], Wear(shadow_mm=10), WHITE), tmp_path, spot_model)
+    assert record.width_mm == pytest.approx(75, abs=1.5)
 
 
 def test_dust_that_falls_while_the_belt_runs_is_learnt(spot_model, tmp_path):

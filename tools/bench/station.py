@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from bench.belt import DIRTY
 from bench.open_pages import open_pages
 from bench.timing import Comparison, race
 from bench.yolo import PEER_NAME, yolo_runner
@@ -48,7 +50,8 @@ def comparisons() -> Iterator[Comparison]:
 
 
 def _second_of_belt(load_test: LoadTest) -> tuple[float, str]:
-    rig = ReplayRig(load_test_feed(load_test), 1000, Clock(), Optics(load_test.size_px))
+    feed = replace(load_test_feed(load_test), wear=replace(DIRTY, skew_degrees=0))  # one board comes round and round
+    rig = ReplayRig(feed, 1000, Clock(), Optics(load_test.size_px))
     with ExitStack() as stack:
         mqtt = {"url": stack.enter_context(_broker_elsewhere()), "protocol": "3.1.1"}
         station = stack.enter_context(_running(rig, load_test, None, mqtt=mqtt))

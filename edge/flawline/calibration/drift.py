@@ -7,6 +7,7 @@ A slow one shows only against a reference: a fixed patch, else the gaps between 
 import math
 from collections import deque
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -28,7 +29,8 @@ _JUMP_BYSTANDERS = 0.15
 _CELLS = (8, 8)  # across and along
 _SAMPLED_ROWS = 32
 _CLIPPED_LEVEL = 250
-_RECENT_FRAMES, _SUDDEN_STEP, _MID_GREY = 60, 0.22, 118
+_RECENT_S, _SUDDEN_STEP, _MID_GREY = 2.0, 0.22, 118
+_STEADY_LIGHT = 0.02  # its change from one look to the next
 _GREY = np.full(3, 1 / 3, np.float32)
 
 _NO_LIGHT = Trouble("drift", "no light reaches the camera; check the lamp, its supply and the lens", "no_light")
@@ -46,6 +48,7 @@ _PALE_BELT = Trouble(
 class Light:
     drift_gain: float = 1.0
     trouble: Trouble | None = None
+    is_steady: bool = False  # nothing is changing that would need every frame to follow
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,13 @@ class _Look:
     cells: np.ndarray
     columns: np.ndarray
     time_s: float
+
+
+class _Levels(NamedTuple):
+    time_s: float
+    light: float  # until then
+    darker: float  # of the cells
+    paler: float
 
 
 class DriftWatch:
@@ -73,8 +83,7 @@ class DriftWatch:
         self._focus = FocusWatch(profile)
         self._light = 1.0
         self._before: deque[_Look] = deque(maxlen=2)
-        self._recent_levels: deque[np.ndarray] = deque(maxlen=_RECENT_FRAMES)  # of the darker and the paler cells
-        self._recent_lights: deque[float] = deque(maxlen=_RECENT_FRAMES)
+        self._recent: deque[_Levels] = deque()
         self._trouble: Trouble | None = None
         self._troubled_s = -math.inf
         self._belt_is_black = self._belt_is_known and self._belt_level < LEAST_BELT_LEVEL
@@ -87,12 +96,16 @@ class DriftWatch:
             self._before.clear()
             self._trouble, self._troubled_s = self._trouble or _NO_LIGHT, frame.time_s
             return Light(1.0, self._trouble)
-        self._recent_levels.append(np.sort(cells)[[len(cells) // 8, -len(cells) // 8]])
-        self._recent_lights.append(self._light)
+        darker, paler = np.sort(cells)[[len(cells) // 8, -len(cells) // 8]].tolist()
+        self._recent.append(_Levels(frame.time_s, self._light, darker, paler))
+        while self._recent[0].time_s < frame.time_s - _RECENT_S and len(self._recent) > 2:
+            self._recent.popleft()
         self._follow(_Look(cells, grey.mean(axis=0), frame.time_s), self._measure(overview, grey, frame))
         self._judge(frame.time_s)
         drift_gain = 1 / min(max(self._light, LIGHT_LIMITS[0]), LIGHT_LIMITS[1])
-        return Light(drift_gain, self._trouble or self._focus.observe(frame.pixels))
+        trouble = self._trouble or self._focus.observe(frame.pixels)
+        is_changing = abs(math.log(self._light / self._recent[-1].light)) > _STEADY_LIGHT or self._focus.is_in_doubt
+        return Light(drift_gain, trouble, not (trouble or is_changing))
 
     def _choose_reference(self) -> str:
         if self._record.patch_px:
@@ -183,10 +196,10 @@ class DriftWatch:
 
     def _cause(self) -> Trouble:
         """A lamp fails at once or fades over minutes. Automatic exposure takes a second, and aims at mid grey."""
-        levels = np.array(self._recent_levels)
+        levels = np.array([(each.darker, each.paler) for each in self._recent])
         steps = np.diff(np.log(np.maximum(levels, 1)), axis=0) * math.copysign(1, self._light - 1)
         is_sudden = steps.min(axis=1).max(initial=0) > _SUDDEN_STEP  # a piece that comes moves only one of the two
-        is_quick = abs(math.log(self._light / self._recent_lights[0])) > _SUDDEN_STEP
+        is_quick = abs(math.log(self._light / self._recent[0].light)) > _SUDDEN_STEP
         aims_at_grey = levels[-1, 0] < _MID_GREY if self._light > 1 else levels[-1, 1] > _MID_GREY
         if self._record.controls.exposure_us is None and is_quick and not is_sudden and aims_at_grey:
             return _AUTOMATIC_EXPOSURE

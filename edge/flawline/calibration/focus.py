@@ -30,6 +30,10 @@ class FocusWatch:
         self._blurred_frames = 0
         self._is_due = itertools.cycle((True, False))  # every other frame is enough, and halves the cost
 
+    @property
+    def is_in_doubt(self) -> bool:
+        return self._blurred_frames > 0
+
     def sharpness(self, raw: Image) -> float:
         return edge_sharpness(self._correction.apply(raw, self._rows))
 

@@ -1,6 +1,7 @@
 """Measures how fast a belt this device keeps up with, by running the whole station on drawn material."""
 
 import tempfile
+import threading
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,10 +10,12 @@ from typing import Any
 import cv2
 
 from flawline.cli.simulated import MATERIALS, simulated_station
+from flawline.clock import Clock
 from flawline.sim.camera import Optics
 from flawline.sim.feeds import Feed, drawn_feed, drawn_mm_per_px
 from flawline.sim.replay import ReplayRig
 from flawline.sim.rig import HurriedClock
+from flawline.station.station import Station
 from flawline.tracking.conveyor import REACH
 
 HEADROOM = 0.8  # knotty wood and a hot processor are slower than the average
@@ -89,8 +92,15 @@ def _frame_time(load_test: LoadTest, step: float, seconds: float) -> tuple[float
     with tempfile.TemporaryDirectory(prefix="flawline-bench-") as state:
         settings: dict[str, Any] = {"belt": {"travel": load_test.travel}, "threads": load_test.threads}
         with simulated_station(rig, Path(state), load_test_products(load_test), None, **settings) as station:
-            frames, started_s = 0, time.perf_counter()
-            while (elapsed_s := time.perf_counter() - started_s) < seconds:
-                station.step()
-                frames += 1
-    return rig.speed_mm_s / load_test.mm_per_px / load_test.frames_per_s, elapsed_s / frames
+            frame_s = _run_flat_out(station, rig.clock, seconds) / load_test.frames_per_s
+    return rig.speed_mm_s / load_test.mm_per_px / load_test.frames_per_s, frame_s
+
+
+def _run_flat_out(station: Station, belt_clock: Clock, seconds: float) -> float:
+    """The time taken for each second of belt, with the station's own threads."""
+    timer = threading.Timer(seconds, station.stop)
+    timer.daemon = True
+    started_s, belt_s = time.perf_counter(), belt_clock.now_s()
+    timer.start()
+    station.run()
+    return (time.perf_counter() - started_s) / (belt_clock.now_s() - belt_s)

@@ -29,6 +29,7 @@ class Inspecting:
     pool: Executor | None = None
     encode: Callable[[Image], bytes] | None = None  # given, the pictures are kept as sections
     show: Callable[[Image, Inspection], None] | None = None  # gets each tile, for whoever watches
+    outline_thread: Executor | None = None  # a single one, on which a belt's pieces are outlined and measured
 
     @property
     def is_rectangle(self) -> bool:
@@ -147,7 +148,8 @@ class PieceInspection:
         return PieceFrame.of_rows(scale, top_px, bottom_px, self._width_px)
 
     def _measured(self, seen: Inspection, top_px: int, bottom_px: int, frame: PieceFrame) -> InspectedFace:
-        tiles = [kept for kept in self._tiles if kept.tile.core[1] < bottom_px]
+        in_order = sorted(self._tiles, key=lambda kept: kept.tile.core[1::-1])
+        tiles = [kept for kept in in_order if kept.tile.core[1] < bottom_px]
         bands = {kept.tile.core[1::2] for kept in tiles}
         inspected_rows = sum(max(min(bottom, bottom_px) - max(top, top_px), 0) for top, bottom in bands)
         return InspectedFace(

@@ -35,6 +35,7 @@ class Rows:
 
 
 TileListener = Callable[[Tile, Rows, Inspection], None]
+"""Called on the thread that inspected the tile, so not always in order."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Tiler:
         self._context_px = _on_grid(context_px or 0)
         self._band_px = max(_BAND_PX, 8 * self._context_px)
         self._chunks: deque[tuple[int, Rows]] = deque()
-        self._in_flight: deque[tuple[Tile, Rows, Future[Inspection]]] = deque()
+        self._in_flight: deque[tuple[Tile, Future[Inspection]]] = deque()
         self._merge = TileMerge()
         self._notes: list[_Note] = []
 
@@ -145,21 +146,25 @@ class Tiler:
 
     def _submit(self, tile: Tile, rows: Rows, outline: Edges | None) -> None:
         if self._pool is None:
-            self._take(tile, rows, self._inspect(rows.pixels, outline))
+            self._take(tile, self._inspect_tile(tile, rows, outline))
         else:
-            self._in_flight.append((tile, rows, self._pool.submit(self._inspect, rows.pixels, outline)))
+            self._in_flight.append((tile, self._pool.submit(self._inspect_tile, tile, rows, outline)))
             self._collect(_MOST_IN_FLIGHT)
 
-    def _collect(self, may_remain: int) -> None:
-        while self._in_flight and (len(self._in_flight) > may_remain or self._in_flight[0][2].done()):
-            tile, rows, future = self._in_flight.popleft()
-            self._take(tile, rows, future.result())
-
-    def _take(self, tile: Tile, rows: Rows, result: Inspection) -> None:
-        self._notes.append(_Note(tile.core[1], tile.core[3], result.score, result.label, result.unseen))
-        self._merge.add(tile, result.findings)
+    def _inspect_tile(self, tile: Tile, rows: Rows, outline: Edges | None) -> Inspection:
+        result = self._inspect(rows.pixels, outline)
         if self._on_tile:
             self._on_tile(tile, rows, result)
+        return result
+
+    def _collect(self, may_remain: int) -> None:
+        while self._in_flight and (len(self._in_flight) > may_remain or self._in_flight[0][1].done()):
+            tile, future = self._in_flight.popleft()
+            self._take(tile, future.result())
+
+    def _take(self, tile: Tile, result: Inspection) -> None:
+        self._notes.append(_Note(tile.core[1], tile.core[3], result.score, result.label, result.unseen))
+        self._merge.add(tile, result.findings)
 
 
 def _on_grid(length_px: float) -> int:

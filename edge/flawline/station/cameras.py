@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from concurrent.futures import Executor
 from dataclasses import replace
 
 from flawline.clock import Clock
@@ -10,7 +9,7 @@ from flawline.hardware.devices import Devices
 from flawline.station.capture import Capturing
 from flawline.station.faces.joiner import Joiner
 from flawline.station.jobs import JobManager
-from flawline.station.loop import Loop
+from flawline.station.loop import Loop, Pools
 from flawline.station.workers import Step
 from flawline.tracking.travel import Travel
 from flawline.trouble import Alarms, Trouble
@@ -48,7 +47,7 @@ class Cameras:
         joiner: Joiner,
         alarms: Alarms,
         clock: Clock,
-        pool: Executor | None,
+        pools: Pools,
     ) -> None:
         self.capturings: dict[Face, Capturing] = {}
         self.loops: dict[Face, Loop] = {}
@@ -56,7 +55,7 @@ class Cameras:
         for face, own in devices.by_face().items():
             own_alarms = alarms if face == "front" else _BackAlarms(alarms)
             self.capturings[face] = capturing = Capturing(own, jobs.job.product.profile_of(face), own_alarms, clock)
-            self.loops[face] = Loop(face, jobs, capturing, own, travels[face], joiner, own_alarms, clock, pool)
+            self.loops[face] = Loop(face, jobs, capturing, own, travels[face], joiner, own_alarms, clock, pools)
 
     @property
     def steps(self) -> dict[str, Step]:
@@ -97,7 +96,7 @@ class Cameras:
                 capturing.step(wait_s)
 
     def inspect(self, wait_s: float) -> bool:
-        """Deal with one frame of each, if any comes in time."""
+        """Deal with the next frames of each, if any come in time."""
         front, back = self.loops["front"], self.loops.get("back")
         self._joiner.turning.step()
         if back is None:

@@ -1,7 +1,7 @@
 """Keeps the camera running under the wanted profile, and queues its frames for the loop."""
 
-import queue
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -45,7 +45,10 @@ class Capturing:
         self.frame_s: float | None = None  # of the frame that the last step read, if it read one
         self.each_file_is_a_piece = False  # the loop sets it; then a bad file is no fault of the camera
         self._devices, self._alarms, self._clock = devices, alarms, clock
-        self._queue: queue.Queue[Capture | UnusableFile] = queue.Queue(_QUEUED_FRAMES)
+        self._queue: deque[Capture | UnusableFile] = deque()
+        self._changed = threading.Condition()
+        self._wanted = 1
+        self._is_flowing = self._is_woken = False
         self._camera_lock = threading.Lock()
         self._lent = threading.Lock()
         self._is_open = False
@@ -59,18 +62,32 @@ class Capturing:
     def is_lent(self) -> bool:
         return self._lent.locked()
 
+    @property
+    def has_frames(self) -> bool:
+        return bool(self._queue)
+
     def check_camera(self) -> None:
         """Called from another thread than `step`, since a driver can hang without a word."""
         self._alarms.set("camera", None if self.is_lent else self._fault or self._stall())
 
-    def next(self, wait_s: float) -> Capture | UnusableFile | None:
-        with suppress(queue.Empty):
-            return self._queue.get(timeout=wait_s)
-        return None
+    def next(self, wait_s: float, count: int) -> list[Capture | UnusableFile]:
+        """The next `count` frames; fewer once the camera gives no more, and none if they do not come in time."""
+        with self._changed:
+            self._wanted = count
+            self._changed.wait_for(lambda: self._is_ready() or self._is_woken, wait_s)
+            self._is_woken = False
+            return [self._queue.popleft() for _ in range(min(count, len(self._queue)))] if self._is_ready() else []
+
+    def wake(self) -> None:
+        """Ends the wait of `next`."""
+        with self._changed:
+            self._is_woken = True
+            self._changed.notify()
 
     def step(self, wait_s: float) -> None:
         self.frame_s = None
         if self.is_lent or self.ended or self._clock.now_s() < self._retry_s:
+            self._note_flow(False)
             self._clock.sleep(wait_s)
             return
         with self._camera_lock:
@@ -80,6 +97,7 @@ class Capturing:
                 self.ended = True
             except DeviceError as error:
                 self._fail(str(error))
+        self._note_flow(self.frame_s is not None)
 
     @contextmanager
     def lend(self) -> Iterator[Devices]:
@@ -136,11 +154,19 @@ class Capturing:
         self._put(Capture(frame, profile, self._loss, self._file))
 
     def _put(self, capture: Capture | UnusableFile) -> None:
-        try:
-            self._queue.put_nowait(capture)
-            self._loss = None
-        except queue.Full:
-            self._loss = _OVERLOAD
+        with self._changed:
+            self._loss = None if len(self._queue) < _QUEUED_FRAMES else _OVERLOAD
+            if not self._loss:
+                self._queue.append(capture)
+
+    def _note_flow(self, is_flowing: bool) -> None:
+        with self._changed:
+            self._is_flowing = is_flowing
+            if self._is_ready():
+                self._changed.notify()
+
+    def _is_ready(self) -> bool:
+        return len(self._queue) >= (self._wanted if self._is_flowing else 1)
 
     def _stall(self) -> Trouble | None:
         stalled = self._devices.camera.live and not self.ended and self._clock.now_s() - self._last_sign_s > _STALL_S

@@ -38,6 +38,10 @@ class Dispatch:
     def gate_is_resting(self) -> bool:
         return self._gates.is_any_resting
 
+    @property
+    def has_gates(self) -> bool:
+        return bool(self._gates.steps)
+
     def set_view(self, view: View) -> None:
         self._gates.set_view_length(view.length_mm)
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import deque
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 from dataclasses import replace
+from typing import NamedTuple
 
 from flawline.calibration.drift import DriftWatch
 from flawline.calibration.profile import Profile
@@ -18,8 +19,8 @@ from flawline.station.jobs import Job, JobManager
 from flawline.station.live import Live
 from flawline.tracking.background import Background
 from flawline.tracking.conveyor import REACH, Conditions, Conveyor, Handover
-from flawline.tracking.events import Arrival, Event, Gap, RanBack
-from flawline.tracking.frozen import FreezeWatch
+from flawline.tracking.events import Arrival, Event, Gap, LineEvent, RanBack
+from flawline.tracking.frozen import FreezeWatch, is_repeated
 from flawline.tracking.look import Look
 from flawline.tracking.picture_travel import PictureTravel
 from flawline.tracking.travel import Position, Travel, speed_mm_s
@@ -29,11 +30,20 @@ from flawline.types import Face
 
 _BLURRED_BEYOND_USE = 2.0  # times the profile's fastest speed
 _DOUBT_BEFORE_ALARM_S = 0.5
+_LONGEST_STRIDE, _LONGEST_STRIDE_S, _LONGEST_STRIDE_SHARE = 4, 0.14, 0.55  # frames; seconds; of the view
+_MOST_UNFINISHED = 4  # pieces; then the loop waits for the pool
 _FROZEN = Trouble("frozen", "The camera repeats one picture. Check it and its cable.")
 _STOOD_STILL = Trouble("frozen", "the picture stood still while the belt moved")
 _OVERLOAD = Trouble("overload", "Inspection cannot keep up. Slow the belt; `flawline bench` tells how far.")
 _BACKWARDS = Trouble("backwards", "The belt runs backwards. If it does not, correct `belt_moves` or `reverse`.")
 _BLURRED = Trouble("speed", "the belt was too fast for the exposure")
+
+
+class Pools(NamedTuple):
+    """Where the loop hands work on. With neither, it does all itself."""
+
+    tiles: Executor | None = None
+    outlines: Executor | None = None
 
 
 class Loop:
@@ -47,14 +57,14 @@ class Loop:
         joiner: Joiner,
         alarms: Alarms,
         clock: Clock,
-        pool: Executor | None,
+        pools: Pools,
     ) -> None:
         self.paused = False
         self.triggers_s: deque[float] = deque(maxlen=100)
         self.live = Live(clock)
         self.belt_mm_s = 0.0
         self._jobs, self._capturing, self._devices, self._travel = jobs, capturing, devices, travel
-        self._joiner, self._alarms, self._clock, self._pool = joiner, alarms, clock, pool
+        self._joiner, self._alarms, self._clock, self._pools = joiner, alarms, clock, pools
         self._face, self._job = face, jobs.job
         self._line: Conveyor | Triggered | None = None
         self._drift = DriftWatch(self._profile)
@@ -63,6 +73,9 @@ class Loop:
         self._speed_is_known = False
         self._frame_times_s: deque[float] = deque(maxlen=30)
         self._sure_s = clock.now_s()
+        self._drift_gain = 1.0
+        self._is_steady = False
+        self._outgoing: deque[tuple[LineEvent, str | None, Job, float]] = deque()  # with file, job and frame time
 
     @property
     def _profile(self) -> Profile:
@@ -81,20 +94,24 @@ class Loop:
     @property
     def has_open_piece(self) -> bool:
         is_web = self._job.product.pieces.kind == "continuous"
-        return self._line is not None and (is_web or not self._line.between_pieces)
+        is_behind = self._capturing.has_frames or bool(self._outgoing)
+        return is_behind or (self._line is not None and (is_web or not self._line.between_pieces))
 
     def step(self, wait_s: float) -> bool:
-        """Deal with one frame, if one comes in time."""
-        capture = self._capturing.next(wait_s)
+        """Deal with the next frames, if they come in time."""
+        captures = self._capturing.next(wait_s, self._stride())
         if isinstance(self._line, Triggered):
-            self._take_triggers(self._line, waiting=capture is None)
+            self._take_triggers(self._line, waiting=not captures)
         else:
             self.triggers_s.clear()
-        if isinstance(capture, UnusableFile):
-            self._record_unusable(capture)
-        elif capture and capture.profile is self._profile:
-            self._inspect(capture)
-        return capture is not None
+        usable = [each for each in captures if isinstance(each, Capture) and each.profile is self._profile]
+        if not self._leap(usable):
+            for capture in usable:
+                self._inspect(capture)
+        for unusable in (each for each in captures if isinstance(each, UnusableFile)):
+            self._record_unusable(unusable)
+        self._pass_on(_MOST_UNFINISHED)
+        return bool(captures)
 
     def finish(self, reason: str) -> None:
         line, self._line = self._line, None
@@ -103,6 +120,7 @@ class Loop:
             self._send(line.book_until(math.inf, lambda time_s: self._travel.position_mm(min(time_s, now_s))))
         if line:
             self._send(line.finish(reason))
+        self._pass_on(most_unfinished=0)
 
     def follow_orders(self) -> None:
         job, line = self._jobs.job, self._line
@@ -123,8 +141,9 @@ class Loop:
 
     def _build_line(self, handover: Handover | None) -> Conveyor | Triggered:
         product = self._job.product
+        tiles, outlines = self._pools
         inspecting = Inspecting(
-            product.model, product.pieces.outline, self._pool, encode_section, self.live.show_inspected
+            product.model, product.pieces.outline, tiles, encode_section, self.live.show_inspected, outlines
         )
         if self._face == "front":
             self._joiner.dispatch.set_view(product.view)
@@ -147,18 +166,50 @@ class Loop:
             events = self._line.expect(Arrival(self._travel.position_mm(time_s), time_s))
             self._send(events + self._line.finish(unusable.reason), unusable.file)
 
-    def _inspect(self, capture: Capture) -> None:
+    def _stride(self) -> int:
+        """How many frames to wait for. On a steady belt the last of them shows all that is new.
+
+        A gate cannot wait: it needs the verdict, and the belt's place, as early as they can be known.
+        """
+        times_s, is_line = self._frame_times_s, isinstance(self._line, Conveyor) and self._jobs.job is self._job
+        if not (self._is_steady and is_line) or self._joiner.dispatch.has_gates or len(times_s) < 2:
+            return 1
+        period_s = max((times_s[-1] - times_s[0]) / (len(times_s) - 1), 1e-6)
+        overlap_s = self._longest_strip_mm() / max(abs(self.belt_mm_s), 1)
+        return max(min(int(min(overlap_s, _LONGEST_STRIDE_S) / period_s), _LONGEST_STRIDE), 1)
+
+    def _longest_strip_mm(self) -> float:
+        view = self._background.view
+        gap = view.gap_rows
+        return min(gap.stop - gap.start if gap else math.inf, _LONGEST_STRIDE_SHARE * view.height_px) * view.mm_per_px
+
+    def _leap(self, captures: list[Capture]) -> bool:
+        """Inspects the last frame alone, if nothing happened that those before it would explain."""
+        if len(captures) < 2 or any(each.loss for each in captures):
+            return False
+        frame, line = captures[-1].frame, self._line
+        look = Look(frame, self._background, self._drift_gain)
+        if is_repeated(captures[-2].frame, frame) or not self._travel.is_steady_until(look):
+            return False
+        if not (isinstance(line, Conveyor) and line.joins_on(frame, self._travel.position_mm(frame.time_s))):
+            return False
+        self._frame_times_s.extend(each.frame.time_s for each in captures[:-1])
+        self._inspect(captures[-1], look, len(captures))
+        return True
+
+    def _inspect(self, capture: Capture, look: Look | None = None, frame_count: int = 1) -> None:
         frame = capture.frame
         light = self._drift.observe(frame)
         self._alarms.set("drift", light.trouble)
-        self.live.show_frame(frame, self._profile.view(), light.drift_gain)
+        self.live.show_frame(frame, self._background.view, light.drift_gain)
         self._frame_times_s.append(frame.time_s)
-        was_stale = self._freeze.is_stale
-        position = self._locate(Look(frame, self._background, light.drift_gain))
+        was_stale, self._drift_gain = self._freeze.is_stale, light.drift_gain
+        position = self._locate(look or Look(frame, self._background, light.drift_gain))
         self._alarms.set("frozen", _FROZEN if self._freeze.is_frozen else None)
+        self._is_steady = light.is_steady and self._speed_is_known and not self._freeze.is_stale
         if self._line and position:
             blind = light.trouble or (_STOOD_STILL if self._freeze.is_frozen else self._check_speed())
-            conditions = Conditions(light.drift_gain, blind)
+            conditions = Conditions(light.drift_gain, blind, frame_count=frame_count)
             if loss := capture.loss or (replace(_STOOD_STILL, code="gap") if was_stale else None):
                 conditions = replace(conditions, loss=loss)
             self._send(
@@ -192,15 +243,32 @@ class Loop:
         self._alarms.report(Trouble("speed", sentence), MISHAP_S)
         return _BLURRED if self.belt_mm_s > _BLURRED_BEYOND_USE * limit_mm_s else None
 
-    def _send(self, events: list[Event], file: str | None = None) -> None:
+    def _send(self, events: list[LineEvent], file: str | None = None) -> None:
         for event in events:
-            match event:
-                case Gap(trouble=Trouble(code="overload")):
-                    self._alarms.report(_OVERLOAD, MISHAP_S)
-                case Gap(trouble=Trouble(code="gap") as trouble):  # any other has its alarm already
-                    sentence = f"Part of the belt went by unseen: {trouble.sentence}."
-                    self._alarms.report(replace(trouble, sentence=sentence), MISHAP_S)
-                case RanBack():
-                    self._alarms.report(_BACKWARDS, MISHAP_S)
+            if isinstance(event, Future):
+                event.add_done_callback(lambda _: self._capturing.wake())
+            self._outgoing.append((event, file, self._job, self._frame_times_s[-1] if self._frame_times_s else 0))
+
+    def _pass_on(self, most_unfinished: int) -> None:
+        """In their order, so that all waits behind a piece that the pool has not finished."""
+        unfinished = sum(isinstance(event, Future) for event, *_ in self._outgoing)
+        while self._outgoing:
+            event, file, job, time_s = self._outgoing[0]
+            if isinstance(event, Future):
+                if unfinished <= most_unfinished and not event.done():
+                    return
+                event, unfinished = event.result(), unfinished - 1
+            self._outgoing.popleft()
+            self._raise_alarm(event)
             named = replace(event, file=file) if file and isinstance(event, Piece) else event
-            self._joiner.send(self._face, named, self._job, self._frame_times_s[-1] if self._frame_times_s else 0)
+            self._joiner.send(self._face, named, job, time_s)
+
+    def _raise_alarm(self, event: Event) -> None:
+        match event:
+            case Gap(trouble=Trouble(code="overload")):
+                self._alarms.report(_OVERLOAD, MISHAP_S)
+            case Gap(trouble=Trouble(code="gap") as trouble):  # any other has its alarm already
+                sentence = f"Part of the belt went by unseen: {trouble.sentence}."
+                self._alarms.report(replace(trouble, sentence=sentence), MISHAP_S)
+            case RanBack():
+                self._alarms.report(_BACKWARDS, MISHAP_S)

@@ -29,6 +29,7 @@ from flawline.station.health import Health
 from flawline.station.jobs import JobManager
 from flawline.station.line_health import LineHealth
 from flawline.station.live import LivePicture
+from flawline.station.loop import Pools
 from flawline.station.plc import Plc
 from flawline.station.product import Product
 from flawline.station.reporter import Reporter
@@ -84,7 +85,9 @@ class Station:
         if isinstance(devices.camera, WatchedFolder) and devices.camera.is_watching:
             self._journal = FolderJournal(devices.camera, self.reporter, settings.state)
         threads = settings.threads or os.cpu_count() or 1
-        self._pool = ThreadPoolExecutor(threads, "inspect") if threads > 1 else None
+        self._pools = Pools()
+        if threads > 1:
+            self._pools = Pools(ThreadPoolExecutor(threads, "inspect"), ThreadPoolExecutor(1, "outline"))
         all_gates = gates_by_name(gate if devices.gate else None, gates or {})
         travels = {face: _travel(settings.belt, devices, bool(all_gates)) for face in devices.by_face()}
         outputs = gates_by_name(devices.gate, devices.gates)
@@ -98,7 +101,7 @@ class Station:
         self._joiner = Joiner(dispatch, travels, settings.belt.between_cameras_mm, clock)
         if devices.camera.live and _has_just_run(self.reporter.store, clock):
             self._joiner.give_up("the station was restarted")
-        self._cameras = Cameras(devices, travels, self.jobs, self._joiner, alarms, clock, self._pool)
+        self._cameras = Cameras(devices, travels, self.jobs, self._joiner, alarms, clock, self._pools)
         self._capturing, self._loop = self._cameras.capturings["front"], self._cameras.loops["front"]
         self._loop.paused, self.verdicts = self.jobs.choices.is_paused, dispatch.verdicts
         self._health = Health(
@@ -124,8 +127,8 @@ class Station:
             cleanup.callback(self._health.announce_alarms)
             if self._plc:
                 cleanup.callback(self._plc.close)
-            if self._pool:
-                cleanup.callback(self._pool.shutdown)
+            for pool in filter(None, self._pools):
+                cleanup.callback(pool.shutdown)
             if self._journal and error_type is None:
                 cleanup.callback(self._journal.note_all_done)
             cleanup.callback(self._cameras.finish, "the station stopped")

@@ -6,7 +6,7 @@ from collections import deque
 from flawline.inspection.piece_image import PieceImage, unseen_if
 from flawline.inspection.pipeline import Inspecting, PieceInspection
 from flawline.tracking.background import Background
-from flawline.tracking.events import Arrival, Event
+from flawline.tracking.events import Arrival, LineEvent
 from flawline.tracking.settings import PieceSettings
 from flawline.tracking.strip import Strip
 
@@ -41,9 +41,9 @@ class ContinuousWeb:
     def withdraw(self) -> list[Strip]:
         return []
 
-    def feed(self, strip: Strip) -> list[Event]:
+    def feed(self, strip: Strip) -> list[LineEvent]:
         top_px, rows, time_s, unseen = strip.top_px, strip.pixels, strip.time_s, strip.unseen
-        events: list[Event] = []
+        events: list[LineEvent] = []
         inspection = self._inspection
         while len(rows):
             count = min(len(rows), self._length_px - inspection.fed_px % self._length_px)
@@ -54,7 +54,7 @@ class ContinuousWeb:
             top_px, rows = top_px + count, rows[count:]
         return events + self._take_pieces(inspection.inspected_px - (0 if self._is_judged_whole else _OVERRUN_PX))
 
-    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[LineEvent]:
         if row_count > _MOST_UNSEEN_PIECES * self._length_px:  # the gap's own record tells of the rest
             row_count = -self._inspection.fed_px % self._length_px + self._length_px
         if row_count == 0:
@@ -63,20 +63,20 @@ class ContinuousWeb:
         self._inspection.feed(PieceImage.missing(row_count, self._view.lane_width_px, self._view.scale, reason))
         return events + self._take_pieces(self._inspection.inspected_px)
 
-    def finish(self, reason: str | None) -> list[Event]:
+    def finish(self, reason: str | None) -> list[LineEvent]:
         """The last piece comes out short, but all of it was seen."""
         self._inspection.flush()
         return self._take_pieces(self._inspection.fed_px + self._length_px)
 
-    def _announce(self, top_px: int, row_count: int, time_s: float) -> list[Event]:
+    def _announce(self, top_px: int, row_count: int, time_s: float) -> list[LineEvent]:
         fed_px = self._inspection.fed_px
         starts_px = range(fed_px + -fed_px % self._length_px, fed_px + row_count, self._length_px)
         arrivals = [(Arrival((top_px + start - fed_px) * self._mm_per_px, time_s), start) for start in starts_px]
         self._waiting += arrivals
         return [arrival for arrival, _ in arrivals]
 
-    def _take_pieces(self, until_px: int) -> list[Event]:
-        pieces: list[Event] = []
+    def _take_pieces(self, until_px: int) -> list[LineEvent]:
+        pieces: list[LineEvent] = []
         while self._waiting and self._waiting[0][1] + self._length_px <= until_px:
             arrival, top_px = self._waiting.popleft()
             bottom_px = min(top_px + self._length_px, self._inspection.fed_px)

@@ -8,10 +8,10 @@ from flawline.inspection.pipeline import Inspecting
 from flawline.tracking import faint_things
 from flawline.tracking.background import CELL_PX, Background
 from flawline.tracking.continuous_web import ContinuousWeb
-from flawline.tracking.events import Event, Gap, RanBack, Seen
+from flawline.tracking.events import Gap, LineEvent, RanBack, Seen
 from flawline.tracking.separate_pieces import SeparatePieces
 from flawline.tracking.settings import PieceSettings
-from flawline.tracking.strip import OVERLAP_PX, Strip
+from flawline.tracking.strip import OVERLAP_PX, Strip, slide_px
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.trouble import Trouble
@@ -23,6 +23,7 @@ REACH = 0.75
 _DROPPED = Trouble("gap", "frames were dropped, or the belt is too fast for the camera", "dropped")
 _FAINT = Trouble("gap", faint_things.REASON, "faint")
 _LEAST_ROWS = 16
+_MOST_SLIDE_PX = 3.0
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Conditions:
     drift_gain: float = 1.0
     blind: Trouble | None = None  # why its pixels cannot be trusted
     loss: Trouble = _DROPPED  # why belt before it may be missing
+    frame_count: int = 1  # since the last that was inspected
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,8 @@ class Conveyor:
             left_off_px = handover.strips[0].top_px if handover.strips else handover.frontier_px
             self._frontier_px = round(left_off_px * handover.view.mm_per_px / view.mm_per_px)
         self._unreported: deque[tuple[int, int]] = deque()  # rows that were seen, whose pieces are not all announced
+        self._first_row = view.gap_rows.start if view.gap_rows else 0
+        self._last: Strip | None = None
         self._last_top_px: int | None = None
         self._ran_back = False
         self._doubt: str | None = None  # whether the next rows join on to the last
@@ -81,7 +85,20 @@ class Conveyor:
             self._unreported.pop()
         return Handover(self._view, self._frontier_px, strips)
 
-    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
+    def joins_on(self, frame: Frame, position_mm: float) -> bool:
+        """Whether this frame's rows would continue the last, with no gap and no step to the side."""
+        if self._last is None:
+            return False
+        start = self._last.bottom_px - round(position_mm / self._view.mm_per_px)
+        if not max(OVERLAP_PX, self._first_row) <= start <= self._view.height_px:
+            return False
+        if self.between_pieces:
+            return True
+        overlap = self._view.lane[0].apply(frame.pixels, slice(start - OVERLAP_PX, start))
+        slid_px = slide_px(self._last.pixels, overlap, slice(0, self._view.lane_width_px))
+        return slid_px is not None and abs(slid_px) <= _MOST_SLIDE_PX
+
+    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[LineEvent]:
         """A belt that stands or creeps back brings no new rows, so nothing is inspected twice."""
         top_px = round(position.mm / self._view.mm_per_px)
         step_px = 0 if self._last_top_px is None else top_px - self._last_top_px
@@ -92,12 +109,12 @@ class Conveyor:
             return [*self.finish("the belt ran back"), RanBack(position.mm)] if step_px else []
         self._ran_back = False
         events = self._feed_backlog() + self._pass_over_missing(top_px, frame.time_s, conditions.loss)
-        return events + self._take_new_rows(frame, top_px, max(step_px, 0), conditions)
+        return events + self._take_new_rows(frame, top_px, max(step_px, 0) // conditions.frame_count, conditions)
 
-    def finish(self, reason: str) -> list[Event]:
+    def finish(self, reason: str) -> list[LineEvent]:
         return self._feed_backlog() + self._pieces.finish(reason) + self._report_seen(math.inf) + self._close_gap()
 
-    def _feed_backlog(self) -> list[Event]:
+    def _feed_backlog(self) -> list[LineEvent]:
         strips, self._backlog = self._backlog, []
         return [event for strip in strips for event in self._feed(strip)]
 
@@ -108,24 +125,28 @@ class Conveyor:
             and self._pieces.bare_until_px(self._frontier_px) > top_px + 2 * self._view.height_px
         )
 
-    def _take_new_rows(self, frame: Frame, top_px: int, step_px: int, conditions: Conditions) -> list[Event]:
+    def _take_new_rows(self, frame: Frame, top_px: int, step_px: int, conditions: Conditions) -> list[LineEvent]:
         assert self._frontier_px is not None
         height_px, start = self._view.height_px, self._frontier_px - top_px
-        count = (min(round(REACH * height_px) + step_px, height_px) - start) // CELL_PX * CELL_PX
+        count = (self._end_row(step_px) - start) // CELL_PX * CELL_PX
         if count < min(_LEAST_ROWS, height_px // 4):
             return []
         blind, above = conditions.blind, OVERLAP_PX if start >= OVERLAP_PX else 0
         rows = self._view.lane[0].apply(frame.pixels, slice(start - above, start + count), conditions.drift_gain)
         unseen, self._doubt = blind.sentence if blind else self._doubt, None
         strip = Strip(self._frontier_px, start, rows[above:], frame.time_s, unseen, rows[:above] if above else None)
-        self._frontier_px = strip.bottom_px
+        self._frontier_px, self._last = strip.bottom_px, strip
         events = self._feed(strip)
         if blind or self._pieces.saw_something_faint:
             self._widen_gap(count, blind or _FAINT)
             return events
         return [*self._close_gap(), *events]
 
-    def _feed(self, strip: Strip) -> list[Event]:
+    def _end_row(self, step_px: int) -> int:
+        height_px, gap = self._view.height_px, self._view.gap_rows
+        return min(max(gap.stop, step_px * 5 // 4) if gap else round(REACH * height_px) + step_px, height_px)
+
+    def _feed(self, strip: Strip) -> list[LineEvent]:
         events = self._pieces.feed(strip)
         if self._pieces.saw_something_faint:  # its start lies in the strips before
             self._unreported.clear()
@@ -133,16 +154,18 @@ class Conveyor:
             self._unreported.append((strip.top_px, strip.bottom_px))
         return events + self._report_seen(self._pieces.known_until_px(strip.bottom_px))
 
-    def _report_seen(self, until_px: float) -> list[Event]:
-        seen: list[Event] = []
+    def _report_seen(self, until_px: float) -> list[LineEvent]:
+        seen: list[LineEvent] = []
         while self._unreported and self._unreported[0][1] <= until_px:
             seen.append(Seen(*(row * self._view.mm_per_px for row in self._unreported.popleft())))
         return seen
 
-    def _pass_over_missing(self, top_px: int, time_s: float, loss: Trouble) -> list[Event]:
+    def _pass_over_missing(self, top_px: int, time_s: float, loss: Trouble) -> list[LineEvent]:
         if self._frontier_px is None:
-            self._frontier_px = top_px
-            return self._pieces.skip(top_px, 0, time_s, "it was already under the camera when inspection began")
+            self._frontier_px = top_px + self._first_row
+            return self._pieces.skip(
+                self._frontier_px, 0, time_s, "it was already under the camera when inspection began"
+            )
         if (missing_px := top_px - self._frontier_px) <= 0:
             return []
         self._widen_gap(missing_px, loss)
@@ -154,6 +177,6 @@ class Conveyor:
         gap = self._gap or Gap(0, trouble)
         self._gap = replace(gap, length_mm=gap.length_mm + row_count * self._view.mm_per_px)
 
-    def _close_gap(self) -> list[Event]:
+    def _close_gap(self) -> list[LineEvent]:
         gap, self._gap = self._gap, None
         return [gap] if gap else []

@@ -1,6 +1,7 @@
 """What the line tells the station."""
 
 import uuid
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 
 from flawline.inspection.piece import Piece
@@ -52,3 +53,5 @@ class Undecided:
 
 
 Event = Arrival | Piece | Seen | Gap | RanBack | Undecided
+LineEvent = Event | Future[Piece]
+"""A piece may still be on the thread pool when the line tells of it."""

@@ -17,6 +17,10 @@ _LIVELY_SHARE = 0.3  # of the pixels change from frame to frame, through noise o
 _LEAST_RANGE = 3  # a picture that is all black or all white has no noise
 
 
+def is_repeated(before: Frame, after: Frame) -> bool:
+    return np.array_equal(before.pixels[::64, ::16, 1], after.pixels[::64, ::16, 1])
+
+
 class FreezeWatch:
     def __init__(self) -> None:
         self.is_stale = False

@@ -7,6 +7,10 @@ from dataclasses import dataclass
 from flawline.tracking.look import Look
 from flawline.tracking.travel import Position
 
+FURTHEST_LEAP = 0.6
+"""Of the view: so far the belt may have moved for the frames between to be passed over."""
+
+_STEADY_PX, _STEADY_SHARE = 2.0, 0.08  # from where a steady belt would be
 _LEAST_STEP_PX = 8  # smaller steps are measured from the same frame, so that their errors do not add up
 _FURTHEST_STEP = 0.8  # of the view; frames that lie further apart share too little
 _HARDEST_START_MM_S2 = 10_000.0  # at 1 g a piece would slide
@@ -56,18 +60,31 @@ class PictureTravel:
         fix = self._fix
         return fix.mm + fix.speed_mm_s * (time_s - fix.time_s)
 
+    def is_steady_until(self, look: Look) -> bool:
+        reference = self._reference
+        if reference is None or reference.view is not look.view:
+            return False
+        expected_px, gain = self._expected_px(look), self._gain(reference, look)
+        if not 0 <= expected_px <= FURTHEST_LEAP * look.view.height_px:
+            return False
+        if look.entered_px > expected_px and not reference.shares_a_piece_with(look):
+            return False  # the belt's step would go into the piece's length, and it is less exact than the face's
+        moved_px = step_px(reference, look, expected_px / gain)
+        if moved_px is None or moved_px < _least_step_px(reference, look):
+            return False
+        return abs(moved_px * gain - expected_px) <= _STEADY_PX + _STEADY_SHARE * expected_px
+
     def locate(self, look: Look) -> Position:
         reference, time_s, mm_per_px = self._reference, look.frame.time_s, look.view.mm_per_px
         if reference is None or reference.view is not look.view:
             return self._guess(look, self.position_mm(time_s), None)
-        expected_px = (self.position_mm(time_s) - self._reference_mm) / mm_per_px
+        expected_px = self._expected_px(look)
         elapsed_s, usual_s = max(time_s - self._fix.time_s, 1e-6), self._interval_s
         self._interval_s = elapsed_s
         if abs(expected_px) > _FURTHEST_STEP * look.view.height_px and elapsed_s > 1.5 * usual_s:
             doubt = _DOUBT if reference.face_rows.size and look.face_rows.size else None
             return self._guess(look, self.position_mm(time_s), doubt)  # frames were lost, and any match would be chance
-        is_face = reference.shares_a_piece_with(look)
-        gain = 1.0 if is_face else self._parallax.gain
+        gain = self._gain(reference, look)
         moved_px = step_px(reference, look, expected_px / gain)
         if moved_px is None or moved_px < _least_step_px(reference, look):
             return self._without_match(reference, look)
@@ -76,10 +93,16 @@ class PictureTravel:
         if not self._is_believable(speed_mm_s, elapsed_s):
             return self._without_match(reference, look)
         self._fix = _Fix(time_s, position_mm, speed_mm_s)
-        self._parallax.note(speed_mm_s / gain, is_face)
+        self._parallax.note(speed_mm_s / gain, reference.shares_a_piece_with(look))
         if abs(moved_px) >= _LEAST_STEP_PX:
             self._reference, self._reference_mm = look, position_mm
         return Position(position_mm)
+
+    def _expected_px(self, look: Look) -> float:
+        return (self.position_mm(look.frame.time_s) - self._reference_mm) / look.view.mm_per_px
+
+    def _gain(self, reference: Look, look: Look) -> float:
+        return 1.0 if reference.shares_a_piece_with(look) else self._parallax.gain
 
     def _is_believable(self, speed_mm_s: float, elapsed_s: float) -> bool:
         """A belt may jam at once, and a lost frame looks like a leap, but it cannot leap back.
@@ -101,6 +124,7 @@ class PictureTravel:
         else:
             # No piece is in both frames, so none is measured wrongly, unless its leading end has already left.
             came_unseen = look.entered_px >= look.view.height_px and least_px > 0
+            came_unseen |= look.has_reached_the_gap and abs(self._fix.speed_mm_s) < 1
             doubt = _DOUBT if came_unseen or self._doubt_empty_belt else None
         guess_mm, least_mm = self.position_mm(time_s), self._reference_mm + least_px * look.view.mm_per_px
         if least_px > 0 and least_mm > guess_mm:

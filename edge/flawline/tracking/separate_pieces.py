@@ -1,11 +1,11 @@
 """Follows each piece from strip to strip by connected components, so that pieces may lie side by side."""
 
-import cv2
 import numpy as np
 
+from flawline.imaging.outlines import shapes
 from flawline.inspection.pipeline import Inspecting
 from flawline.tracking.background import CELL_PX, Background
-from flawline.tracking.events import Event
+from flawline.tracking.events import LineEvent
 from flawline.tracking.open_piece import OpenPiece
 from flawline.tracking.segmentation import MARGIN_CELLS, Segmented, Segmenter
 from flawline.tracking.settings import PieceSettings
@@ -57,10 +57,10 @@ class SeparatePieces:
         """The strips that no piece has yet been looked for in."""
         return self._segmenter.withdraw()
 
-    def feed(self, strip: Strip) -> list[Event]:
+    def feed(self, strip: Strip) -> list[LineEvent]:
         return [event for segmented in self._segmenter.feed(strip) for event in self._follow(segmented)]
 
-    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[Event]:
+    def skip(self, top_px: int, row_count: int, time_s: float, reason: str) -> list[LineEvent]:
         events = self._flush()
         self._blind_until = top_px + row_count, reason
         if row_count > 2 * self._view.height_px:  # what comes after so long is hardly the same piece
@@ -69,15 +69,15 @@ class SeparatePieces:
             piece.skip(row_count, reason)
         return events + self._arrivals()
 
-    def finish(self, reason: str) -> list[Event]:
+    def finish(self, reason: str) -> list[LineEvent]:
         """The ends of the pieces that are still open were not seen."""
         events = self._flush()
         return events + self._close(list(self._open), reason)
 
-    def _flush(self) -> list[Event]:
+    def _flush(self) -> list[LineEvent]:
         return [event for segmented in self._segmenter.flush() for event in self._follow(segmented)]
 
-    def _follow(self, segmented: Segmented) -> list[Event]:
+    def _follow(self, segmented: Segmented) -> list[LineEvent]:
         strip, owned = segmented.strip, self._share_out(segmented)
         for piece, joined in owned.items():
             piece.add(segmented, joined & segmented.things)
@@ -98,11 +98,10 @@ class SeparatePieces:
 
     def _share_out(self, segmented: Segmented) -> dict[OpenPiece, Mask]:
         """The cells of each piece in this strip. What joins on to no open piece begins a new one."""
-        if not segmented.joined.any():
-            return {}
-        count, labels = cv2.connectedComponents(segmented.joined.view(np.uint8))
         owned: dict[OpenPiece, Mask] = {}
-        for cells in (labels == index for index in range(1, count)):
+        for (left, top, right, bottom), shape in sorted(shapes(segmented.joined), key=lambda each: each[0][1::-1]):
+            cells = np.zeros_like(segmented.joined)
+            cells[top:bottom, left:right] = shape
             owners = [piece for piece, shared in self._open.items() if (shared & cells[:_SHARED_ROWS]).any()]
             if not owners and cells[MARGIN_CELLS:].any():
                 owners = [self._begin(segmented.strip, cells)]
@@ -138,13 +137,13 @@ class SeparatePieces:
         start_mm = piece.arrival.belt_mm if piece.arrival else piece.top_px * self._view.mm_per_px
         return piece.bottom_px * self._view.mm_per_px - start_mm > self._settings.longest_mm
 
-    def _arrivals(self) -> list[Event]:
+    def _arrivals(self) -> list[LineEvent]:
         new = [piece for piece in self._open if piece.arrival and piece not in self._announced]
         self._announced.update(new)
         return [piece.arrival for piece in new if piece.arrival]
 
-    def _close(self, pieces: list[OpenPiece], reason: str | None) -> list[Event]:
-        events: list[Event] = []
+    def _close(self, pieces: list[OpenPiece], reason: str | None) -> list[LineEvent]:
+        events: list[LineEvent] = []
         for piece in pieces:
             del self._open[piece]
             if (record := piece.close(reason)) and piece.arrival:

@@ -30,18 +30,20 @@ class Strip:
         """How far to the right what lies in `columns` has moved since the frame before; 0 if that cannot be told."""
         if self.overlap is None or before.bottom_px != self.top_px:
             return 0.0
-        reach = _FURTHEST_SLIDE_PX
-        left, right = max(columns.start - reach, reach), min(columns.stop + reach, self.pixels.shape[1] - reach)
-        if right - left < 2 * reach:
-            return 0.0
-        then = _changes_across(before.pixels[-OVERLAP_PX:, left:right])
-        now = _changes_across(self.overlap[:, left - reach : right + reach])
-        fit = np.correlate(now, then)
-        best = int(fit[1:-1].argmax()) + 1
-        earlier, peak, later = fit[best - 1 : best + 2].tolist()
-        return (
-            best - reach + (later - earlier) / (2 * (2 * peak - earlier - later)) if peak > max(earlier, later) else 0.0
-        )
+        return slide_px(before.pixels, self.overlap, columns) or 0.0
+
+
+def slide_px(before: Image, overlap: Image, columns: slice) -> float | None:
+    """`overlap` shows the last rows of `before` again. None if they match nowhere within reach."""
+    reach = _FURTHEST_SLIDE_PX
+    left, right = max(columns.start - reach, reach), min(columns.stop + reach, before.shape[1] - reach)
+    if right - left < 2 * reach:
+        return None
+    then = _changes_across(before[-OVERLAP_PX:, left:right])
+    fit = np.correlate(_changes_across(overlap[:, left - reach : right + reach]), then)
+    best = int(fit[1:-1].argmax()) + 1
+    earlier, peak, later = fit[best - 1 : best + 2].tolist()
+    return best - reach + (later - earlier) / (2 * (2 * peak - earlier - later)) if peak > max(earlier, later) else None
 
 
 def _changes_across(rows: Image) -> np.ndarray:

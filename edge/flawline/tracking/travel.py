@@ -26,9 +26,21 @@ class Encoder(Protocol):
         ...
 
 
+class Gauge(Protocol):
+    """Knows the belt's travel without the pictures."""
+
+    def locate(self, look: Look) -> Position: ...
+
+    def position_mm(self, time_s: float) -> float: ...
+
+
 class Travel(Protocol):
     def locate(self, look: Look) -> Position:
-        """Called once for each frame, in order."""
+        """Called once for each frame that is inspected, in order."""
+        ...
+
+    def is_steady_until(self, look: Look) -> bool:
+        """Whether this frame can be located without those since the last that was. It changes nothing."""
         ...
 
     def position_mm(self, time_s: float) -> float:

@@ -8,7 +8,7 @@ from flawline.inspection.piece import Piece
 from flawline.inspection.pipeline import Inspecting
 from flawline.inspection.stills import inspect_still
 from flawline.tracking.conveyor import Conditions
-from flawline.tracking.events import Arrival, Event, Seen
+from flawline.tracking.events import Arrival, LineEvent, Seen
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.types import Frame
@@ -33,19 +33,19 @@ class Triggered:
         """The first frame exposed at `time_s` or later is a piece. That may be in the future."""
         self._expected_s.append(time_s)
 
-    def book_until(self, time_s: float, position_mm: Callable[[float], float]) -> list[Event]:
+    def book_until(self, time_s: float, position_mm: Callable[[float], float]) -> list[LineEvent]:
         """Where the belt will be is known only once it is there."""
-        events: list[Event] = []
+        events: list[LineEvent] = []
         while self._expected_s and self._expected_s[0] <= time_s:
             due_s = self._expected_s.popleft()
             events += self.expect(Arrival(position_mm(due_s), due_s))
         return events
 
-    def expect(self, arrival: Arrival) -> list[Event]:
+    def expect(self, arrival: Arrival) -> list[LineEvent]:
         self._due.append(arrival)
         return [arrival]
 
-    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[Event]:
+    def advance(self, frame: Frame, position: Position, conditions: Conditions) -> list[LineEvent]:
         events = self.expect(Arrival(position.mm, frame.time_s)) if self._every_frame else []
         events += self.give_up_before(frame.time_s)
         if self._due and self._due[0].seen_s <= frame.time_s:
@@ -54,11 +54,11 @@ class Triggered:
         self._first_mm = position.mm if self._first_mm is None else self._first_mm
         return [*events, Seen(self._first_mm, position.mm)]
 
-    def give_up_before(self, time_s: float) -> list[Event]:
+    def give_up_before(self, time_s: float) -> list[LineEvent]:
         late = sum(arrival.seen_s < time_s - _LONGEST_WAIT_S for arrival in self._due)
         return [self._unseen("no picture came in time after the trigger") for _ in range(late)]
 
-    def finish(self, reason: str) -> list[Event]:
+    def finish(self, reason: str) -> list[LineEvent]:
         return [self._unseen(reason) for _ in range(len(self._due))]
 
     def _inspect(self, frame: Frame, conditions: Conditions) -> Piece:
