@@ -33,23 +33,27 @@ def iou(a: Corners, b: Corners) -> float:
 def non_maximum_suppression(
     boxes: np.ndarray, scores: np.ndarray, most_covered: float, most_iou: float, area_ratio: float
 ) -> NDArray[np.int64]:
-    """The indices of the N x 4 `boxes` that no better kept box repeats, best first.
+    """The indices of the `boxes`, a row each, that no better kept box repeats, best first.
 
     Two boxes repeat each other if they share more than `most_covered` of the smaller, or their IoU exceeds `most_iou`.
     Boxes whose areas differ by `area_ratio` or more never do.
     """
     kept, count = np.empty(len(boxes), np.int64), 0
-    for index in np.argsort(-scores, kind="mergesort"):
-        own = boxes[index]
-        for better in kept[:count]:
-            other = boxes[better]
-            smaller, larger = min(_area(own), _area(other)), max(_area(own), _area(other))
-            is_repeat = _shared_area(own, other) > most_covered * smaller or iou(own, other) > most_iou
-            if is_repeat and larger < area_ratio * smaller:
-                break
-        else:
-            kept[count] = index
-            count += 1
+    waiting, left = np.empty(len(boxes), np.int64), len(boxes)
+    for index in range(left):
+        waiting[index] = index
+    while left:
+        best = waiting[0]
+        for index in waiting[:left]:
+            best = index if scores[index] > scores[best] else best
+        kept[count], count = best, count + 1
+        better, rivals, left = boxes[best], left, 0
+        for index in waiting[:rivals]:
+            own = boxes[index]
+            smaller, larger = min(_area(own), _area(better)), max(_area(own), _area(better))
+            is_repeat = _shared_area(own, better) > most_covered * smaller or iou(own, better) > most_iou
+            if index != best and not (is_repeat and larger < area_ratio * smaller):
+                waiting[left], left = index, left + 1
     return kept[:count]
 
 

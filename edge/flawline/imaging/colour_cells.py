@@ -21,11 +21,15 @@ def cell_size_px(mm_per_px: float | None) -> int:
     return LEAST_CELL_PX * max(round(1 / (LEAST_CELL_PX * mm_per_px)) if mm_per_px else 1, 1)
 
 
-@kernel
 def colour_cells(image: Image, cell_px: int) -> Floats:
     """3 x rows x columns, each from eight runs of four pixels. What lies beyond the last whole cell is left out."""
-    lines, step = image.reshape(image.shape[0], -1), cell_px // LEAST_CELL_PX
-    cells = np.empty((3, image.shape[0] // cell_px, image.shape[1] // cell_px), np.float32)
+    return _colour_cells(image.reshape(len(image), 3 * image.shape[1]), cell_px)
+
+
+@kernel
+def _colour_cells(lines: np.ndarray, cell_px: int) -> Floats:
+    step = cell_px // LEAST_CELL_PX
+    cells = np.empty((3, len(lines) // cell_px, lines.shape[1] // (3 * cell_px)), np.float32)
     sums = np.empty(cells.shape[2] * 3 * cell_px, np.uint16)
     runs = np.empty(max(len(sums) - 9, 0), np.uint16)
     for y in range(cells.shape[1]):
@@ -67,11 +71,15 @@ def dominant_colour(cells: Floats, surface: Mask, radii: Floats, usual: Floats) 
             for plane in range(3):
                 samples[plane, count] = cells[plane, y, x] / radii[plane]
             count += 1
-    near, best, most = np.empty(count, np.uint8), usual / radii, 0.0
+    near, best, most = np.empty(count, np.uint8), np.empty(3, np.float32), 0.0
+    for plane in range(3):
+        best[plane] = usual[plane] / radii[plane]
     for index in range(0, count, _CANDIDATE_STEP):
-        candidate, distance = samples[:, index].copy(), 0.0
+        candidate, distance = np.empty(3, np.float32), 0.0
         for plane in range(3):
-            distance += (candidate[plane] - usual[plane] / radii[plane]) ** 2
+            candidate[plane] = samples[plane, index]
+            apart = candidate[plane] - usual[plane] / radii[plane]
+            distance += apart * apart
         support = _mark_near(samples, candidate, near) / (1 + min(distance, 16.0) / 4)
         if support > most:
             best, most = candidate, support
@@ -82,7 +90,9 @@ def dominant_colour(cells: Floats, surface: Mask, radii: Floats, usual: Floats) 
             for index in range(count):
                 total += samples[plane, index] * near[index]
             best[plane] = total / members
-    return best * radii
+    for plane in range(3):
+        best[plane] *= radii[plane]
+    return best
 
 
 @kernel
@@ -96,10 +106,14 @@ def _mark_near(samples: Floats, centre: Floats, near: np.ndarray) -> int:
     return count
 
 
-@kernel
 def polytope_norms(cells: Floats, centre: Floats, normals: Floats) -> Floats:
     """Each cell's distance from `centre`, such that 1 is the boundary of the polytope `normals @ colour <= 1`."""
-    first, second, third = cells[0].ravel(), cells[1].ravel(), cells[2].ravel()
+    return _polytope_norms(cells.reshape(3, -1), centre, normals).reshape(cells.shape[1:])
+
+
+@kernel
+def _polytope_norms(colours: Floats, centre: Floats, normals: Floats) -> Floats:
+    first, second, third = colours[0], colours[1], colours[2]
     norms = np.zeros(len(first), np.float32)
     for face in range(len(normals)):
         a, b, c = normals[face, 0], normals[face, 1], normals[face, 2]
@@ -107,4 +121,4 @@ def polytope_norms(cells: Floats, centre: Floats, normals: Floats) -> Floats:
         for i in range(len(norms)):
             norm = a * first[i] + b * second[i] + c * third[i] - offset
             norms[i] = norm if norm > norms[i] else norms[i]
-    return norms.reshape(cells.shape[1:])
+    return norms

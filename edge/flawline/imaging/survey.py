@@ -58,7 +58,7 @@ def is_mosaic(image: Image) -> bool:
     for row in range(_QUADS_PER_SIDE):
         y = 2 * ((2 * row + 1) * rows // (2 * _QUADS_PER_SIDE))
         for column in range(_QUADS_PER_SIDE):
-            x = 2 * ((column * _QUADS_PER_SIDE + row) * columns // _QUADS_PER_SIDE**2)
+            x = 2 * ((column * _QUADS_PER_SIDE + row) * columns // (_QUADS_PER_SIDE * _QUADS_PER_SIDE))
             a, b = float(image[y, x, 1]), float(image[y, x + 1, 1])
             c, d = float(image[y + 1, x, 1]), float(image[y + 1, x + 1, 1])
             total += a + b + c + d
@@ -96,14 +96,14 @@ def _survey(image: Image) -> tuple[float, ...]:
     poor, rich = _local_detail(energies[1], energies[2], greens)
     pixels, blocks = (by_octave[0, 0] + by_octave[0, 1]) / 2 + 1e-12, (by_octave[3, 0] + by_octave[3, 1]) / 2
     spread = (_ranked(greens, _PATCHES - 3) - _ranked(greens, 2)) / 2 / green  # one deviation
-    variances = (noise, fine, coarse, weak, poor, rich, blocks / pixels, spread**2 / pixels)
+    variances = (noise, fine, coarse, weak, poor, rich, blocks / pixels, spread * spread / pixels)
     return (_ranked(levels, 3 * _PATCHES // 4), coherence) + variances  # noqa: RUF005  (numba cannot unpack here)
 
 
 @kernel
 def _local_detail(fine: Floats, coarse: Floats, greens: Floats) -> tuple[float, float]:
     """A patch that saturates has lost its detail to glare, which has its own limit; it counts as rich."""
-    shares = np.empty_like(greens)
+    shares = np.empty(_PATCHES, np.float32)
     for patch in range(_PATCHES):
         green = greens[patch] + 1.0
         false = _false_detail(min(fine[0, patch], fine[1, patch]) / (green * green), green)
@@ -121,9 +121,10 @@ def _false_detail(fine: float, green: float) -> float:
 
 @kernel
 def _median_over_square(variances: Floats, greens: Floats) -> float:
-    shares = np.empty_like(variances)
+    shares = np.empty(_PATCHES, np.float32)
     for patch in range(_PATCHES):
-        shares[patch] = variances[patch] / (greens[patch] + 1) ** 2
+        green = greens[patch] + 1
+        shares[patch] = variances[patch] / (green * green)
     return _ranked(shares, _MIDDLE)
 
 
@@ -133,7 +134,7 @@ def _patches(image: Image) -> tuple[Floats, Floats]:
 
     The patches lie on a lattice in which no two share a row or a column. A small picture's last pixels are repeated.
     """
-    height, width = image.shape[:2]
+    height, width, _ = image.shape
     patches, levels = np.empty((PATCH_PX, PATCH_PX * _PATCHES), np.float32), np.zeros(_PATCHES, np.float32)
     for patch in range(_PATCHES):
         top = max(height - PATCH_PX, 0) * (2 * patch + 1) // (2 * _PATCHES)
@@ -187,7 +188,8 @@ def _coherence(patches: Floats) -> Floats:
             xy[i] += across * along
     xx, yy, xy = _means(xx, 1), _means(yy, 1), _means(xy, 1)
     for patch in range(_PATCHES):
-        xy[patch] = np.sqrt((xx[patch] - yy[patch]) ** 2 + 4 * xy[patch] ** 2) / (xx[patch] + yy[patch] + 1e-6)
+        apart = xx[patch] - yy[patch]
+        xy[patch] = np.sqrt(apart * apart + 4 * xy[patch] * xy[patch]) / (xx[patch] + yy[patch] + 1e-6)
     return xy
 
 

@@ -39,26 +39,29 @@ def smoothed(depths: np.ndarray, operation: int, rows: int) -> np.ndarray:
 @kernel
 def _opened(depths: Floats, rows: int, sign: float) -> Floats:
     """The opening of `sign` times each column, whose ends are repeated; times `sign` again."""
-    opened, padded = np.empty_like(depths), np.empty(len(depths) + 2 * rows - 2, np.float32)
+    opened, line = np.empty(depths.shape, np.float32), np.empty(len(depths) + 2 * rows - 2, np.float32)
     for column in range(depths.shape[1]):
-        for y in range(len(padded)):
-            padded[y] = sign * depths[min(max(y + 1 - rows, 0), len(depths) - 1), column]
-        for y, value in enumerate(_running_minimum(-_running_minimum(padded, rows), rows)):
-            opened[y, column] = -sign * value
+        for y in range(len(line)):
+            line[y] = sign * depths[min(max(y + 1 - rows, 0), len(depths) - 1), column]
+        for y, value in enumerate(_negated_minima(_negated_minima(line, rows), rows)):
+            opened[y, column] = sign * value
     return opened
 
 
 @kernel
-def _running_minimum(values: Floats, rows: int) -> Floats:
+def _negated_minima(values: Floats, rows: int) -> Floats:
     """Of every `rows` consecutive values (van Herk). OpenCV's time grows with `rows`."""
-    forward, backward = np.empty_like(values), np.empty_like(values)
+    forward, backward = np.empty(len(values), np.float32), np.empty(len(values), np.float32)
     for start in range(0, len(values), rows):
         end = min(start + rows, len(values))
         ahead, behind = values[start], values[end - 1]
         for step in range(end - start):
             ahead, behind = min(ahead, values[start + step]), min(behind, values[end - 1 - step])
             forward[start + step], backward[end - 1 - step] = ahead, behind
-    return np.minimum(backward[: len(values) - rows + 1], forward[rows - 1 :])
+    minima, forward = backward[: len(values) - rows + 1], forward[rows - 1 :]
+    for y in range(len(minima)):
+        minima[y] = -min(minima[y], forward[y])
+    return minima
 
 
 def without_background(pixels: Image, outline: Edges, zooms: tuple[float, float] = (1, 1)) -> tuple[slice, Image]:
@@ -71,9 +74,9 @@ def without_background(pixels: Image, outline: Edges, zooms: tuple[float, float]
         left, right = (left, right + 1) if right < pixels.shape[1] else (max(left - 1, 0), right)
     own = pixels[:, left:right]
     surface = own.copy() if (resized := zoomed(own, *zooms)) is own else resized
-    _mirror_outward(
-        surface, _inside_rim(np.ascontiguousarray(outline - left, np.int32), right - left, *surface.shape[:2])
-    )
+    inner = _inside_rim(np.ascontiguousarray(outline - left, np.int32), right - left, *surface.shape[:2])
+    if (rows := np.flatnonzero(inner[:, 0] < inner[:, 1])).size:
+        _mirror_outward(surface, inner, rows)
     return slice(left, right), surface
 
 
@@ -145,7 +148,8 @@ def _mirrored(place: int, first: int, end: int) -> int:
 @kernel
 def _first_rows(inner: Edges, rows: np.ndarray, width_px: int, none: int) -> np.ndarray:
     """For each column, the first of `rows` that holds it. Of each row, only the new columns are looked at."""
-    firsts, last_left, last_right = np.full(width_px, none), 0, 0
+    firsts, last_left, last_right = np.empty(width_px, np.int64), 0, 0
+    firsts[:] = none
     for y in rows:
         left, right = inner[y, 0], inner[y, 1]
         for x in range(left, min(right, last_left)):
@@ -157,20 +161,18 @@ def _first_rows(inner: Edges, rows: np.ndarray, width_px: int, none: int) -> np.
 
 
 @kernel
-def _mirror_outward(pixels: Image, inner: Edges) -> None:
-    height, width = pixels.shape[:2]
-    rows: np.ndarray = np.flatnonzero(inner[:, 0] < inner[:, 1])
-    if rows.size == 0:
-        return
-    tops, bottoms = _first_rows(inner, rows, width, height), _first_rows(inner, rows[::-1].copy(), width, -1) + 1
+def _mirror_outward(pixels: Image, inner: Edges, rows: np.ndarray) -> None:
+    """`rows` are those in which `inner` is not empty."""
+    height, width, _ = pixels.shape
+    tops, lasts = _first_rows(inner, rows[::1], width, height), _first_rows(inner, rows[::-1], width, -1)
     for y in rows:
         left, right = inner[y, 0], inner[y, 1]
         for start, end in ((np.int32(0), left), (right, np.int32(width))):
             for x in range(start, end):
                 # Across a slanted end the piece is nearer along the belt than beside.
-                beyond_end = max(tops[x] - y, y + 1 - bottoms[x]) if bottoms[x] else 0
+                beyond_end = max(tops[x] - y, y - lasts[x]) if lasts[x] >= 0 else 0
                 if 0 < beyond_end < max(left - x, x + 1 - right):
-                    source_y, source_x = _mirrored(y, tops[x], bottoms[x]), x
+                    source_y, source_x = _mirrored(y, tops[x], lasts[x] + 1), x
                 else:
                     source_y, source_x = y, _mirrored(x, left, right)
                 for band in range(3):

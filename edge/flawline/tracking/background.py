@@ -133,7 +133,7 @@ class Background:
         )
         if not (count := np.count_nonzero(bare)):
             return False
-        first, second, speckle = _moments(differences, bare)
+        first, second, speckle = _moments(differences, bare, int(count))
         length_mm = count / bare.shape[1] * BLOCK_ROWS * CELL_PX * self.view.mm_per_px
         memory_mm = max(self._learnt_mm / 2, 2 * length_mm) if is_everywhere else _MEMORY_MM
         self._learnt_mm = min(self._learnt_mm + length_mm, memory_mm)
@@ -281,9 +281,9 @@ def _differences(cells: Image, plain: np.ndarray, mean: Floats, gain: Floats) ->
 
 
 @kernel
-def _moments(rest: Floats, columns: Mask) -> tuple[np.ndarray, np.ndarray, float]:
-    """The mean, the mean outer product and the mean step, in one row of each block."""
-    first, second, steps = np.zeros(3), np.zeros((3, 3)), 0.0
+def _moments(rest: Floats, columns: Mask, count: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """The mean, the mean outer product and the mean step, of `count` cells in one row of each block."""
+    first, second, steps, share = np.zeros(3), np.zeros((3, 3)), 0.0, 1 / count
     for index in range(len(columns)):
         row = rest[index * BLOCK_ROWS + 1]
         for x in range(len(row)):
@@ -291,8 +291,7 @@ def _moments(rest: Floats, columns: Mask) -> tuple[np.ndarray, np.ndarray, float
                 continue
             steps += float(step_at(row, x, 1))
             for band in range(3):
-                first[band] += row[x, band]
+                first[band] += row[x, band] * share
                 for other in range(3):
-                    second[band, other] += row[x, band] * row[x, other]
-    count = np.count_nonzero(columns)
-    return first / count, second / count, 0.85 * steps / count
+                    second[band, other] += row[x, band] * row[x, other] * share
+    return first, second, 0.85 * steps * share

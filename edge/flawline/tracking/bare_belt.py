@@ -33,27 +33,30 @@ class BareBelt:
 
     def columns(self, differences: Floats, unlike: Mask, shaded: Mask, least_step: float) -> Mask:
         """Blocks x columns. `differences` are each cell's from the belt; the masks tell how it was classed."""
-        return _bare_columns(differences, unlike, shaded, self._holds, self._before, self._body_cells, least_step)
+        return ~_covered(differences, unlike, shaded, self._holds, self._before, self._body_cells, least_step)
 
 
 @kernel
-def _bare_columns(
+def _covered(
     differences: Floats, unlike: Mask, shaded: Mask, holds: np.ndarray, before: Floats, body: int, least_step: float
 ) -> Mask:
     width = differences.shape[1]
-    bare = np.ones((len(differences) // BLOCK_ROWS, width), np.bool_)
-    block, is_thing = np.empty((width, 3), np.float32), np.empty(width, np.bool_)
-    for index in range(len(bare)):
-        top, is_near_piece = index * BLOCK_ROWS, holds.max() > 0
-        block[:], is_thing[:] = 0, False
-        for y in range(top, top + BLOCK_ROWS):
+    covered = np.zeros((len(differences) // BLOCK_ROWS, width), np.bool_)
+    for index in range(len(covered)):
+        block, is_thing = np.zeros((width, 3), np.float32), np.zeros(width, np.bool_)
+        is_near_piece, jumps = False, 0
+        for x in range(width):
+            is_near_piece |= holds[x] > 0
+        for y in range(index * BLOCK_ROWS, (index + 1) * BLOCK_ROWS):
             for x in range(width):
                 is_thing[x] |= unlike[y, x]
-                bare[index, x] &= not (is_near_piece and shaded[y, x])
+                covered[index, x] |= is_near_piece & shaded[y, x]
                 for band in range(3):
                     block[x, band] += differences[y, x, band] / BLOCK_ROWS
-        jumps = np.count_nonzero(np.abs(block - before) > _SUDDEN_STEP)
-        before[:] = block
+        for x in range(width):
+            for band in range(3):
+                jumps += abs(block[x, band] - before[x, band]) > _SUDDEN_STEP
+                before[x, band] = block[x, band]
         under_piece = _under_pieces(block, is_thing, body, least_step)
         is_seam = 2 * jumps > block.size and is_thing[0] and is_thing[-1]  # or a piece that is wider than the lane
         for x in range(width):
@@ -62,9 +65,9 @@ def _bare_columns(
             if under_piece[x] or is_seam:
                 holds[x] = min(holds[x] + _HOLD_PER_SIGHTING, _LONGEST_HOLD)
             if holds[x] or is_chip or is_far:
-                bare[index, max(x - _RIM_CELLS, 0) : x + _RIM_CELLS + 1] = False
+                covered[index, max(x - _RIM_CELLS, 0) : x + _RIM_CELLS + 1] = True
             holds[x] = max(holds[x] - (1 if is_thing[x] else _HOLD_PER_SIGHTING), 0)
-    return bare
+    return covered
 
 
 @kernel

@@ -115,9 +115,13 @@ def _describe(cells: Cells, is_area: Mask, places: NDArray[np.int64], area: Floa
             votes[kind] += presence / odds * np.exp(cells[y, x, FIRST_CLASS + kind]) * is_area[kind]
         for rank in range(_SUREST_CELLS):
             surest[rank], presence = max(surest[rank], presence), min(surest[rank], presence)
-    likelihood = surest.sum() / min(len(places), _SUREST_CELLS)
-    support = max(len(places) / _USUAL_CELLS, 1.0) ** 0.5
-    area[SCORE], area[CLASS] = likelihood * support / (likelihood * support + 1 - likelihood), votes.argmax()
+    likelihood, winner = 0.0, 0
+    for presence in surest:
+        likelihood += presence / min(len(places), _SUREST_CELLS)
+    for kind in range(len(votes)):
+        winner = kind if votes[kind] > votes[winner] else winner
+    support = np.sqrt(max(len(places) / _USUAL_CELLS, 1.0))
+    area[SCORE], area[CLASS] = likelihood * support / (likelihood * support + 1 - likelihood), winner
 
 
 @kernel
@@ -156,14 +160,17 @@ def area_outline(parts: Floats, area: Floats, size_px: tuple[int, int]) -> tuple
 def take_parts(cells: Cells, numbers: Numbers, number: int, area: Floats) -> Floats:
     """An area's outline logits as one map. They are erased from `cells`, so that no knot's outline runs along it."""
     left, top, right, bottom = int(area[0]), int(area[1]), int(area[2]), int(area[3])
-    parts = np.full(((bottom - top) * PARTS, (right - left) * PARTS), _NO_PART_LOGIT, np.float32)
+    parts = np.empty(((bottom - top) * PARTS, (right - left) * PARTS), np.float32)
+    parts[:] = _NO_PART_LOGIT
     for y in range(top, bottom):
         for x in range(left, right):
             if numbers[y, x] != number:
                 continue
             own = cells[y, x, FIRST_PART:FIRST_CLASS]
-            lift = max(_EDGE_LOGIT + _FAINT_LOGIT - own.max(), 0.0) if cells[y, x, PRESENCE] > 0 else 0.0
-            for part in range(PARTS**2):
+            lift = np.inf if cells[y, x, PRESENCE] > 0 else 0.0
+            for logit in own:
+                lift = min(lift, max(_EDGE_LOGIT + _FAINT_LOGIT - logit, 0.0))
+            for part in range(PARTS * PARTS):
                 parts[(y - top) * PARTS + part // PARTS, (x - left) * PARTS + part % PARTS] = own[part] + lift
                 own[part] = _NO_PART_LOGIT
     return parts

@@ -26,9 +26,14 @@ _BOX, _FIT, _PRESENCE, _CLASS = 4, 4, 5, 6
 @kernel
 def find_boxes(cells: Cells, is_area: Mask, width_px: int, height_px: int) -> Floats:
     """One row each, best fit first: left, top, right and bottom in pixels, the score, and the class's number."""
-    proposals = _distinct(_proposals(cells, is_area, width_px, height_px))
-    boxes = np.empty((len(proposals), _BOX + 2), np.float32)
-    boxes[:, :_BOX], boxes[:, _BOX], boxes[:, _BOX + 1] = proposals[:, :_BOX], _scores(proposals), proposals[:, _CLASS]
+    proposals = _proposals(cells, is_area, width_px, height_px)
+    kept = non_maximum_suppression(proposals, proposals[:, _FIT], _COVERED_SHARE, _SAME_IOU, np.inf)
+    boxes = np.empty((len(kept), _BOX + 2), np.float32)
+    for rank in range(len(kept)):
+        own = proposals[kept[rank]]
+        for side in range(_BOX):
+            boxes[rank, side] = own[side]
+        boxes[rank, _BOX], boxes[rank, _BOX + 1] = _score(own, proposals, kept), own[_CLASS]
     return boxes
 
 
@@ -76,28 +81,23 @@ def _vote(cells: Cells, is_area: Mask, y: int, x: int, width_px: int, height_px:
         proposal[side] = min(round(sums[side] / total), (width_px, height_px)[side] - 1)
         proposal[side + 2] = max(round(sums[side + 2] / total), proposal[side] + 1)
     proposal[_FIT], proposal[_PRESENCE] = _sigmoid(cells[y, x, FIT]), _sigmoid(presence)
-    proposal[_CLASS] = np.where(is_area, -np.inf, sums[_BOX:]).argmax()
+    proposal[_CLASS], most = 0, -np.inf
+    for kind in range(len(is_area)):
+        if not is_area[kind] and sums[_BOX + kind] > most:
+            proposal[_CLASS], most = kind, sums[_BOX + kind]
 
 
 @kernel
-def _distinct(proposals: _Proposals) -> _Proposals:
-    boxes, fits = proposals[:, :_BOX], proposals[:, _FIT]
-    return proposals[non_maximum_suppression(boxes, fits, _COVERED_SHARE, _SAME_IOU, np.inf)]
-
-
-@kernel
-def _scores(proposals: _Proposals) -> Floats:
+def _score(own: Floats, proposals: _Proposals, kept: NDArray[np.int64]) -> float:
     """The presence, times the fit beside the best fit nearby.
 
     No box fits crazing well, since people box it in many ways; its best one must be reported all the same.
     """
-    scores = np.empty(len(proposals), np.float32)
-    for index, own in enumerate(proposals):
-        for rival in proposals[: index + 1]:
-            if max(own[0] - rival[2], rival[0] - own[2], own[1] - rival[3], rival[1] - own[3]) < _RIVAL_PX:
-                scores[index] = own[_PRESENCE] * own[_FIT] / rival[_FIT] ** _RIVAL_POWER
-                break
-    return scores
+    for index in kept:  # best first; at the latest it meets itself
+        rival = proposals[index]
+        if max(own[0] - rival[2], rival[0] - own[2], own[1] - rival[3], rival[1] - own[3]) < _RIVAL_PX:
+            break
+    return own[_PRESENCE] * own[_FIT] / rival[_FIT] ** _RIVAL_POWER
 
 
 @kernel

@@ -76,10 +76,11 @@ def _drop_repeats(cells: Cells, numbers: Numbers, areas: Areas, boxes: Floats) -
 
     Gives the highest score.
     """
+    highest = 0.0
     for box in boxes:
         if box[SCORE] < _SURE_BOX and is_mostly_area(cells, numbers, areas, box):
             box[SCORE] = 0
-    highest = boxes[:, SCORE].max() if len(boxes) else 0.0
+        highest = max(highest, box[SCORE])
     for index, area in enumerate(areas):
         for box in boxes:
             if (

@@ -47,6 +47,8 @@ def disjoint_outlines(
     owners = _painted(boxes, (size_px[1] + 1) // 2, (size_px[0] + 1) // 2)
     for number, box_px in enumerate(boxes_px, 1):
         left, top, parts = _claim(logits, owners, number, boxes[number - 1], edge_logit)
+        if (peak := parts.max()) <= 0:
+            parts += _FAINT_LOGIT - peak
         x, y = 2 * left, 2 * top
         grown, mask = cropped(enlarged(parts, 2)[: size_px[1] - y, : size_px[0] - x] > 0, x, y, box_px)
         yield grown, mask if np.count_nonzero(mask) else ~mask
@@ -68,8 +70,8 @@ def _parts(logits: Floats, left: int, top: int, right: int, bottom: int) -> Floa
 def _painted(boxes: NDArray[np.int64], height: int, width: int) -> _Owners:
     owners = np.zeros((height, width), np.int32)
     for number in range(len(boxes), 0, -1):
-        left, top, right, bottom = boxes[number - 1]
-        owners[top:bottom, left:right] = number
+        box = boxes[number - 1]
+        owners[box[1] : box[3], box[0] : box[2]] = number
     return owners
 
 
@@ -85,20 +87,26 @@ def _claim(
     for reach in _REACHES:
         left, top = max(box[0] - reach, 0), max(box[1] - reach, 0)
         right, bottom = min(box[2] + reach, owners.shape[1]), min(box[3] + reach, len(owners))
-        parts, near = _parts(logits, left, top, right, bottom), owners[top:bottom, left:right].copy()
-        parts -= edge_logit
-        shapes = seeded_shapes((parts > 0) & ((near == 0) | (near == number)), near == number, 0.0, 8)
+        parts = _parts(logits, left, top, right, bottom)
+        likely, own = np.empty(parts.shape, np.bool_), np.empty(parts.shape, np.bool_)
         for y in range(len(parts)):
             for x in range(parts.shape[1]):
-                if shapes[y, x] and not near[y, x]:
+                owner = owners[np.uintp(top + y), np.uintp(left + x)]
+                parts[y, x] -= edge_logit
+                likely[y, x], own[y, x] = (parts[y, x] > 0) & ((owner == 0) | (owner == number)), owner == number
+        shapes = seeded_shapes(likely, own, 0.0, 8)
+        for y in range(len(parts)):
+            for x in range(parts.shape[1]):
+                if shapes[y, x] and not own[y, x]:
                     owners[top + y, left + x] = number
                     first_x, first_y = min(first_x, left + x), min(first_y, top + y)
                     last_x, last_y = max(last_x, left + x + 1), max(last_y, top + y + 1)
         if max(box[0] - first_x, box[1] - first_y, last_x - box[2], last_y - box[3]) < reach:
             break
-    signed = np.where(shapes, parts, -np.abs(parts))
     first_x, first_y = max(first_x - 1, left), max(first_y - 1, top)
-    signed = signed[first_y - top : last_y + 1 - top, first_x - left : last_x + 1 - left].copy()
-    if not shapes.any():
-        signed += _FAINT_LOGIT - signed.max()
+    signed = np.empty((min(last_y + 1, bottom) - first_y, min(last_x + 1, right) - first_x), np.float32)
+    for y in range(len(signed)):
+        for x in range(signed.shape[1]):
+            row, column = np.uintp(first_y - top + y), np.uintp(first_x - left + x)
+            signed[y, x] = parts[row, column] if shapes[row, column] else -abs(parts[row, column])
     return first_x, first_y, signed

@@ -118,7 +118,7 @@ class ColourMap:
 
 @kernel
 def _excess(norms: Floats, counted: Mask) -> tuple[Floats, float]:
-    excess, total = np.zeros_like(norms), 0.0
+    excess, total = np.zeros(norms.shape, np.float32), 0.0
     for y in range(norms.shape[0]):
         for x in range(norms.shape[1]):
             if norms[y, x] > 1 and counted[y, x]:
