@@ -7,7 +7,9 @@ import subprocess
 import time
 from pathlib import Path
 
-_PATIENCE_S = 900  # an emulated processor is twenty times slower
+_PATIENCE_S = 3600  # an emulated processor is twenty times slower, and may have to share its core
+# The guest's clock counts instructions, a nanosecond each, so that a slow or busy host trips none of its timeouts.
+_EMULATION = {"-accel": "tcg", "-icount": "shift=0"}
 _END = "command-ended-with"
 
 
@@ -19,7 +21,7 @@ class Machine:
         boot = self._folder / "root/boot"
         self._channel, far_end = socket.socketpair()
         options = {
-            "-accel": "kvm" if _has_kvm() else "tcg",
+            **({"-accel": "kvm"} if _has_kvm() else _EMULATION),
             "-cpu": "Nehalem",
             "-m": "2048",
             "-nic": "none",
@@ -70,7 +72,7 @@ class Machine:
         deadline_s = time.monotonic() + _PATIENCE_S / 3
         while not (found := re.search(pattern, output := self.run(f"{command} || true"))):
             assert time.monotonic() < deadline_s, f"{command} never gave {pattern}:\n{output}"
-            time.sleep(2)
+            self.run("sleep 1")
         return found
 
 

@@ -3,12 +3,15 @@
 The trials run in order, on one machine.
 """
 
+import base64
 import csv
+import json
 import os
 import re
 from pathlib import Path
 
 import pytest
+import simplejpeg
 
 from tests.vm.machine import Machine
 
@@ -64,6 +67,16 @@ def inspect_a_piece(machine):
 def records(machine):
     exported = machine.run(as_user(f"{FLAWLINE} export {FOLDER}/station.yaml")).lstrip("\ufeff")
     return {int(row["seq"]): row for row in csv.DictReader(exported.splitlines())}
+
+
+def has_picture(machine, record):
+    """Fails unless the picture is either whole, or told to be gone."""
+    piece = f"{PAGE}/pieces/{record['id']}"
+    if not json.loads(machine.run(piece))["sections"]:
+        assert "404" in machine.run(f"{piece}/sections/0.jpg || true")
+        return False
+    simplejpeg.decode_jpeg(base64.b64decode(machine.run(f"{piece}/sections/0.jpg | base64 -w 0")), strict=True)
+    return True
 
 
 def test_a_new_station_tells_its_address_and_code_and_waits_for_its_owner(machine):
@@ -146,6 +159,8 @@ def test_the_watchdog_restarts_a_hung_station(machine):
 @pytest.mark.parametrize("cut", range(POWER_CUTS))
 def test_every_record_that_was_announced_outlives_a_power_cut(machine, cut):
     wait_until_inspecting(machine)
+    synced = inspect_a_piece(machine)
+    machine.run("sync")
     announced = []
     for line in machine.follow(f"while sleep 0.4; do {TRIGGER}; done & {JOURNAL} --follow --lines 0"):
         announced += map(int, RECORD_LINE.findall(line))
@@ -154,5 +169,9 @@ def test_every_record_that_was_announced_outlives_a_power_cut(machine, cut):
     machine.cut_power()
     machine.boot()
     wait_until_inspecting(machine)
-    assert set(range(1, announced[-1] + 1)) <= set(records(machine))  # their pictures are not synced, and may be lost
+    stored = records(machine)
+    assert set(range(1, announced[-1] + 1)) <= set(stored)
+    assert has_picture(machine, stored[synced])
+    lost = [number for number in announced if not has_picture(machine, stored[number])]
+    print(f"{len(announced)} records were announced since the last sync, and {len(lost)} of them lost their picture")
     assert "damaged" not in machine.run(f"ls {FOLDER}/state")

@@ -5,4 +5,4 @@ VM := build/vm
 
 test-vm: install
 	bash tests/vm/image.sh $(VM)
-	VM=$(VM) $(BIN)/pytest -v -x --tb=short -p no:cacheprovider tests/vm/trials.py
+	VM=$(VM) $(BIN)/pytest -v -x -rP --tb=short -p no:cacheprovider tests/vm/trials.py
