@@ -1,6 +1,5 @@
 """Outlines and sizes of findings."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -8,44 +7,13 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.imaging.compiled import kernel
-from flawline.types import Box, Finding, Image, Mask, Scale
+from flawline.types import Box, Finding, Image, Mask
 
 
 def contours(mask: Mask) -> list[NDArray[np.int32]]:
     """The outer edges of a mask's parts, each N x 2 as x, y."""
     found, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     return [points[:, 0] for points in found]
-
-
-def outline_points(finding: Finding) -> NDArray[np.int32]:
-    """All edge points in the picture's coordinates; the box stands in for an empty mask."""
-    parts = contours(finding.mask) or contours(np.ones_like(finding.mask))
-    return np.concatenate(parts) + np.array(finding.box_px[:2], np.int32)
-
-
-def calipers(hull: NDArray[np.int32], scale: Scale) -> tuple[float, float]:
-    """The largest span and the narrowest, in mm, of the pixels whose centres have this convex hull."""
-    return _calipers(np.ascontiguousarray(hull), float(scale.across), float(scale.along))
-
-
-@kernel
-def _calipers(hull: NDArray[np.int32], across: float, along: float) -> tuple[float, float]:
-    """Each span grows by the size of one pixel in its direction."""
-    length, width = max(across, along), math.inf
-    for corner in range(len(hull)):
-        x, y = hull[corner, 0], hull[corner, 1]
-        edge_x, edge_y = (hull[corner - 1, 0] - x) * across, (hull[corner - 1, 1] - y) * along
-        edge, height = math.hypot(edge_x, edge_y), 0.0
-        for other in range(len(hull)):
-            dx, dy = (hull[other, 0] - x) * across, (hull[other, 1] - y) * along
-            span = math.sqrt(dx * dx + dy * dy)
-            if span > 0:
-                length = max(length, span + math.sqrt((dx * across) ** 2 + (dy * along) ** 2) / span)
-            height = max(height, abs(dx * edge_y - dy * edge_x))
-        if edge > 0:
-            width = min(width, (height + math.hypot(edge_y * across, edge_x * along)) / edge)
-    return length, min(width, length)
 
 
 def mask_within(finding: Finding, box: Box) -> Mask:

@@ -21,10 +21,18 @@ class Tile:
     core: Box
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class _Sighting:
     finding: Finding
-    clearance_px: float  # from the nearest edge at which its tile was cut
+    tile: Tile | None  # None if it was joined from parts
+
+    @property
+    def clearance_px(self) -> float:
+        """From the nearest edge at which its tile was cut."""
+        if self.tile is None:
+            return 0
+        sides = zip(self.finding.box_px, self.tile.box, self.tile.core, strict=True)
+        return min((abs(own - edge) for own, edge, core in sides if edge != core), default=np.inf)
 
 
 class TileMerge:
@@ -41,12 +49,13 @@ class TileMerge:
         self._settled += [s.finding for s in self._open if s.finding.box_px[3] <= tile.box[1]]
         self._open = [s for s in self._open if s.finding.box_px[3] > tile.box[1]]
         earlier = [s for s in self._open if intersection(s.finding.box_px, tile.box)]
+        left, top, is_whole = *tile.box[:2], tile.box == tile.core
         for finding in findings:
-            placed = finding.moved(*tile.box[:2])
-            if not intersection(placed.box_px, tile.core):
+            placed = finding.moved(left, top) if left or top else finding
+            if not (is_whole or intersection(placed.box_px, tile.core)):
                 continue
-            sighting = _Sighting(placed, _clearance_px(placed.box_px, tile))
-            twins = [other for other in earlier if _same(placed, other.finding)]
+            sighting = _Sighting(placed, tile)
+            twins = earlier and [other for other in earlier if _same(placed, other.finding)]
             for twin in twins:
                 earlier.remove(twin)
                 self._open.remove(twin)
@@ -72,11 +81,6 @@ def _below(finding: Finding, row_px: int) -> Finding:
     )
 
 
-def _clearance_px(box: Box, tile: Tile) -> float:
-    gaps = [abs(own - edge) for own, edge, core in zip(box, tile.box, tile.core, strict=True) if edge != core]
-    return min(gaps, default=np.inf)
-
-
 def _same(a: Finding, b: Finding) -> bool:
     if not (shared := intersection(a.box_px, b.box_px)):
         return False
@@ -95,4 +99,4 @@ def _joined(a: _Sighting, b: _Sighting) -> _Sighting:
     larger = max(a.finding, b.finding, key=lambda finding: finding.area_px)
     mask = mask_within(a.finding, box) | mask_within(b.finding, box)
     score = max(a.finding.score, b.finding.score)
-    return _Sighting(replace(larger, score=score, box_px=box, mask=mask, exact_area_px=None), 0)
+    return _Sighting(replace(larger, score=score, box_px=box, mask=mask, exact_area_px=None), None)

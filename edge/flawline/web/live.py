@@ -17,12 +17,12 @@ from starlette.routing import Route
 
 from flawline.errors import DeviceError
 from flawline.files.images import encode_image
-from flawline.imaging.masks import outline_points
+from flawline.imaging.hulls import hulls_of
 from flawline.station.jobs import Job
 from flawline.station.live import Decided, LivePicture
 from flawline.station.product import Product
 from flawline.station.station import Station
-from flawline.types import Finding, Image
+from flawline.types import Finding, Image, Scale
 from flawline.web.endpoints import json_response
 
 FRESH_S = 0.24
@@ -133,7 +133,7 @@ def _describe_picture(live: LivePicture) -> dict[str, Any]:
 
 
 def _outline(finding: Finding) -> list[list[int]]:
-    return cv2.approxPolyDP(cv2.convexHull(outline_points(finding)), 1.0, True)[:, 0].tolist()
+    return hulls_of([finding], Scale.of(1)).corners.tolist()
 
 
 def _describe_product(product: Product) -> dict[str, Any]:
