@@ -20,9 +20,9 @@ _LARGEST_PATCH_AREA_PX = 360  # a larger speck is shrunk to this, so that its ed
 def cut_patches(grey: Image, specks: Sequence[Speck], mm_per_px: float) -> Floats:
     """N x 30 x 30, each centred on its speck at 15 px/mm, with mean 0 and deviation 1."""
     patches = np.empty((len(specks), PATCH_PX, PATCH_PX), np.float32)
-    for patch, speck in zip(patches, specks, strict=True):
-        step_px = max(PATCH_MM_PER_PX / mm_per_px, math.sqrt(speck.area_px / _LARGEST_PATCH_AREA_PX))
-        _sample_normalised(grey, speck.x, speck.y, step_px, patch)
+    _sample_all(
+        grey, np.array([speck[2:5] for speck in specks], float).reshape(-1, 3), PATCH_MM_PER_PX / mm_per_px, patches
+    )
     return patches
 
 
@@ -36,17 +36,17 @@ class FilterBank:
     """Square filters of even sizes up to 28 px, one for each type."""
 
     def __init__(self, filters: Sequence[Floats], biases: Floats) -> None:
-        weights = np.zeros((PATCH_PX, PATCH_PX, len(filters), len(SHIFTS)), np.float32)
+        weights = np.zeros((len(SHIFTS), len(filters), PATCH_PX, PATCH_PX), np.float32)
         for index, taps in enumerate(filters):
             for place, shift in enumerate(SHIFTS):
-                weights[(*placed(len(taps), *shift), index, place)] = taps
-        self._weights = weights.reshape(PATCH_PX**2, -1)
+                weights[(place, index, *placed(len(taps), *shift))] = taps
+        self._weights = weights.reshape(-1, PATCH_PX**2)
         self._biases = biases
 
     def responses(self, patches: Floats) -> Floats:
         """N x types: each filter's best response near the patch's middle, as the log odds of its type."""
-        shifted = patches.reshape(-1, PATCH_PX**2) @ self._weights
-        return shifted.reshape(-1, len(self._biases), len(SHIFTS)).max(axis=2) + self._biases
+        shifted = self._weights @ patches.reshape(-1, PATCH_PX**2).T
+        return shifted.reshape(len(SHIFTS), len(self._biases), len(patches)).max(axis=0).T + self._biases
 
 
 def network_inputs(
@@ -70,26 +70,46 @@ def network_probabilities(inputs: Floats, layers: Sequence[Floats]) -> Floats:
 
 
 @kernel
-def _sample_normalised(grey: Image, x: float, y: float, step_px: float, patch: Floats) -> None:
-    """Bilinear samples; past the picture's edge its last pixels go on."""
-    height, width = grey.shape
-    lefts, rights, acrosses = _sample_places(x, step_px, width)
-    tops, bottoms, downs = _sample_places(y, step_px, height)
-    total = squares = 0.0
+def _sample_all(grey: Image, specks: np.ndarray, least_step_px: float, patches: Floats) -> None:
+    """`specks` holds each one's x, y and area."""
+    line = np.empty(grey.shape[1], np.float32)
+    for index in range(len(specks)):
+        step_px = max(least_step_px, math.sqrt(specks[index, 2] / _LARGEST_PATCH_AREA_PX))
+        _sample(grey, specks[index, 0], specks[index, 1], step_px, line, patches[index])
+        _normalise(patches[index])
+
+
+@kernel
+def _sample(grey: Image, x: float, y: float, step_px: float, line: Floats, patch: Floats) -> None:
+    """Bilinear, first between two rows; past the picture's edge its last pixels go on."""
+    lefts, rights, acrosses = _sample_places(x, step_px, grey.shape[1])
+    tops, bottoms, downs = _sample_places(y, step_px, grey.shape[0])
     for row in range(PATCH_PX):
         top, bottom, down = tops[row], bottoms[row], downs[row]
+        for at in range(np.uintp(lefts[0]), np.uintp(rights[PATCH_PX - 1] + 1)):
+            upper = np.float32(grey[top, at])
+            line[at] = upper + (np.float32(grey[bottom, at]) - upper) * down
         for column in range(PATCH_PX):
-            left, right, across = lefts[column], rights[column], acrosses[column]
-            upper = grey[top, left] + (np.float32(grey[top, right]) - grey[top, left]) * across
-            lower = grey[bottom, left] + (np.float32(grey[bottom, right]) - grey[bottom, left]) * across
-            patch[row, column] = level = upper + (lower - upper) * down
-            total += level
-            squares += level * level
-    mean = total / PATCH_PX**2
-    gain = 1 / math.sqrt(max(squares / PATCH_PX**2 - mean**2, 1e-3))
+            before = line[lefts[column]]
+            patch[row, column] = before + (line[rights[column]] - before) * acrosses[column]
+
+
+@kernel
+def _normalise(patch: Floats) -> None:
+    """Sums by column vectorise. Levels count from the corner's, or 32 bits would lose a faint patch's deviation."""
+    sums, squares, corner = np.zeros(PATCH_PX, np.float32), np.zeros(PATCH_PX, np.float32), patch[0, 0]
     for row in range(PATCH_PX):
         for column in range(PATCH_PX):
-            patch[row, column] = (patch[row, column] - mean) * gain
+            level = patch[row, column] - corner
+            sums[column] += level
+            squares[column] += level * level
+    mean = square = 0.0
+    for column in range(PATCH_PX):
+        mean, square = mean + sums[column] / PATCH_PX**2, square + squares[column] / PATCH_PX**2
+    level, gain = np.float32(corner + mean), np.float32(1 / math.sqrt(max(square - mean * mean, 1e-3)))
+    for row in range(PATCH_PX):
+        for column in range(PATCH_PX):
+            patch[row, column] = (patch[row, column] - level) * gain
 
 
 @kernel

@@ -11,9 +11,7 @@ from numpy.typing import NDArray
 
 from flawline.imaging.compiled import kernel
 from flawline.methods.filters.lighting import Lighting
-from flawline.types import Image, Mask
-
-MARGIN_PX = 6
+from flawline.types import Image
 
 _DEEPEST_CUT = 0.25  # so that a speck's paler parts stay with its darkest
 _CORE_SHARE = 0.7  # of the depth
@@ -28,12 +26,18 @@ _SOFT_DEPTH_PER_MM = 0.45
 _WIDEST_RIM_MM = 1.0
 _STREAK_DEPTH = 0.5
 _STREAK_WIDTH_MM = 0.22
+_AROUND = ((-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1))
 
 # Any other mark is the mean depth, in 255ths, of the fibre, fold or shadow that the pixel lies in.
 _QUEUED, _TAKEN, _SPENT = 255, 254, 253
 
-Region = tuple[int, int, Mask, bool]
-"""Left, top and mask, with a margin where the picture has one; and whether it was cut out of something larger."""
+LEFT, TOP, RIGHT, BOTTOM, END, GROWTH, IS_CUT_OUT = range(7)
+
+
+class Regions(NamedTuple):
+    table: NDArray[np.int64]
+    """A row for each: its box, where its pixels end, by how many it is to grow, and if it was cut out of more."""
+    pixels: NDArray[np.int64]
 
 
 class _Sheet(NamedTuple):
@@ -56,7 +60,7 @@ class _Flood(NamedTuple):
 
 def find_dark_regions(
     grey: Image, lighting: Lighting, least_depth: float, least_area_px: float, mm_per_px: float
-) -> list[Region]:
+) -> Regions:
     """The regions that may be dirt, darkest first. Long thin lines are left out, but not the specks on them."""
     gain = np.divide(1, lighting.sheet, dtype=np.float32)
     shares = (lighting.darkest * gain).ravel()
@@ -64,14 +68,22 @@ def find_dark_regions(
     cells = cells[np.argsort(shares[cells], kind="stable")]
     marks, queue = np.zeros(grey.shape, np.uint8), np.empty(grey.size, np.int64)
     sheet = _Sheet(grey, gain, lighting.cell_px.bit_length() - 1, marks, queue)
-    return _grow_regions(sheet, cells, lighting.blot_depth, float(least_depth), float(least_area_px), float(mm_per_px))
+    table, limits = np.empty((len(cells), 7), np.int64), (float(least_depth), float(least_area_px), float(mm_per_px))
+    return Regions(table[: _grow_regions(sheet, cells, lighting.blot_depth, table, *limits)], queue)
 
 
 @kernel
 def _grow_regions(
-    sheet: _Sheet, cells: np.ndarray, blot_depth: np.ndarray, least_depth: float, least_area_px: float, mm_per_px: float
-) -> list[Region]:
-    regions = []
+    whole: _Sheet,
+    cells: np.ndarray,
+    blot_depth: np.ndarray,
+    table: NDArray[np.int64],
+    least_depth: float,
+    least_area_px: float,
+    mm_per_px: float,
+) -> int:
+    """Fills the table, and gives its length. A region's pixels stay in the queue, which goes on behind them."""
+    sheet, count, end = whole, 0, 0
     reach = int(sheet.cell_bits > 2)  # at coarse scales a speck is too small to smooth
     for cell in cells:
         row, column = divmod(cell, sheet.gain.shape[1])
@@ -87,10 +99,13 @@ def _grow_regions(
             cut = min((peak + smooth_peak) / 4, _DEEPEST_CUT, blot / 2 if blot else 1.0)
             pixels, grow_px, is_cut_out = _outline(sheet, y, x, cut, reach, blot > 0, least_area_px, mm_per_px)
         if pixels >= least_area_px:
-            regions.append(_take(sheet, pixels, grow_px, is_cut_out))
+            _take(sheet, pixels, grow_px, table[count])
+            end += pixels
+            table[count, END], table[count, GROWTH], table[count, IS_CUT_OUT] = end, grow_px, is_cut_out
+            sheet, count = _Sheet(whole.grey, whole.gain, whole.cell_bits, whole.marks, whole.queue[end:]), count + 1
         elif pixels:
             _mark(sheet, pixels, _SPENT)
-    return regions
+    return count
 
 
 @kernel
@@ -156,12 +171,11 @@ def _is_streak(flood: _Flood, mm_per_px: float) -> bool:
 @kernel
 def _darkest_point(sheet: _Sheet, row: int, column: int) -> tuple[int, int]:
     grey, bits = sheet.grey, sheet.cell_bits
-    lowest, place = 256, (0, 0)
+    least = 256 << 48  # the level, then the place, so that no comparison branches
     for y in range(row << bits, min(((row + 1) << bits) + 1, grey.shape[0])):
         for x in range(column << bits, min(((column + 1) << bits) + 1, grey.shape[1])):
-            if grey[y, x] < lowest:
-                lowest, place = grey[y, x], (y, x)
-    return place
+            least = min(least, np.int64(grey[np.uintp(y), np.uintp(x)]) << 48 | y << 24 | x)
+    return least >> 24 & 0xFFFFFF, least & 0xFFFFFF
 
 
 @kernel
@@ -178,6 +192,7 @@ def _depth(grey: Image, gain: np.ndarray, cell_bits: int, y: int, x: int, reach:
 def _flood(sheet: _Sheet, y: int, x: int, cut: float, reach: int) -> _Flood:
     """Queue the pixels deeper than `cut` that hang together with one."""
     grey, gain, bits, marks, queue = sheet.grey, sheet.gain, sheet.cell_bits, sheet.marks, sheet.queue
+    height, width, shift = np.uintp(grey.shape[0]), np.uintp(grey.shape[1]), np.uintp(bits)
     queue[0], marks[y, x] = y << 32 | x, _QUEUED
     done, count, outline, border, depths, steps, touches_taken = 0, 1, 0, 0, 0.0, 0.0, False
     while done < count:
@@ -185,21 +200,20 @@ def _flood(sheet: _Sheet, y: int, x: int, cut: float, reach: int) -> _Flood:
         done += 1
         depth = 1 - grey[y, x] * gain[y >> bits, x >> bits]
         depths += depth
-        for v in range(y - 1, y + 2):
-            for u in range(x - 1, x + 2):
-                is_side = v == y or u == x
-                if not (0 <= v < grey.shape[0] and 0 <= u < grey.shape[1]):
-                    border += is_side
-                elif marks[v, u] == _TAKEN:
-                    touches_taken = True
-                elif marks[v, u] != _QUEUED:
-                    beside = 1 - grey[v, u] * gain[v >> bits, u >> bits]
-                    if beside > cut and (reach == 0 or _depth(grey, gain, bits, v, u, reach) > cut):
-                        queue[count], marks[v, u] = v << 32 | u, _QUEUED
-                        count += 1
-                    elif is_side:
-                        outline += 1
-                        steps += depth - beside
+        for down, right in _AROUND:
+            v, u, is_side = np.uintp(y + down), np.uintp(x + right), down * right == 0
+            if v >= height or u >= width:  # unsigned, so beyond either edge
+                border += is_side
+            elif marks[v, u] == _TAKEN:
+                touches_taken = True
+            elif marks[v, u] != _QUEUED:
+                beside = 1 - grey[v, u] * gain[v >> shift, u >> shift]
+                if beside > cut and (reach == 0 or _depth(grey, gain, bits, y + down, x + right, reach) > cut):
+                    queue[count], marks[v, u] = (y + down) << 32 | (x + right), _QUEUED
+                    count += 1
+                elif is_side:
+                    outline += 1
+                    steps += depth - beside
     around = max(outline + border, 1)
     raggedness = around**2 / (4 * math.pi * count)
     return _Flood(
@@ -215,19 +229,12 @@ def _mark(sheet: _Sheet, pixels: int, mark: int) -> None:
 
 
 @kernel
-def _take(sheet: _Sheet, pixels: int, grow_px: int, is_cut_out: bool) -> Region:
+def _take(sheet: _Sheet, pixels: int, grow_px: int, row: NDArray[np.int64]) -> None:
     height, width = sheet.grey.shape
     left, top, right, bottom = width, height, 0, 0
     for point in sheet.queue[:pixels]:
         y, x = point >> 32, point & 0xFFFFFFFF
         left, top, right, bottom = min(left, x), min(top, y), max(right, x + 1), max(bottom, y + 1)
-    margin = MARGIN_PX + grow_px
-    left, top = max(left - margin, 0), max(top - margin, 0)
-    mask = np.zeros((min(bottom + margin, height) - top, min(right + margin, width) - left), np.bool_)
-    for point in sheet.queue[:pixels]:
-        y, x = (point >> 32) - top, (point & 0xFFFFFFFF) - left
-        for v in range(max(y - grow_px, 0), min(y + grow_px + 1, mask.shape[0])):
-            for u in range(max(x - grow_px, 0), min(x + grow_px + 1, mask.shape[1])):
-                mask[v, u] = True
+    row[LEFT], row[TOP] = max(left - grow_px, 0), max(top - grow_px, 0)
+    row[RIGHT], row[BOTTOM] = min(right + grow_px, width), min(bottom + grow_px, height)
     _mark(sheet, pixels, _TAKEN)
-    return left, top, mask, is_cut_out

@@ -7,7 +7,7 @@ import numpy as np
 
 from flawline.methods.filters.dark_regions import find_dark_regions
 from flawline.methods.filters.lighting import Lighting, estimate_lighting
-from flawline.methods.filters.speck_measures import Speck, measure_speck
+from flawline.methods.filters.speck_measures import Speck, measure_specks
 from flawline.types import Image
 
 _FAINTEST_DEPTH = 0.12
@@ -34,7 +34,7 @@ def survey_sheet(grey: Image, mm_per_px: float, least_area_mm2: float) -> Survey
     lighting = estimate_lighting(grey, mm_per_px)
     least_depth, least_area_px = _least_depth(lighting), least_area_mm2 / mm_per_px**2
     regions = find_dark_regions(grey, lighting, least_depth, least_area_px / 2, mm_per_px)
-    specks = [speck for region in regions if (speck := measure_speck(grey, region)).area_px >= least_area_px]
+    specks = measure_specks(grey, regions, least_area_px)
     return Survey(specks, least_depth, lighting, _unseen(lighting, least_depth))
 
 
