@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 
 from flawline.methods.wavelet import fusion, roughness
 from flawline.methods.wavelet.fusion import CONTEXTS, Labels
-from flawline.methods.wavelet.haar import BANDS, SCALES, padded_to_roots
+from flawline.methods.wavelet.haar import BANDS, ROOT_PX, SCALES, padded_to_roots
 from flawline.methods.wavelet.markov_tree import (
     LEAF_MAGNITUDES,
     LOG_SUMS,
@@ -22,6 +22,8 @@ from flawline.methods.wavelet.markov_tree import (
     UNITS_PER_NAT,
     Ratios,
     TreeTables,
+    branch_ratios,
+    leaf_ratios,
     log_ratios,
 )
 from flawline.methods.wavelet.region_features import FEATURE_COUNT
@@ -31,7 +33,7 @@ from flawline.models.card import ModelCard
 from flawline.models.payloads import pack_arrays, unpack_arrays
 from flawline.models.registry import Inspector
 from flawline.models.soundness.record import EVEN_SURFACE
-from flawline.types import Finding, Image, Inspection
+from flawline.types import Box, Finding, Image, Inspection
 
 TABLES_NAME = "tables.npz"
 SECOND_LOOK_NAME = "regions.npz"
@@ -104,7 +106,20 @@ class WaveletInspector(Inspector):
 
     def suspects(self, image: Image) -> Suspects:
         grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
-        return Suspects(grey, *self.segment(grey))
+        padded, segmenter, neighbours = padded_to_roots(grey), self.segmenter, self.parameters.neighbours
+        surfaces = roughness.surfaces(padded, segmenter.roughness_limits)
+        ratios = branch_ratios(padded, surfaces, segmenter.trees)
+        fused = fusion.fuse(ratios, segmenter.needed[1:], neighbours)
+
+        def finest(roots: Box) -> Labels:
+            def cut(plane: np.ndarray, per_root: int) -> np.ndarray:
+                left, top, right, bottom = (per_root * side for side in roots)
+                return np.ascontiguousarray(plane[top:bottom, left:right])
+
+            leaves = leaf_ratios(cut(padded, ROOT_PX), cut(surfaces, 1), segmenter.trees.leaves)
+            return fusion.decide(leaves, fusion.contexts(leaves, cut(fused[0], 4), neighbours), segmenter.needed[0])
+
+        return Suspects(padded, grey.shape, ratios[1:], fused[1], finest)
 
     def segment(self, grey: Image) -> tuple[tuple[Ratios, ...], list[Labels]]:
         """The log-likelihood ratios and the fused labels, each from fine to coarse."""

@@ -29,29 +29,32 @@ def region_features(
 ) -> NDArray[np.float64]:
     """A row for each `chosen` region: its texture, that less the texture round it, its extremes and its shape.
 
-    `grey` is padded to root blocks. `regions` numbers the blocks of scale 3, and `boxes` are in those blocks.
+    `grey` is padded to root blocks, and `ratios` are of scales 3 and 4. `regions` numbers the blocks of scale 3, and
+    `boxes` are in those blocks.
     """
     features = np.empty((len(chosen), FEATURE_COUNT))
     for index, region in enumerate(chosen):
         left, top, right, bottom = boxes[region]
         blocks = _members(regions, region, boxes[region])
-        inside = np.empty((min(len(blocks), _WINDOWS_INSIDE), _MEASURES))
-        for window in range(len(inside)):
-            y, x = blocks[(2 * window + 1) * len(blocks) // (2 * len(inside))] * _BLOCK_PX + _BLOCK_PX // 2
-            _measure(grey, ratios, y, x, inside[window])
-        around, count = np.empty((8, _MEASURES)), 0
-        for row, y in enumerate(_ends_and_middle(top, bottom)):
-            for column, x in enumerate(_ends_and_middle(left, right)):
-                if row != 1 or column != 1:
-                    _measure(grey, ratios, y, x, around[count])
-                    count += 1
-        own, other, row_of = inside.sum(axis=0) / len(inside), around.sum(axis=0) / count, features[index]
+        count = min(len(blocks), _WINDOWS_INSIDE)
+        centres = np.empty((count + 8, 2), np.int64)
+        for window in range(count):
+            for axis in range(2):
+                block = blocks[(2 * window + 1) * len(blocks) // (2 * count), axis]
+                centres[window, axis] = block * _BLOCK_PX + _BLOCK_PX // 2
+        rows, columns = _ends_and_middle(top, bottom), _ends_and_middle(left, right)
+        for window in range(8):
+            place = window + (window > 3)  # of 3 x 3, but for the middle
+            centres[count + window, 0], centres[count + window, 1] = rows[place // 3], columns[place % 3]
+        measures = _measure(grey, ratios, centres)
+        inside, row_of = measures[:count], features[index]
+        own, other = _means(inside), _means(measures[count:])
         for measure in range(_MEASURES):
             row_of[measure], row_of[_MEASURES + measure] = own[measure], own[measure] - other[measure]
         area, width, height = len(blocks), right - left, bottom - top
         shape = (area / 1, width / 1, height / 1, height / width, area / (width * height), area / max(width, height))
         evidence = (evidence_nats[region] / 1, evidence_nats[region] / area)
-        evidence_around = _neighbourhood(regions, ratios[SCALES - 2], region, boxes[region])
+        evidence_around = _neighbourhood(regions, ratios[0], region, boxes[region])
         for place, value in enumerate(
             shape + evidence + evidence_around + _extremes(inside, other) + _proportions(own)
         ):
@@ -76,39 +79,77 @@ def _ends_and_middle(first: int, end: int) -> tuple[int, int, int]:
 
 
 @kernel
-def _measure(grey: Image, ratios: tuple[Ratios, ...], y: int, x: int, measures: NDArray[np.float64]) -> None:
-    """Of the window of 16 x 16 px that is centred as near to y, x as the picture allows."""
-    top, left = min(max(y - _BLOCK_PX, 0), grey.shape[0] - ROOT_PX), min(max(x - _BLOCK_PX, 0), grey.shape[1] - ROOT_PX)
-    window = grey[top : top + ROOT_PX, left : left + ROOT_PX].copy()
-    for scale, details in enumerate(haar_details(window)):
+def _means(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    means = np.zeros(rows.shape[1])
+    for row in range(len(rows)):
+        for column in range(len(means)):
+            means[column] += rows[row, column] / len(rows)
+    return means
+
+
+@kernel
+def _measure(grey: Image, ratios: tuple[Ratios, ...], centres: NDArray[np.int64]) -> NDArray[np.float64]:
+    """A row for each window of 16 x 16 px, which is centred as near to its y and x as the picture allows.
+
+    The windows are stacked, so that each one's pixels, and its details of a subband, lie in one run.
+    """
+    windows, measures = np.empty((len(centres) * ROOT_PX, ROOT_PX), np.uint8), np.empty((len(centres), _MEASURES))
+    for index in range(len(centres)):
+        y, x, own = centres[index, 0], centres[index, 1], measures[index]
+        top, left = _corner(grey, y, x, ROOT_PX)
+        for row in range(ROOT_PX):
+            for column in range(ROOT_PX):
+                windows[np.uintp(index * ROOT_PX + row), column] = grey[np.uintp(top + row), np.uintp(left + column)]
+        _measure_levels(windows[index * ROOT_PX : (index + 1) * ROOT_PX].reshape(ROOT_PX * ROOT_PX), own)
+        core = _tone(grey, y, x)
+        own[_ACROSS] = np.log(core * core / _tone(grey, y, x - _FLANK_PX) / _tone(grey, y, x + _FLANK_PX))
+        own[_ALONG] = np.log(core * core / _tone(grey, y - _FLANK_PX, x) / _tone(grey, y + _FLANK_PX, x))
+        for place in range(2):
+            scale = SCALES - 1 + place
+            ratio = ratios[place][(top + _BLOCK_PX) >> scale, (left + _BLOCK_PX) >> scale]
+            own[_RATIOS + place] = np.arcsinh(ratio / UNITS_PER_NAT)
+    for scale, details in enumerate(haar_details(windows)):
+        count = 64 >> 2 * scale
+        runs = details.reshape(BANDS, len(centres), count)
         for band in range(BANDS):
-            total = 0
-            for value in details[band].ravel():
-                total += abs(value)
-            measures[scale * BANDS + band] = np.log(total / details[band].size / 2 ** (scale + 1) + 0.3)
-    pixels = window.ravel()
-    mean, squares, cubes, fourths = pixels.sum() // len(pixels), len(pixels), 0, 0
-    for pixel in pixels:
-        offset = int(np.int64(pixel) - np.int64(mean))
-        squares, cubes, fourths = squares + offset**2, cubes + offset**3, fourths + offset**4
+            for index in range(len(centres)):
+                total = np.int32(0)
+                for place in range(count):
+                    total = np.int32(total + abs(runs[band, index, place]))
+                measures[index, scale * BANDS + band] = np.log(total / (count << scale + 1) + 0.3)
+    return measures
+
+
+@kernel
+def _measure_levels(pixels: Image, measures: NDArray[np.float64]) -> None:
+    total, darkest, brightest = 0, pixels[0], pixels[0]
+    for place in range(len(pixels)):
+        total, darkest, brightest = total + pixels[place], min(darkest, pixels[place]), max(brightest, pixels[place])
+    mean, squares, cubes, fourths = total // len(pixels), len(pixels), 0, 0
+    for place in range(len(pixels)):
+        offset = pixels[place] - mean
+        square = offset * offset
+        squares, cubes, fourths = squares + square, cubes + square * offset, fourths + square * square
     variance = squares / len(pixels)
     measures[_MEAN], measures[_SPREAD] = np.log(mean + 8), np.log(variance) / 2
-    measures[_SKEW], measures[_PEAKS] = cubes / len(pixels) / variance**1.5, fourths / len(pixels) / variance**2
-    measures[_DARKEST], measures[_BRIGHTEST] = np.log(pixels.min() + 8), np.log(np.int64(pixels.max()) + 8)
-    core = 2 * _tone(grey, y, x)
-    measures[_ACROSS] = core - _tone(grey, y, x - _FLANK_PX) - _tone(grey, y, x + _FLANK_PX)
-    measures[_ALONG] = core - _tone(grey, y - _FLANK_PX, x) - _tone(grey, y + _FLANK_PX, x)
-    for place, scale in enumerate((SCALES - 1, SCALES)):
-        ratio = ratios[scale - 1][(top + _BLOCK_PX) >> scale, (left + _BLOCK_PX) >> scale]
-        measures[_RATIOS + place] = np.arcsinh(ratio / UNITS_PER_NAT)
+    measures[_SKEW], measures[_PEAKS] = cubes / squares / np.sqrt(variance), fourths / squares / variance
+    measures[_DARKEST], measures[_BRIGHTEST] = np.log(darkest + 8), np.log(brightest + 8)
+
+
+@kernel
+def _corner(grey: Image, y: int, x: int, side: int) -> tuple[int, int]:
+    """Of the square that is centred as near to y, x as the picture allows."""
+    return min(max(y - side // 2, 0), grey.shape[0] - side), min(max(x - side // 2, 0), grey.shape[1] - side)
 
 
 @kernel
 def _tone(grey: Image, y: int, x: int) -> float:
-    """The logarithm of the mean of the block that is centred as near to y, x as the picture allows."""
-    top = min(max(y - _BLOCK_PX // 2, 0), grey.shape[0] - _BLOCK_PX)
-    left = min(max(x - _BLOCK_PX // 2, 0), grey.shape[1] - _BLOCK_PX)
-    return np.log(grey[top : top + _BLOCK_PX, left : left + _BLOCK_PX].sum() / _BLOCK_PX**2 + 8)
+    """The mean of a block, and a little more, which keeps the ratios of dark ones steady."""
+    (top, left), total = _corner(grey, y, x, _BLOCK_PX), 0
+    for row in range(_BLOCK_PX):
+        for column in range(_BLOCK_PX):
+            total += grey[np.uintp(top + row), np.uintp(left + column)]
+    return total / _BLOCK_PX**2 + 8
 
 
 @kernel
