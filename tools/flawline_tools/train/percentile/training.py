@@ -32,6 +32,7 @@ _FOLD_COUNT = 5
 _MOST_FOR_BLOCKS, _MOST_CLEAR_BLOCKS = 1500, 30_000  # pictures, and blocks of them all; a discriminant needs no more
 _MOST_VIEWS, _ENOUGH_VIEWS = 8, 1500  # of each picture, and of all together
 _LOWEST_THRESHOLD = 0.05
+_FALSE_ALARM_WEIGHT = 0.6  # at the best F1, about one clear picture in seven is flagged
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ def train(
         data=credit,
     )
     outcomes = list(_held_out_outcomes(samples, folds, card, payloads, progress))
-    held_out = figures(outcomes, choose_threshold(outcomes, lowest=_LOWEST_THRESHOLD))
+    held_out = figures(outcomes, choose_threshold(outcomes, _FALSE_ALARM_WEIGHT, _LOWEST_THRESHOLD))
     card = card.model_copy(update={"threshold": held_out.threshold, "scores": _scores(held_out, chosen, variants)})
     return Trained(card, payloads[ALL_FOLDS], variants, chosen, held_out)
 

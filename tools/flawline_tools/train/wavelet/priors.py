@@ -12,6 +12,7 @@ from flawline_tools.train.wavelet.pictures import Picture, block_shares, even_we
 
 _MOST_BLOCKS = 60_000
 _LEAST_DEFECT_SHARES = (0.5, 0.4, 0.25, 0.15)  # by scale
+_DEFECT_WEIGHTS = (1, 1, 2, 2)  # the second look can drop a false region, but cannot find a missed one
 _NEVER = np.iinfo(np.int32).max
 _LEAST_SLOPE = 1e-3
 
@@ -28,6 +29,7 @@ def fit_priors(
         truths = [_truth(picture, scale) for picture in pictures]
         truth, weights = _flat(truths), even_weights([each == 1 for each in truths])
         weights = np.where(truth == 1, weights * np.count_nonzero(weights) / max(weights.sum(), 1), 1)
+        weights[truth == 1] *= _DEFECT_WEIGHTS[scale]
         all_contexts = _flat(around)
         # Where the coarser scale sees no defect nearby, the matter is settled.
         unsettled = np.arange(CONTEXTS) >= (COUNTS if scale < SCALES - 1 else 0)
