@@ -10,6 +10,7 @@ from flawline.types import Floats, Image
 _SAWDUST = (140, 180, 205)
 _STEEL = (160, 158, 155)
 _ROLLER_MM, _ROLLER_PITCH_MM = 40.0, 75.0
+_BAND_ROWS = 256  # a whole round in floats would take 150 MB
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,13 @@ USED = Wear(dust=0.25, chips_per_m=6, chip_mm=14, seam_mm=10, shadow_mm=6, paral
 def belt_loop(wear: Wear, colour: tuple[int, int, int], size_px: tuple[int, int], mm_per_px: float) -> Image:
     """One round of the belt."""
     (width, height), random = size_px, np.random.default_rng(0)
-    scuffs = cv2.resize(random.normal(0, 2.5, (height // 4, width // 8 + 1)).astype(np.float32), size_px)
-    loop = cv2.add(np.full((height, width, 3), colour, np.uint8), cv2.merge([scuffs] * 3), dtype=cv2.CV_8U)
+    loop = _scuffed(random, colour, size_px)
     if wear.dust:
-        drifts = _cloud(random, size_px, 12 / mm_per_px, 60 / mm_per_px) + 0.3 * _cloud(random, size_px, 3, 3)
-        cover = np.float32(wear.dust) * np.clip(0.4 + 0.3 * drifts, 0, 1)
-        loop = cv2.blendLinear(np.full_like(loop, _SAWDUST), loop, cover, 1 - cover)
+        broad, fine = _cloud(random, size_px, 12 / mm_per_px, 60 / mm_per_px), _cloud(random, size_px, 3, 3)
+        for top in range(0, height, _BAND_ROWS):
+            rows = slice(top, top + _BAND_ROWS)
+            cover = np.float32(wear.dust) * np.clip(0.4 + 0.3 * (broad[rows] + 0.3 * fine[rows]), 0, 1)
+            loop[rows] = cv2.blendLinear(np.full_like(loop[rows], _SAWDUST), loop[rows], cover, 1 - cover)
     if wear.seam_mm:
         hooks = np.arange(width) * mm_per_px % 3.5 < 2.2
         loop[height // 3 :][: round(wear.seam_mm / mm_per_px), hooks] = _STEEL
@@ -59,6 +61,11 @@ def roller_gains(wear: Wear, height_px: int, mm_per_px: float) -> Floats:
     off_axis = (np.arange(height_px) * mm_per_px % _ROLLER_PITCH_MM - _ROLLER_PITCH_MM / 2) / (_ROLLER_MM / 2)
     is_roller = wear.rollers & (np.abs(off_axis) < 1)
     return np.where(is_roller, 2.5 + 2.5 * np.cos(off_axis * np.pi / 2), 1).astype(np.float32)[:, None]
+
+
+def _scuffed(random: np.random.Generator, colour: tuple[int, int, int], size_px: tuple[int, int]) -> Image:
+    scuffs = cv2.resize(random.normal(0, 2.5, (size_px[1] // 4, size_px[0] // 8 + 1)).astype(np.float32), size_px)
+    return cv2.merge([cv2.add(scuffs, float(level), dtype=cv2.CV_8U) for level in colour])
 
 
 def _cloud(random: np.random.Generator, size_px: tuple[int, int], across_px: float, along_px: float) -> Floats:
