@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from flawline.errors import SettingsError
+from flawline.station import jobs
 from flawline.station.settings import ProductSettings
 from tests.station.rigs import MM_PER_PX, piece, rig_for, run_for, station_on
 
@@ -23,6 +24,15 @@ def test_a_change_of_product_or_lot_waits_for_the_end_of_the_piece(spot_model, t
             station.jobs.switch_product("strikt")
     seen = [(record.product, record.lot, record.defect_count, record.verdict) for record in station.records]
     assert seen == [("strict", None, 2, "reject"), ("lax", "7", 0, "pass")]
+
+
+def test_one_product_of_each_kind_is_loaded_at_the_start_so_that_no_change_compiles(spot_model, tmp_path, monkeypatch):
+    loaded, load = [], jobs.load_product
+    monkeypatch.setattr(jobs, "load_product", lambda name, *others: loaded.append(name) or load(name, *others))
+    spots = {"model": str(spot_model)}
+    products = {"first": spots, "alike": spots, "gone": {"model": "/no/model"}, "knots": {"model": "lumber"}}
+    with station_on(rig_for([]), tmp_path, spot_model, products=products) as station:
+        assert (station.product.name, loaded) == ("first", ["first", "knots"])
 
 
 def test_choices_outlast_a_restart_until_the_file_says_otherwise(spot_model, tmp_path):

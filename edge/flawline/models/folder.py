@@ -96,6 +96,7 @@ def _compile_checks() -> None:
     picture = plain_pictures()[0]
     visibility(picture)
     is_mosaic(picture)
+    is_mosaic(picture[:, 1:])  # as a piece is cut from the belt
     SoundnessCheck(EVEN_SURFACE, 0.5)(SeenTile(picture, None, None), Inspection((), 0.0), 0.5)
 
 

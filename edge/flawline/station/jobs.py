@@ -14,7 +14,7 @@ from flawline.errors import DeviceError, FlawlineError, SettingsError
 from flawline.files.settings import suggestion
 from flawline.grading.tally import Tally
 from flawline.models.card import CARD_NAME, ModelCard
-from flawline.models.folder import bundled_models, find_model
+from flawline.models.folder import bundled_models, find_model, read_card
 from flawline.reporting.messages import Name
 from flawline.station.choices import CHOICES_NAME, GOES_WITH_A_MODEL, Changes, Choices, Places
 from flawline.station.product import Product, load_product
@@ -68,6 +68,17 @@ class JobManager:
                 raise
             hint = f"To undo what was chosen on the page, delete {settings.state / CHOICES_NAME}."
             raise type(error)(f"{error}\n{hint}") from error
+        self._compile_for_other_products()
+
+    def _compile_for_other_products(self) -> None:
+        """Loads one of each kind, so that no change of product waits for the compiler."""
+        kinds = {_kind(self.job.product.settings, self.job.product.model.card)}
+        for name, in_file in self.settings.products.items():
+            with suppress(FlawlineError):  # whoever changes to it is told
+                settings = (changes := self.choices.of(name)).applied_to(in_file)
+                if (kind := _kind(settings, read_card(settings.model))) not in kinds:
+                    load_product(name, settings, other_classes(self.settings, name, changes), self.find_profile)
+                    kinds.add(kind)
 
     def note_places(self) -> None:
         """Call it once the state folder is locked."""
@@ -199,6 +210,11 @@ class JobManager:
         if is_new_lot:
             self._tally = self._tally.next_lot()
         self.job = Job(product, choices.lot, choices.supplier, self._tally)
+
+
+def _kind(settings: ProductSettings, card: ModelCard) -> tuple[object, ...]:
+    """What decides which loops a product needs."""
+    return card.method, card.format, settings.pieces.kind, settings.cutting is None
 
 
 def other_classes(settings: RunSettings, name: str, changes: Changes) -> set[str]:

@@ -58,11 +58,12 @@ class PercentileInspector(Inspector):
             return Inspection((), 0.0, unseen="no wood is in the picture; check the lamp and the camera's aim")
         candidates = self._candidates(wood, self._parameters.suspect_odds)
         outputs = self._regions.outputs(candidates.features)
-        boxes = boxes_px(candidates.regions, outputs[:, MARGINS], image.shape[1], image.shape[0])
+        margins, odds = outputs[:, MARGINS].copy(), outputs[:, ODDS].copy()  # strided, they would compile twice
+        boxes = boxes_px(candidates.regions, margins, image.shape[1], image.shape[0])
         findings: list[Finding] = []
         score = 0.0
-        for index in non_maximum_suppression(boxes, outputs[:, ODDS], _COVERED_SHARE, 1.0, math.inf).tolist():
-            score = (1 + math.tanh(outputs[index, ODDS] / 2)) / 2
+        for index in non_maximum_suppression(boxes, odds, _COVERED_SHARE, 1.0, math.inf).tolist():
+            score = (1 + math.tanh(odds[index] / 2)) / 2
             if score < threshold:
                 break
             region = candidates.regions[index]
