@@ -81,6 +81,11 @@ def test_motion_blur_is_uninspected_and_a_little_passes(name):
     assert smeared(3).verdict == "pass"
 
 
+def test_steel_that_fades_into_darkness_does_not_pass():
+    pixels = clear("steel")[:200, :200] * np.linspace(1.2, -0.1, 200).clip(0.1, 1)[:, None, None]
+    assert inspect("steel", as_bytes(pixels)).verdict != "pass"
+
+
 def test_a_picture_that_is_half_blurred_is_uninspected():
     pixels = clear("lumber")
     pixels[:330] = cv2.GaussianBlur(pixels, None, 14)[:330]

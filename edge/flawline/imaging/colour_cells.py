@@ -4,6 +4,8 @@ With M for the mean of the three bands, the planes are lightness, log M; warmth,
 (G - (R + B) / 2) / M.
 """
 
+import math
+
 import numpy as np
 
 from flawline.imaging.compiled import kernel
@@ -19,6 +21,10 @@ _SAMPLES, _CANDIDATE_STEP = 256, 8
 def cell_size_px(mm_per_px: float | None) -> int:
     """Cells of about a millimetre or more: the methods themselves look for what is smaller."""
     return LEAST_CELL_PX * max(round(1 / (LEAST_CELL_PX * mm_per_px)) if mm_per_px else 1, 1)
+
+
+def lightness_of(level: float) -> float:
+    return math.log(level + _BLACK_LEVELS)
 
 
 def colour_cells(image: Image, cell_px: int) -> Floats:

@@ -7,13 +7,13 @@ from flawline.imaging.masks import covered_share
 from flawline.imaging.survey import PATCH_PX, survey
 from flawline.models.soundness.cells import Cells, SeenTile
 from flawline.models.soundness.judgeability import (
+    LARGE_SHARE,
     OTHER_MATERIAL,
-    PARTLY_SOFT,
-    evenness,
     has_sharp_edge,
     is_other_material,
     why_featureless,
     why_obscured,
+    why_partly_unseen,
 )
 from flawline.models.soundness.record import SoundSurface
 from flawline.models.soundness.unknown import LABEL, ColourMap
@@ -21,7 +21,6 @@ from flawline.types import Finding, Inspection
 
 _MOST_SENSITIVE = 0.25  # of the least evidence, however low the threshold
 _EDGES_TRIED = 4
-_LARGE_SHARE = 0.15  # of a tile; so large a defect explains a lack of detail
 
 
 class TileCheck(Protocol):
@@ -39,7 +38,7 @@ class SoundnessCheck:
             return replace(result, unseen=obscured)
         if min(tile.image.shape[:2]) < PATCH_PX:
             return result
-        is_other = False
+        is_other, colour_map = False, None
         if self.surface.colours:
             colour_map = ColourMap(Cells.of(tile, result.findings), self.surface.colours)
             is_other = bool(material and is_other_material(seen, colour_map, material))
@@ -47,8 +46,8 @@ class SoundnessCheck:
         unseen = why_featureless(seen, limits)
         if unseen and any(has_sharp_edge(tile.image, found.box_px) for found in result.findings[:_EDGES_TRIED]):
             unseen = None
-        if not unseen and evenness(seen) < limits.least_evenness and _reported_share(tile, result) < _LARGE_SHARE:
-            unseen = PARTLY_SOFT
+        if not unseen and _reported_share(tile, result) < LARGE_SHARE:  # or a defect explains the lack
+            unseen = why_partly_unseen(seen, colour_map, limits)
         unseen = result.unseen or unseen or (OTHER_MATERIAL if is_other else None)
         return replace(result, unseen=unseen) if unseen else result
 

@@ -9,11 +9,12 @@ from flawline.types import Box, Image
 
 DIRECTIONLESS = 0.2  # the coherence of noise stays below this
 OTHER_MATERIAL = "the surface is unlike the material that the model learnt; check the model and the lamp's colour"
-PARTLY_SOFT = "part of the picture is too soft; clean the lens, and check that nothing lies on the surface"
+LARGE_SHARE = 0.15  # of a tile
 
 _OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
 _ROUGH_SURFACE = 0.5  # with this much structure, what looks like noise is the surface itself
 _SCANT_DETAIL, _AMPLE_DETAIL = 0.002, 0.005  # ample however much more there is across it, or elsewhere
+_SHADED_SHARE = 0.3
 _GREY = 0.015
 _LEAST_PIGMENT = 0.03
 _MOST_SATURATION = 1.7  # of one camera's colours over another's
@@ -36,6 +37,14 @@ def why_featureless(seen: Survey, limits: Judgeable) -> str | None:
         return "the picture is too soft; check the focus, the lens, the exposure time and the scale"
     if seen.weak_detail < max(min(limits.least_isotropy * seen.detail[1], _AMPLE_DETAIL), limits.least_weak_detail):
         return "the picture is too soft or smeared; shorten the exposure time, and check the focus and the lens"
+    return None
+
+
+def why_partly_unseen(seen: Survey, colours: ColourMap | None, limits: Judgeable) -> str | None:
+    if colours and colours.share_darker_than(min(limits.least_level, _SHADED_SHARE * seen.level)) > LARGE_SHARE:
+        return "part of the picture is too dark; check the lamp, and that nothing shades the surface"
+    if evenness(seen) < limits.least_evenness:
+        return "part of the picture is too soft; clean the lens, and check that nothing lies on the surface"
     return None
 
 

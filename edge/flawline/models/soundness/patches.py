@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from flawline.imaging.colour_cells import lightness_of
 from flawline.imaging.compiled import kernel
 from flawline.models.soundness.cells import Cells, closed, dilated
 from flawline.types import Floats, Mask
@@ -19,7 +20,7 @@ _MOST_PATCHES = 4
 _SMOOTH_SHARE, _LEAST_SMOOTH_CELLS = 0.2, 6
 _ROUGHNESS_STEP, _ROUGHNESS_BINS = 0.01, 256
 _SAME_LIGHTNESS = 0.02
-_SATURATED = 5.52  # the lightness of 245 levels
+_SATURATED = lightness_of(245)
 
 
 def sharp_patches(cells: Cells, least_cells: float) -> list[Mask]:

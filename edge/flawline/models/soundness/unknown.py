@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from flawline.imaging.colour_cells import dominant_colour, polytope_norms
+from flawline.imaging.colour_cells import dominant_colour, lightness_of, polytope_norms
 from flawline.imaging.compiled import kernel
 from flawline.imaging.outlines import cropped, enlarged
 from flawline.models.soundness.cells import RIM_CELLS, Cells, closed, dilated
@@ -48,6 +48,14 @@ class ColourMap:
             return 0.0
         darkness = lightness.mean() - lightness
         return float(darkness @ warmth / (darkness @ darkness + 1e-6))
+
+    def share_darker_than(self, level: float) -> float:
+        """Of the surface, counting only what is neither sound nor explained."""
+        dark = self._cells.colours[0] < lightness_of(level)
+        if not dark.any():
+            return 0.0
+        dark &= self._cells.unexplained & (self._norms > 1)
+        return np.count_nonzero(dark) / max(np.count_nonzero(self._cells.surface), 1)
 
     def regions(self, least_evidence: float) -> list[Region]:
         """The strongest first, each at its whole size."""
