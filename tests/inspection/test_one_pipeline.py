@@ -113,6 +113,20 @@ def test_a_whole_board_lacks_nothing_however_it_is_turned(spot_model, degrees):
     assert "missing_material" not in [found.label for found in inspect_picture(load_model(spot_model), photo).findings]
 
 
+def test_specks_beyond_the_ends_are_no_part_of_a_photographed_board_but_a_black_band_is(spot_model):
+    photo = cv2.copyMakeBorder(
+        surface(np.random.default_rng(0), 400, 200), 60, 60, 30, 30, cv2.BORDER_CONSTANT, value=BELT
+    )
+    photo[20:23, 90:115] = photo[490:494, 5:30] = 150
+    model = load_model(spot_model)
+    face = inspect_picture(model, photo, 1)
+    assert (face.length_mm, face.defects) == (400, ())
+    photo[420:440] = BELT
+    face = inspect_picture(model, photo, 1)
+    assert face.length_mm == 400
+    assert face.defects
+
+
 def test_a_surface_that_fills_the_picture_is_no_background_to_a_stain_on_it(spot_model):
     pixels = surface(np.random.default_rng(0), 400, 400, [(30, 30, 8)])
     pixels[60:340, 100:300] = 250

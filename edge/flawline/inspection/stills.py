@@ -26,6 +26,7 @@ _TINT = 20  # in levels, between two colours of a pixel
 _LEAST_PLAIN_SHARE = 0.8  # of one side of the picture
 _LEAST_SPAN = 0.5  # of the picture's height or width
 _LEAST_FILL = 0.85  # of the piece's bounding rectangle; an oval fills 0.79
+_SPECK_SHARE = 0.005  # of all that is not background
 _GAP_MM, _GAP_PX = 20, 80  # a wider gap from end to end parts two pieces, and a narrower one is a split
 _BORDER_PX = 48  # the soundness check may stop this short of the picture's edge
 
@@ -66,15 +67,29 @@ def _on_background(pixels: Image, scale: Scale | None, mm_per_px: float | None) 
     if (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
     edges = piece_edges(pixels, colour)
-    (rows,) = edges[:, 1].nonzero()
-    if not rows.size:
-        return whole
-    span = slice(int(rows[0]), int(rows[-1]) + 1)
-    if not _is_board_shaped(edges[span], pixels.shape):
+    span = slice(*_piece_rows(edges))
+    if not span.stop or not _is_board_shaped(edges[span], pixels.shape):
         return whole
     mask = piece_mask(pixels[span], colour, edges[span])
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
+
+
+@kernel
+def _piece_rows(edges: Edges) -> tuple[int, int]:
+    """The first row and the one after the last, without the specks that lie on the belt beyond the piece's ends."""
+    whole = 0
+    for y in range(len(edges)):
+        whole += edges[y, 1] - edges[y, 0]
+    first, end, start, area = len(edges), 0, 0, 0
+    for y in range(len(edges) + 1):
+        if y < len(edges) and edges[y, 1]:
+            area += edges[y, 1] - edges[y, 0]
+            continue
+        if area > _SPECK_SHARE * whole:
+            first, end = min(first, start), y
+        start, area = y + 1, 0
+    return first, end
 
 
 def _without_background(face: InspectedFace, pixels: Image, colour: Colour) -> InspectedFace:
