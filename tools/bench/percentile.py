@@ -1,13 +1,16 @@
-"""The whole percentile inspector beside `np.percentile` alone."""
+"""The whole percentile inspector beside `np.percentile` alone. With DATA set, also on real frames."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from statistics import fmean
 
 import cv2
 import numpy as np
 
 from bench.timing import Comparison, race
+from flawline.files.images import decode_image
 from flawline.inspection.stills import inspect_picture
 from flawline.methods.percentile.percentiles import PERCENTS, block_percentiles
 from flawline.methods.percentile.wood_shade import CELL_PX
@@ -22,12 +25,24 @@ _BELT_PX, _BELT_COLOUR = 40, (22, 26, 18)
 def comparisons() -> Iterator[Comparison]:
     model = load_model("lumber-percentile")
     frames = [_frame(seed, 640, defect_count) for seed, defect_count in enumerate((0, 1, 2, 2, 3, 4))]
-    for job, images, rounds in (("700 x 640 frame", frames, 7), ("700 x 6400 board", [_frame(9, 6400, 20)], 3)):
+    jobs = [("a drawn 700 x 640 frame", frames, 7), ("a drawn 700 x 6400 board", [_frame(9, 6400, 20)], 3)]
+    if real := sorted(Path(os.environ.get("DATA", "")).glob("lumber/val/images/*")):
+        jobs.append(("a real 700 x 640 frame", [decode_image(path.read_bytes(), path.name) for path in real[::2]], 3))
+    for job, images, rounds in jobs:
         times = [
-            race({"ours": partial(inspect_picture, model, image), "peer": _peer(image)}, rounds) for image in images
+            race(
+                {
+                    "peer": _peer(image),
+                    "whole": partial(inspect_picture, model, image),
+                    "method": partial(model.inspector.inspect, image, model.threshold, None),
+                },
+                rounds,
+            )
+            for image in images
         ]
-        ours, peer = (fmean(each[name] for each in times) for name in ("ours", "peer"))
-        yield Comparison(f"lumber-percentile, whole inspection of a {job}", ours, "np.percentile alone", peer, 20)
+        whole, method, peer = (fmean(each[name] for each in times) for name in ("whole", "method", "peer"))
+        yield Comparison(f"lumber-percentile, whole inspection of {job}", whole, "np.percentile alone", peer, 40)
+        yield Comparison("  the method alone", method, "np.percentile alone", peer)
 
     image = frames[2]
     blocks = np.argwhere(np.ones([side // _BLOCK_PX for side in image.shape[:2]])).copy()

@@ -1,6 +1,7 @@
 """The whole pulp model beside OpenCV's plainest way to list dark spots."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import cv2
 import numpy as np
@@ -21,10 +22,9 @@ def comparisons() -> Iterator[Comparison]:
     for width_px, height_px, specks in _SHEETS:
         sheet = pulp.draw(random, height_px * pulp.MM_PER_PX, width_px * pulp.MM_PER_PX, specks)
         times = time_sheet(model, sheet.pixels, sheet.mm_per_px)
-        target = 2.0 if specks == 40 else None
-        yield Comparison(
-            f"pulp, {width_px} x {height_px}, {specks} specks", times["ours"], _PEER, times["peer"], target
-        )
+        job = f"pulp, {width_px} x {height_px}, {specks} specks"
+        yield Comparison(job, times["ours"], _PEER, times["peer"], 2)
+        yield Comparison("  the method alone", times["method"], _PEER, times["peer"])
 
 
 def time_sheet(model: Model, pixels: Image, mm_per_px: float) -> dict[str, float]:
@@ -35,4 +35,5 @@ def time_sheet(model: Model, pixels: Image, mm_per_px: float) -> dict[str, float
         dark = cv2.adaptiveThreshold(grey, 255, cv2.ADAPTIVE_THRESH_MEAN_C, cv2.THRESH_BINARY_INV, 71, 30)
         return cv2.connectedComponentsWithStats(dark)
 
-    return race({"ours": lambda: inspect_picture(model, pixels, mm_per_px), "peer": peer}, rounds=9)
+    method = partial(model.inspector.inspect, pixels, model.threshold, mm_per_px)
+    return race({"ours": lambda: inspect_picture(model, pixels, mm_per_px), "method": method, "peer": peer}, rounds=9)

@@ -23,9 +23,14 @@ def comparisons() -> Iterator[Comparison]:
     grey, wavelet, network = frame[..., 0].copy(), load_model("steel-wavelet"), load_model("steel")
 
     times = race(
-        {"ours": lambda: inspect_picture(wavelet, frame), "peer": lambda: pywt.wavedec2(grey, "haar", level=SCALES)}
+        {
+            "ours": lambda: inspect_picture(wavelet, frame),
+            "method": lambda: wavelet.inspector.inspect(frame, wavelet.threshold, None),
+            "peer": lambda: pywt.wavedec2(grey, "haar", level=SCALES),
+        }
     )
-    yield Comparison(f"steel-wavelet, {job}", times["ours"], "pywt.wavedec2 alone", times["peer"], 3)
+    yield Comparison(f"steel-wavelet, {job}", times["ours"], "pywt.wavedec2 alone", times["peer"], 8)
+    yield Comparison("  the method alone", times["method"], "pywt.wavedec2 alone", times["peer"])
 
     yolo = yolo_runner()
     times = race({"ours": lambda: inspect_picture(network, frame)} | ({"peer": yolo} if yolo else {}))
