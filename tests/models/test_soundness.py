@@ -104,12 +104,18 @@ def test_a_white_label_on_pulp_is_unknown_and_a_hard_shadow_is_not(rows, columns
     assert inspect("pulp", shaded).verdict == "pass"
 
 
+def test_a_wide_smooth_band_of_earlywood_is_sound():
+    pixels = clear("lumber")
+    pixels[:, 240:330] = pixels.mean(axis=(0, 1)) * 1.1
+    assert inspect("lumber-percentile", pixels).verdict == "pass"
+
+
 def test_a_record_of_the_first_format_still_opens(tmp_path):
     card, payloads = read_model_files("steel-wavelet")
     record = json.loads(payloads[SURFACE_NAME]) | {"format": 1}
     for name in ("least_weak_detail", "least_isotropy", "least_evenness"):
         del record["judgeable"][name]
-    del record["material"]["pigment"]
+    del record["material"]["pigment"], record["colours"]["is_plain"]
     old = save_model(tmp_path, card, payloads | {SURFACE_NAME: json.dumps(record).encode()})
     assert inspect("steel", clear("steel"), old).verdict == "pass"
     assert "unlike the material" in inspect("steel", clear("lumber"), old).unseen

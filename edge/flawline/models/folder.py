@@ -15,8 +15,9 @@ from flawline.models.card import CARD_NAME, FORMAT, ModelCard
 from flawline.models.model import Model
 from flawline.models.registry import INSPECTORS, build_inspector, completed
 from flawline.models.self_test import SELF_TEST_NAME, make_self_test, passes_self_test, plain_pictures
-from flawline.models.soundness.cells import SeenTile
+from flawline.models.soundness.cells import Cells, SeenTile
 from flawline.models.soundness.check import SoundnessCheck
+from flawline.models.soundness.patches import sharp_patches
 from flawline.models.soundness.record import EVEN_SURFACE, SURFACE_NAME, SoundSurface
 from flawline.types import Inspection
 
@@ -67,7 +68,7 @@ def load_model(name: str | Path) -> Model:
             f"{name}: the model fails its self-test: this machine computes other results than the one that saved it, "
             f"or {CARD_NAME} was edited. Reinstall flawline, or train the model again."
         )
-    _compile_checks()
+    _compile_checks(surface)
     digest = hashlib.sha256(card.model_dump_json(exclude_unset=True).encode()).hexdigest()[:12]
     check = SoundnessCheck(surface, card.threshold)
     return Model(find_model(name).resolve().name, digest, completed(card, inspector), inspector, card.threshold, check)
@@ -91,13 +92,15 @@ def save_model(folder: Path, card: ModelCard, payloads: Mapping[str, bytes]) -> 
     return load_model(folder)
 
 
-def _compile_checks() -> None:
+def _compile_checks(surface: SoundSurface) -> None:
     """Now, and not on the first picture."""
     picture = plain_pictures()[0]
     visibility(picture)
     is_mosaic(picture)
     is_mosaic(picture[:, 1:])  # as a piece is cut from the belt
     SoundnessCheck(EVEN_SURFACE, 0.5)(SeenTile(picture, None, None), Inspection((), 0.0), 0.5)
+    if surface.colours and surface.colours.is_plain:
+        sharp_patches(Cells.of(SeenTile(picture, None, None), ()), 1)
 
 
 def _read(path: Path) -> bytes:

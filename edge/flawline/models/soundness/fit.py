@@ -7,9 +7,10 @@ import numpy as np
 from flawline.imaging.colour_cells import dominant_colour
 from flawline.imaging.survey import PATCH_PX, Survey, survey
 from flawline.models.soundness.cells import Cells, SeenTile
-from flawline.models.soundness.judgeability import DIRECTIONLESS, evenness
+from flawline.models.soundness.judgeability import DIRECTIONLESS, LEAST_PIGMENT, evenness
+from flawline.models.soundness.patches import sharp_patches
 from flawline.models.soundness.record import DIRECTIONS, Colours, Judgeable, Material, SoundSurface, Span
-from flawline.models.soundness.unknown import ColourMap
+from flawline.models.soundness.unknown import PER_PATCH_CELL, ColourMap
 from flawline.types import Floats, Inspection
 
 _RARE_PERCENT = 2  # of tiles, at each end; they may be faulty themselves
@@ -23,6 +24,7 @@ _SOFTEST_SHARE, _ALWAYS_SHARP = 0.3, 0.0045
 _USUAL_DETAIL = 0, 0.0027  # a little above what noise and compression leave in a blurred picture
 _SMEARED_SHARE, _ALWAYS_ISOTROPIC, _ALWAYS_TEXTURED = 0.7, 0.35, 0.0025
 _PATCHY_SHARE, _ALWAYS_EVEN = 0.6, 0.25
+_TILES_FOR_PLAIN, _MOST_PATCHY = 40, 0.01
 _LEAST_ROOM = 1.25
 
 
@@ -59,6 +61,9 @@ class SurfaceRecorder:
             coherence=_span([each.coherence for each in self._surveys]),
             pigment=_span([each.pigment() for each in maps]),
         )
+        patchy = np.mean([bool(sharp_patches(cells, colours.least_evidence / PER_PATCH_CELL)) for cells in sound])
+        is_plain = len(sound) >= _TILES_FOR_PLAIN and patchy <= _MOST_PATCHY and material.pigment[1] < LEAST_PIGMENT
+        colours = colours.model_copy(update={"is_plain": bool(is_plain)})
         return SoundSurface(tiles=self.tiles, judgeable=judgeable, colours=colours, material=material)
 
 

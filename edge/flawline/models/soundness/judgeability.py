@@ -9,6 +9,7 @@ from flawline.types import Box, Image
 
 DIRECTIONLESS = 0.2  # the coherence of noise stays below this
 OTHER_MATERIAL = "the surface is unlike the material that the model learnt; check the model and the lamp's colour"
+LEAST_PIGMENT = 0.03
 LARGE_SHARE = 0.15  # of a tile
 
 _OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
@@ -16,7 +17,6 @@ _ROUGH_SURFACE = 0.5  # with this much structure, what looks like noise is the s
 _SCANT_DETAIL, _AMPLE_DETAIL = 0.002, 0.005  # ample however much more there is across it, or elsewhere
 _SHADED_SHARE = 0.3
 _GREY = 0.015
-_LEAST_PIGMENT = 0.03
 _MOST_SATURATION = 1.7  # of one camera's colours over another's
 _EDGE_MARGIN_PX, _MOST_EDGE_PX = 8, 256
 _SHARP_STEP, _LEAST_EDGE_LEVELS = 0.35, 24  # a blur of more than about 2 px gives a smaller step
@@ -76,7 +76,7 @@ def is_other_material(seen: Survey, colours: ColourMap, material: Material) -> b
     is_usual_texture = material.coherence[0] / room <= seen.coherence <= room * material.coherence[1]
     if is_usual_texture or max(distances) <= _DOUBTFUL_COLOUR:
         return False
-    return min(material.pigment[1], colours.pigment()) < _LEAST_PIGMENT
+    return min(material.pigment[1], colours.pigment()) < LEAST_PIGMENT
 
 
 def _any_below(values: tuple[float, ...], limits: tuple[float, ...]) -> bool:

@@ -43,6 +43,7 @@ class Colours(_Record):
     reaches: list[Positive] = Field(min_length=len(DIRECTIONS), max_length=len(DIRECTIONS))
     """For each of DIRECTIONS, the greatest projection on it of a sound colour's offset, in radii."""
     least_evidence: Positive = 5.0  # that a region needs at the model's own threshold
+    is_plain: bool = False  # it has no sharp-edged patches of its own, as the grain of wood does
 
     @cached_property
     def arrays(self) -> tuple[Floats, Floats, Floats]:
@@ -63,7 +64,7 @@ class Material(_Record):
 class SoundSurface(_Record):
     """With no arguments, it is what holds for a model of which nothing is known."""
 
-    format: Literal[1, 2] = 2  # 1 lacks the limits that default to 0, and the pigment
+    format: Literal[1, 2] = 2  # 1 lacks the limits that default to 0, `pigment` and `is_plain`
     tiles: int = 0  # that it was measured on
     judgeable: Judgeable = Judgeable()
     colours: Colours | None = None

@@ -15,7 +15,7 @@ from flawline.types import Box, Floats, Mask
 
 LABEL = "unknown"
 
-_MOST_PER_CELL, _PER_PATCH_CELL = 3.0, 0.25
+_MOST_PER_CELL, PER_PATCH_CELL = 3.0, 0.25
 _EXPLAINED_BY_ONE, _EXPLAINED_BY_ALL = 0.7, 0.9  # shares of a region; fragments along its rim do not give its size
 _LEAST_EDGE, _EDGE_CELLS = 1.0, 3  # a step in colour, as a norm, and the bands on each side that it is taken between
 _ISLAND_CELLS, _ISLAND_SHARE, _ISLAND_NORM = 40, 0.9, 1.5  # the share is of the band round it that is surface
@@ -35,7 +35,7 @@ class ColourMap:
 
     def __init__(self, cells: Cells, colours: Colours) -> None:
         usual, self._radii, self._normals = colours.arrays
-        self._cells = cells
+        self._cells, self._is_plain = cells, colours.is_plain
         self._is_mostly_named = cells.is_mostly_named
         likely_sound = cells.surface if self._is_mostly_named else cells.unexplained
         self.dominant = dominant_colour(cells.colours, likely_sound, self._radii, usual)
@@ -61,10 +61,10 @@ class ColourMap:
         """The strongest first, each at its whole size."""
         taken = np.zeros_like(self._cells.surface)
         regions = self._unlike_in_colour(least_evidence, taken)
-        for patch in sharp_patches(self._cells, least_evidence / _PER_PATCH_CELL):
+        for patch in sharp_patches(self._cells, least_evidence / PER_PATCH_CELL) if self._is_plain else ():
             if not (patch & taken).any():
                 taken |= patch
-                regions.append(Region(_PER_PATCH_CELL * np.count_nonzero(patch), *self._in_pixels(patch)))
+                regions.append(Region(PER_PATCH_CELL * np.count_nonzero(patch), *self._in_pixels(patch)))
         return sorted(regions, key=lambda region: -region.evidence)
 
     def _unlike_in_colour(self, least_evidence: float, taken: Mask) -> list[Region]:

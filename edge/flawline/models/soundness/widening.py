@@ -23,5 +23,11 @@ def with_colours_of(own: SoundSurface, other: SoundSurface) -> SoundSurface:
     stretched = np.linalg.norm(DIRECTIONS * np.divide(other.colours.radii, own.colours.radii), axis=1)
     reaches = np.maximum(own.colours.reaches, other.colours.reaches * stretched / np.linalg.norm(DIRECTIONS, axis=1))
     evidence = max(own.colours.least_evidence, other.colours.least_evidence)
-    colours = own.colours.model_copy(update={"reaches": reaches.round(5).tolist(), "least_evidence": evidence})
+    colours = own.colours.model_copy(
+        update={
+            "reaches": reaches.round(5).tolist(),
+            "least_evidence": evidence,
+            "is_plain": own.colours.is_plain and other.colours.is_plain,
+        }
+    )
     return own.model_copy(update={"colours": colours})
