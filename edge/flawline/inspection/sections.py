@@ -9,14 +9,23 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from flawline.files.images import decode_image
+from flawline.files.images import decode_image, encode_image
+from flawline.imaging.zoom import zoomed
 from flawline.inspection.piece import Piece, Section
 from flawline.inspection.piece_image import PieceImage
 from flawline.types import Image, Mask, Scale
 
 _NOT_STORED = "part of it was not seen, or its pictures are not kept"
 _SLICE_ROWS = 8 * 16
-_FRAME_HEADER, _SCAN_HEADER, _RESTART_7, _JPEG_END = b"\xff\xc0", b"\xff\xda", b"\xff\xd7", b"\xff\xd9"
+_FRAME_HEADER, _SCAN_HEADER, _RESTART_7 = b"\xff\xc0", b"\xff\xda", b"\xff\xd7"
+_JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
+_THUMBNAIL_SHRINK, _LEAST_THUMBNAILED_PX, _MOST_ENLARGED = 3, 512, 1.3
+_DECODINGS = {
+    8: cv2.IMREAD_REDUCED_COLOR_8,
+    4: cv2.IMREAD_REDUCED_COLOR_4,
+    2: cv2.IMREAD_REDUCED_COLOR_2,
+    1: cv2.IMREAD_COLOR,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +39,36 @@ class Span:
 def encode_section(pixels: Image) -> bytes:
     """Finer than a picture that is only looked at, and with full colour, since it may be inspected again.
 
-    A restart marker after every 16 rows lets a defect's rows be decoded alone.
+    A restart marker after every 16 rows lets a defect's rows be decoded alone. A thumbnail follows as a second JPEG,
+    as in a camera's files, since decoding a JPEG at a reduced size saves little.
     """
     options = [cv2.IMWRITE_JPEG_QUALITY, 95, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
     blocks_in_16_rows = 2 * math.ceil(pixels.shape[1] / 8)
-    return cv2.imencode(".jpg", pixels, [*options, cv2.IMWRITE_JPEG_RST_INTERVAL, blocks_in_16_rows])[1].tobytes()
+    jpeg = cv2.imencode(".jpg", pixels, [*options, cv2.IMWRITE_JPEG_RST_INTERVAL, blocks_in_16_rows])[1].tobytes()
+    if len(pixels) < _LEAST_THUMBNAILED_PX or pixels.shape[1] < 2:
+        return jpeg
+    even = pixels[: len(pixels) // 2 * 2, : pixels.shape[1] // 2 * 2]
+    return jpeg + encode_image(zoomed(even, 1 / _THUMBNAIL_SHRINK), quality=85)
+
+
+def decode_reduced(section: Section, zoom: float) -> Image:
+    """At about this share of its size or more, whichever is quickest."""
+    jpeg, thumbnail = _parts(section)
+    shrink, flag = next(each for each in _DECODINGS.items() if zoom * each[0] <= _MOST_ENLARGED or each[0] == 1)
+    if thumbnail and zoom * _THUMBNAIL_SHRINK <= _MOST_ENLARGED:
+        jpeg, flag = thumbnail, _DECODINGS[max(shrink // 4, 1)]
+    return cv2.imdecode(np.frombuffer(jpeg, np.uint8), flag)
+
+
+def _parts(section: Section) -> tuple[bytes, bytes]:
+    """The picture, and its thumbnail if it has one."""
+    end = section.jpeg.rfind(_JPEG_END + _JPEG_START) + 2
+    return (section.jpeg[:end], section.jpeg[end:]) if end > 1 else (section.jpeg, b"")
 
 
 def _decode_rows(section: Section, first: int, last: int) -> Image:
     """A JPEG's restart markers count from 0 to 7, and decoding can begin anew after each 7."""
-    slices = section.jpeg.split(_RESTART_7)
+    slices = _parts(section)[0].split(_RESTART_7)
     if not 1 < len(slices) == math.ceil(section.height_px / _SLICE_ROWS):
         return decode_image(section.jpeg, "a stored picture")[first:last]  # stored without them
     start, end = first // _SLICE_ROWS, math.ceil(last / _SLICE_ROWS)

@@ -37,7 +37,8 @@ def inline_picture(pixels: Image, longest_side_px: int = _LONGEST_SIDE_PX) -> st
     if (shrink := math.ceil(max(height, width) / longest_side_px)) > 1:
         # Area averaging is quick only by two; a plain resampling does the rest.
         size = max(width // shrink, 1), max(height // shrink, 1)
-        pixels = cv2.resize(cv2.resize(pixels, (2 * size[0], 2 * size[1])), size, interpolation=cv2.INTER_AREA)
+        doubled = cv2.resize(pixels[: shrink * size[1], : shrink * size[0]], (2 * size[0], 2 * size[1]))
+        pixels = cv2.resize(doubled, size, interpolation=cv2.INTER_AREA)
     return "data:image/jpeg;base64," + base64.b64encode(encode_image(pixels, quality=75)).decode()
 
 

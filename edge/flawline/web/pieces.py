@@ -13,6 +13,7 @@ from starlette.routing import Route
 from flawline.files.images import encode_image
 from flawline.inspection.faces import faces_of
 from flawline.inspection.piece import Piece
+from flawline.inspection.sections import decode_reduced
 from flawline.store.annotations import Kind
 from flawline.store.defect_pictures import defect_picture
 from flawline.store.store import Store, StoredPiece
@@ -20,7 +21,6 @@ from flawline.types import Face, Image
 from flawline.web.endpoints import Form, get, jpeg_response, post
 
 _OVERVIEW_PX = 1400, 320  # the most along and across
-_DECODINGS = {8: cv2.IMREAD_REDUCED_COLOR_8, 4: cv2.IMREAD_REDUCED_COLOR_4, 2: cv2.IMREAD_REDUCED_COLOR_2}
 _NOT_PICTURED = 40
 
 
@@ -112,8 +112,7 @@ def overview(piece: Piece) -> Image:
         x0, y0, x1, y1 = map(round, (left, top, left + section.width_px * zoom, top + section.height_px * zoom))
         target = picture[max(y0, 0) : max(y1, 0), max(x0, 0) : max(x1, 0)]
         if target.size:
-            decoding = next((flag for shrink, flag in _DECODINGS.items() if zoom * shrink <= 1.3), cv2.IMREAD_COLOR)
-            pixels = cv2.resize(cv2.imdecode(np.frombuffer(section.jpeg, np.uint8), decoding), (x1 - x0, y1 - y0))
+            pixels = cv2.resize(decode_reduced(section, zoom), (x1 - x0, y1 - y0))
             target[:] = pixels[max(-y0, 0) :, max(-x0, 0) :][: target.shape[0], : target.shape[1]]
     return cv2.rotate(picture, cv2.ROTATE_90_COUNTERCLOCKWISE)
 
