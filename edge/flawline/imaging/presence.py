@@ -76,16 +76,19 @@ def edge_points(edges: NDArray[np.int32], across: float, along: float) -> NDArra
 
 
 @kernel
-def mask_edges(mask: NDArray[np.bool_], before: NDArray[np.int32]) -> NDArray[np.int32]:
-    """Each row's first true column and the one after its last. An empty row has those of the row `before` it."""
+def mask_edges(mask: NDArray[np.bool_], before: NDArray[np.int32], start: int, end: int) -> NDArray[np.int32]:
+    """Each row's first true column and the one after its last. An empty row has those of the row `before` it.
+
+    Only the columns from `start` to `end` hold any.
+    """
     edges = np.empty((len(mask), 2), np.int32)
     left, right = before[0], before[1]
     for y in range(len(mask)):
-        row, first = mask[y], 0
-        while first < len(row) and not row[first]:
+        row, first = mask[y], start
+        while first < end and not row[first]:
             first += 1
-        if first < len(row):
-            left, right = first, len(row)
+        if first < end:
+            left, right = first, end
             while not row[right - 1]:
                 right -= 1
         edges[y, 0], edges[y, 1] = left, right
@@ -93,9 +96,11 @@ def mask_edges(mask: NDArray[np.bool_], before: NDArray[np.int32]) -> NDArray[np
 
 
 @kernel
-def column_spans(mask: NDArray[np.bool_], top_px: int, step: int, spans: NDArray[np.int32]) -> None:
+def column_spans(
+    mask: NDArray[np.bool_], top_px: int, step: int, spans: NDArray[np.int32], start: int, end: int
+) -> None:
     """Widens `spans`: for one in every `step` columns, its first true row and the one after its last, or -1."""
-    for index in range(len(spans)):
+    for index in range(start // step, min(end // step + 1, len(spans))):
         x, last = index * step + step // 2, len(mask)
         while last and not mask[last - 1, x]:
             last -= 1

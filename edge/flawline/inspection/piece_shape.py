@@ -37,11 +37,12 @@ class PieceShape:
         if not self._edges:
             self._spans = np.full((len(range(CELL_PX // 2, mask.shape[1], CELL_PX)), 2), -1, np.int32)
         before = self._edges[-1][-1] if self._edges else np.array((0, mask.shape[1]), np.int32)
-        self._edges.append(mask_edges(mask, before))
+        left, _, width, _ = cv2.boundingRect(mask.view(np.uint8))
+        self._edges.append(mask_edges(mask, before, left, left + width))
         self._rows.append(np.arange(top_px, top_px + len(mask)))
         self._slid_px.append(np.full(len(mask), slid_px, np.float32))
         self._cells.append(mask[-top_px % CELL_PX :: CELL_PX, CELL_PX // 2 :: CELL_PX].copy())
-        column_spans(mask, top_px, CELL_PX, self._spans)
+        column_spans(mask, top_px, CELL_PX, self._spans, left, left + width)
         self.row_count += len(mask)
         return self._edges[-1]
 
