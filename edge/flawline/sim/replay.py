@@ -1,6 +1,7 @@
 """A rig whose frames are drawn beforehand and then repeated, so that timing it times only the station."""
 
 import itertools
+from collections import deque
 from dataclasses import replace
 
 from flawline.clock import Clock, ManualClock
@@ -53,8 +54,15 @@ class ReplayRig(Rig):
         super().__init__(feed, [(0, self.speed_mm_s)], clock, optics)
         studio = Rig(feed, [(0, self.speed_mm_s)], ManualClock(), optics)
         studio.start_belt()
-        drawn = (studio.camera.read(1) for _ in range(2 * count))
-        frames = [frame.pixels for frame in itertools.islice(drawn, count, None) if frame]  # at first the belt is empty
+        # The belt's dirt does not come round with the piece, so the recording is joined where the piece fills the view.
+        middle_px = optics.size_px[1] / 2 + SPACING_PX + len(drawing.pixels) / 2
+        skipped = max(
+            round(count * middle_px * feed.mm_per_px / period_mm), count * (len(drawing.pixels) < optics.size_px[1])
+        )
+        drawn = (studio.camera.read(1) for _ in range(skipped + count))
+        recording = deque(frame.pixels for frame in itertools.islice(drawn, skipped, None) if frame)
+        recording.rotate(skipped)
+        frames = list(recording)
         self._replays = [ReplayCamera(frames, optics.frames_per_s, clock) for _ in range(cameras)]
         back = Devices(self._replays[1], {"main": SimLamp()}) if cameras > 1 else None
         self.devices = replace(self.devices, camera=self._replays[0], back=back)

@@ -105,9 +105,7 @@ class Loop:
         else:
             self.triggers_s.clear()
         usable = [each for each in captures if isinstance(each, Capture) and each.profile is self._profile]
-        if not self._leap(usable):
-            for capture in usable:
-                self._inspect(capture)
+        self._inspect_stride(usable)
         for unusable in (each for each in captures if isinstance(each, UnusableFile)):
             self._record_unusable(unusable)
         self._pass_on(_MOST_UNFINISHED)
@@ -183,9 +181,16 @@ class Loop:
         gap = view.gap_rows
         return min(gap.stop - gap.start if gap else math.inf, _LONGEST_STRIDE_SHARE * view.height_px) * view.mm_per_px
 
+    def _inspect_stride(self, captures: list[Capture]) -> None:
+        if len(captures) == 1:
+            self._inspect(captures[0])
+        elif captures and not self._leap(captures):
+            self._inspect_stride(captures[: len(captures) // 2])
+            self._inspect_stride(captures[len(captures) // 2 :])
+
     def _leap(self, captures: list[Capture]) -> bool:
         """Inspects the last frame alone, if nothing happened that those before it would explain."""
-        if len(captures) < 2 or any(each.loss for each in captures):
+        if not self._is_steady or any(each.loss for each in captures):
             return False
         frame, line = captures[-1].frame, self._line
         look = Look(frame, self._background, self._drift_gain)
