@@ -107,6 +107,15 @@ def test_a_streaky_grey_stain_on_a_white_belt_is_part_of_the_piece(spot_model, t
     assert record.width_mm == pytest.approx(75, abs=1.5)
 
 
+def test_a_stain_of_the_belt_s_own_colour_is_not_cut_off(spot_model, tmp_path):
+    stained = board(0, width_px=220)
+    cover = np.clip((130 - np.arange(220)) / 40, 0, 1)[:, None]
+    lines = 7 * np.sin(np.arange(220) / 2)[:, None]  # growth rings of 6 mm
+    stained.pixels[:] = (1 - cover) * stained.pixels + cover * (lines + GREY)
+    (record,), _ = run(rig_with([stained], Wear(), GREY), tmp_path, spot_model)
+    assert record.width_mm == pytest.approx(110, abs=6)
+
+
 def test_dust_that_falls_while_the_belt_runs_is_learnt(spot_model, tmp_path):
     rig = rig_with([board(n) for n in range(12)], Wear())
     with station_on(rig, tmp_path, spot_model) as station:

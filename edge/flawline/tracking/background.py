@@ -64,17 +64,18 @@ class Background:
         self.view = view
         self.least_edge = _LEAST_EDGE
         """A smaller step between cells is the belt's own speckle."""
-        self._columns = to_cells(np.tile(view.lane[1], (CELL_PX, 1, 1)))[0].astype(np.float32)
-        steps = np.abs(self._columns[2:] - self._columns[:-2]).max(axis=1)
+        self.columns = to_cells(np.tile(view.lane[1], (CELL_PX, 1, 1)))[0].astype(np.float32)
+        """The empty belt's colour in each column of cells."""
+        steps = np.abs(self.columns[2:] - self.columns[:-2]).max(axis=1)
         is_rim = np.convolve(np.pad(steps > _LEAST_RIM, 1), [1, 1, 1], "same") > 0
-        self._level = np.median(self._columns, axis=0)
+        self._level = np.median(self.columns, axis=0)
         self._fence_level = _FENCE_BRIGHTNESS * float(self._level.sum()) + 3 * _LEAST_RIM
-        is_plain = ~is_rim & (self._columns.sum(axis=1) <= self._fence_level)
+        is_plain = ~is_rim & (self.columns.sum(axis=1) <= self._fence_level)
         self._rims, self._plain = np.flatnonzero(is_rim), np.flatnonzero(is_plain if is_plain.any() else ~is_plain)
         self._dirt = np.zeros(3, np.float32)
         self._spread = np.zeros((3, 3))
         self._learnt_mm = self._passed_mm = self._spanned_mm = 0.0
-        self._broad_cells = max(min(round(_BROAD_MM / view.mm_per_px / CELL_PX), len(self._columns) // 2), 1)
+        self._broad_cells = max(min(round(_BROAD_MM / view.mm_per_px / CELL_PX), len(self.columns) // 2), 1)
         self._bare = BareBelt(len(self._plain), min(round(_BODY_MM / view.mm_per_px / CELL_PX), len(self._plain) // 4))
         reach = np.ones((4 * CELL_PX + 1, 1), np.uint8)  # a roller's rim may shake or lie askew by this much
         self._row_gain = view.belt_rows
@@ -92,7 +93,7 @@ class Background:
 
     def classify(self, cells: Image, frame_rows: np.ndarray, columns: Image | None = None) -> Labels:
         """`cells` span the lane and lie at `frame_rows`. `columns` is the calibrated belt, if at another pitch."""
-        mean = (self._columns if columns is None else columns.astype(np.float32)) + self._dirt
+        mean = (self.columns if columns is None else columns.astype(np.float32)) + self._dirt
         gain = self._row_gain[frame_rows, 0]
         metrics = self._metrics[self._row_metric[frame_rows]]
         labels = _classify(
@@ -155,16 +156,16 @@ class Background:
     def _bare_cells(
         self, cells: Image, frame_rows: np.ndarray, classes: Labels, least_step: float
     ) -> tuple[Floats, Mask]:
-        differences = _differences(cells, self._plain, self._columns + self._dirt, self._row_gain[frame_rows, 0])
+        differences = _differences(cells, self._plain, self.columns + self._dirt, self._row_gain[frame_rows, 0])
         classes = np.take(classes[: len(cells)], self._plain, axis=1)
         return differences, self._bare.columns(differences, classes != BELT, classes == SHADE, least_step)
 
     def learn_tracks(self, cells: Image, frame_rows: np.ndarray) -> Floats:
         """Slowly takes in what runs along the belt, from rows known to be empty. Gives what is not yet learnt of it."""
         seen = cv2.reduce(cells, 0, cv2.REDUCE_AVG, dtype=cv2.CV_32F)[0] / self._row_gain[frame_rows].mean()
-        rest, tracks = (seen - self._columns)[self._plain], np.zeros_like(seen)
+        rest, tracks = (seen - self.columns)[self._plain], np.zeros_like(seen)
         tracks[self._plain] = rest - cv2.mean(rest[None])[:3]
-        self._columns += tracks * min(len(cells) * CELL_PX * self.view.mm_per_px / _TRACK_MEMORY_MM, 1)
+        self.columns += tracks * min(len(cells) * CELL_PX * self.view.mm_per_px / _TRACK_MEMORY_MM, 1)
         return tracks
 
     def _fit_metrics(self) -> None:

@@ -64,10 +64,11 @@ class Look:
         return int(len(self._face) - 1 - empty[-1]) * self._row_step if empty.size else self.view.height_px
 
     @property
-    def has_reached_the_gap(self) -> bool:
-        """Between rollers, where its rows are taken."""
+    def into_gap_px(self) -> int:
+        """How far, at the most, a piece has come into the gap between rollers, where its rows are taken."""
         gap = self.view.gap_rows
-        return gap is not None and self.entered_px > self.view.height_px - gap.stop
+        into_px = self.entered_px - (self.view.height_px - gap.stop) if gap else 0
+        return into_px + 3 * self._row_step if into_px > 0 else 0
 
     @property
     def may_show_chips_only(self) -> bool:

@@ -118,7 +118,9 @@ class OpenPiece:
             self._in_turn(partial(self._outlining.add, segmented, cells, bool(self._stands_out)))
 
     def _is_clear_of_the_belt(self, held: dict[Segmented, Mask]) -> bool:
-        colours = np.concatenate([each.colours[_SAMPLES][cells[_SAMPLES]] for each, cells in held.items()])
+        colours = np.concatenate(
+            [each.colours[_SAMPLES][cells[_SAMPLES] > each.off_colour[_SAMPLES]] for each, cells in held.items()]
+        )
         faint = sum(_count(each.faint[_SAMPLES] & cells[_SAMPLES]) for each, cells in held.items())
         return 2 * faint < len(colours) and self._background.stands_out(np.sort(colours, axis=0)[len(colours) // 2])
 

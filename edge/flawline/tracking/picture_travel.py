@@ -124,8 +124,9 @@ class PictureTravel:
         else:
             # No piece is in both frames, so none is measured wrongly, unless its leading end has already left.
             came_unseen = look.entered_px >= look.view.height_px and least_px > 0
-            came_unseen |= look.has_reached_the_gap and abs(self._fix.speed_mm_s) < 1
             doubt = _DOUBT if came_unseen or self._doubt_empty_belt else None
+            if abs(self._fix.speed_mm_s) < 1:  # no rows were taken yet, so none can be taken twice
+                least_px = look.into_gap_px or least_px
         guess_mm, least_mm = self.position_mm(time_s), self._reference_mm + least_px * look.view.mm_per_px
         if least_px > 0 and least_mm > guess_mm:
             speed_mm_s = (least_mm - self._fix.mm) / max(time_s - self._fix.time_s, 1e-6)

@@ -15,6 +15,7 @@ from flawline.tracking.debris import erase_seams, without_debris
 from flawline.tracking.edge_rules import FAINT, bridge_dark_bands, settle
 from flawline.tracking.faint_things import FaintThings
 from flawline.tracking.look import Look
+from flawline.tracking.soft_sides import soft_side_cells
 from flawline.tracking.strip import Strip
 from flawline.tracking.view import View
 from flawline.types import Frame, Image, Mask
@@ -35,7 +36,7 @@ class Segmented:
     colours: Image
     things: Mask  # neither belt nor debris
     faint: Mask  # close to the belt or its shadow in colour
-    debris: Mask
+    off_colour: Mask  # debris, or a stain like the belt: its colour does not tell where a piece ends
     joined: Mask  # `things`, with gaps closed that are too short to end a piece
 
     def without_faint(self, cells: Mask) -> Mask:
@@ -47,7 +48,7 @@ class Segmented:
     def mask_of(self, cells: Mask) -> Mask:
         """The pixels of some of the things."""
         left, _, width, _ = cv2.boundingRect(cells.view(np.uint8))
-        mask = _refine(self.strip.pixels, self.colours, cells, self.debris, left, left + width)
+        mask = _refine(self.strip.pixels, self.colours, cells, self.off_colour, left, left + width)
         if abs(np.count_nonzero(cells[0]) - np.count_nonzero(cells[-1])) <= MARGIN_CELLS:
             return mask
         # One stray pixel beyond an end would put the belt up to it inside the outline.
@@ -162,6 +163,12 @@ class Segmenter:
         maps[1, :, columns] = faint
         maps[2, :, columns] = (solid & strong) > things
         maps[3, :, columns] = cv2.morphologyEx(things, cv2.MORPH_CLOSE, self._gap)
+        if self._trim:
+            stain = soft_side_cells(
+                self._colours[:row_count], self._background.columns, maps[0] > maps[1], self._shortest // 2
+            )
+            if stain is not None:
+                maps[:, stain] = [[1], [0], [1], [1]]
         return maps
 
 
@@ -181,7 +188,7 @@ def compile_kernels() -> None:
 
 
 @kernel
-def _refine(pixels: Image, colours: Image, cells: Mask, debris: Mask, first: int, last: int) -> Mask:
+def _refine(pixels: Image, colours: Image, cells: Mask, off_colour: Mask, first: int, last: int) -> Mask:
     """Along the outline, each pixel goes to the side whose nearby colour it is more like."""
     mask = np.zeros(pixels.shape[:2], np.bool_)
     width = cells.shape[1]
@@ -193,7 +200,7 @@ def _refine(pixels: Image, colours: Image, cells: Mask, debris: Mask, first: int
         for x in range(first, last):
             at, before, after = np.uintp(x), np.uintp(max(x - 1, 0)), np.uintp(min(x + 1, width - 1))
             own = line[at]
-            is_plain = debris[y, at] or own == cells[y - 1, at] == cells[y + 1, at] == line[before] == line[after]
+            is_plain = off_colour[y, at] or own == cells[y - 1, at] == cells[y + 1, at] == line[before] == line[after]
             if own and is_plain:  # an end's shadow and its blur can fill a row of cells
                 is_plain = cells[y - 2, at] and cells[y + 2, at]
             if is_plain or not _sides(colours, cells, y, x, inside, outside):
