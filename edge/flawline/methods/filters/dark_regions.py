@@ -174,7 +174,7 @@ def _darkest_point(sheet: _Sheet, row: int, column: int) -> tuple[int, int]:
     least = 256 << 48  # the level, then the place, so that no comparison branches
     for y in range(row << bits, min(((row + 1) << bits) + 1, grey.shape[0])):
         for x in range(column << bits, min(((column + 1) << bits) + 1, grey.shape[1])):
-            least = min(least, np.int64(grey[np.uintp(y), np.uintp(x)]) << 48 | y << 24 | x)
+            least = min(least, grey[np.uintp(y), np.uintp(x)] * 2**48 + (y << 24 | x))
     return least >> 24 & 0xFFFFFF, least & 0xFFFFFF
 
 

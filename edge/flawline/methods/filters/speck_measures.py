@@ -160,7 +160,7 @@ def _ring_counts(grey: Image, steps: Steps, window: Box) -> tuple[NDArray[np.int
             if _RING_FROM < away[x] < _RING_TO:
                 counts[levels[x]] += 1
                 ring += 1
-            thickness, brightest = max(thickness, -away[x]), max(brightest, np.int64(levels[x]))
+            thickness, brightest = max(thickness, -away[x]), max(brightest, levels[x])
     return counts, ring, thickness, brightest
 
 

@@ -139,7 +139,7 @@ def _enclosed(lightness: Floats, counted: Mask, least_step: float) -> tuple[Mask
 
 
 @kernel
-def _mark_steps(before: Floats, after: Floats, counted: Mask, least: float, signs: NDArray[np.int8]) -> int:
+def _mark_steps(before: Floats, after: Floats, counted: Mask, least: np.float32, signs: NDArray[np.int8]) -> int:
     count = 0
     for x in range(len(after)):
         step = after[x] - before[x]

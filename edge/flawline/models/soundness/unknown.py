@@ -55,7 +55,7 @@ class ColourMap:
         if not dark.any():
             return 0.0
         dark &= self._cells.unexplained & (self._norms > 1)
-        return np.count_nonzero(dark) / max(np.count_nonzero(self._cells.surface), 1)
+        return int(np.count_nonzero(dark)) / max(int(np.count_nonzero(self._cells.surface)), 1)
 
     def regions(self, least_evidence: float) -> list[Region]:
         """The strongest first, each at its whole size."""
@@ -64,7 +64,7 @@ class ColourMap:
         for patch in sharp_patches(self._cells, least_evidence / PER_PATCH_CELL) if self._is_plain else ():
             if not (patch & taken).any():
                 taken |= patch
-                regions.append(Region(PER_PATCH_CELL * np.count_nonzero(patch), *self._in_pixels(patch)))
+                regions.append(Region(PER_PATCH_CELL * int(np.count_nonzero(patch)), *self._in_pixels(patch)))
         return sorted(regions, key=lambda region: -region.evidence)
 
     def _unlike_in_colour(self, least_evidence: float, taken: Mask) -> list[Region]:
