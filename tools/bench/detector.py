@@ -24,6 +24,9 @@ def comparisons() -> Iterator[Comparison]:
     for job, pixels in (("with 3 defects", frame), ("with belt on both sides", on_belt)):
         times = race({"frame": partial(inspect_picture, model, pixels, 0.24)} | ({"peer": peer} if peer else {}))
         yield Comparison(f"lumber: a 700 x 640 frame {job}", times["frame"], PEER_NAME, times.get("peer"), 25)
+        # As on a station, where no other network empties the caches between frames.
+        alone_ms = race({"frame": partial(inspect_picture, model, pixels, 0.24)}, 50)["frame"]
+        yield Comparison("lumber: the same, frame after frame", alone_ms, PEER_NAME, times.get("peer"), 25)
     yield Comparison(
         "lumber: a 2.4 m board with 30 defects", race({"board": lambda: inspect_picture(model, board)}, 5)["board"]
     )
