@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from flawline.cli.options import PixelSize, Positive
-from flawline_tools.train.detector.recipe import BOARD_EDGE_LOGIT, BOARD_PASTING, FINE_TUNING, Recipe
+from flawline_tools.train.detector.recipe import FINE_TUNING, Recipe, for_boards
 from flawline_tools.train.options import line_scan_trainer_options
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ def command(
     ]
     source = DataCredit(source=", with ".join(str(each) for each in sources if each), credit=credit)
     recipe = FINE_TUNING if start_from else Recipe()
-    recipe = replace(recipe, pasting=BOARD_PASTING, edge_logit=BOARD_EDGE_LOGIT) if drawn_boards else recipe
+    recipe = for_boards(recipe) if drawn_boards else recipe
     recipe = replace(recipe, steps=steps or recipe.steps, zoom=zoom, seed=seed)
     report(
         train_detector(TrainingData(datasets, source, cropped, drawings, others), recipe, output, start_from), output

@@ -1,6 +1,6 @@
 """Everything that can be varied about training a detector. Imports no torch, so that --help stays quick."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from flawline_tools.networks.lighting import Lighting
 
@@ -94,7 +94,11 @@ BOARD_PASTING = Pasting(
     wane=0.1, blue_stain=0.04, split=0.02, glue_joint=0.02, sawdust=0.07, pencil=0.01, roughness=0.2, bold_grain=0.15
 )
 
-BOARD_EDGE_LOGIT = 2.5  # knots are labelled loosely; with this, drawn ones measure true
+
+def for_boards(recipe: Recipe) -> Recipe:
+    """Knots are labelled loosely, so they are outlined tighter; and many a frame that is labelled clear is not."""
+    return replace(recipe, pasting=BOARD_PASTING, edge_logit=2.5, false_alarm_weight=0.25)
+
 
 # On metal strip a texture can be a defect, people box it loosely, and boxes overlap.
 STRIP = Recipe(
