@@ -141,7 +141,7 @@ def _border(shape: Mask) -> Mask:
 
 def _spans(shape: Mask, inside: Mask) -> list[float]:
     """The share of a box's columns that a shape reaches, and of its rows."""
-    return [shape.any(axis).sum() / max(inside.any(axis).sum(), 1) for axis in range(2)]
+    return [int(shape.any(axis).sum()) / max(int(inside.any(axis).sum()), 1) for axis in range(2)]
 
 
 def _sides(distances_px: Floats) -> Floats:
