@@ -33,6 +33,7 @@ class ModelCard(BaseModel):
     fills_picture: bool = False  # no background is looked for in a still picture
     counts_dirt: bool = False
     clipped_limit: float = Field(default=0.25, ge=0, le=1)  # a larger saturated share counts as unseen
+    edge_class: str | None = None  # what an unknown, bark-like band along a side is called
     parameters: dict[str, Any] = {}  # the method's own; its inspector checks them
     data: DataCredit
     scores: dict[str, Any] = {}  # on held-out pieces

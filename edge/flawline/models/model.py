@@ -14,6 +14,7 @@ from flawline.imaging.survey import is_mosaic
 from flawline.imaging.visibility import visibility
 from flawline.imaging.zoom import zoomed
 from flawline.models.card import ModelCard
+from flawline.models.edge_class import named_by_place
 from flawline.models.mirroring import Edges, within_outline, without_background
 from flawline.models.registry import Inspector
 from flawline.models.soundness.cells import SeenTile
@@ -132,6 +133,8 @@ class Model:
             findings = tuple(rescaled(found, *growth) for found in findings)
         if outline is not None:
             findings = tuple(filter(None, (within_outline(f.moved(left_px, 0), outline, pixels) for f in findings)))
+        if (label := self.card.edge_class) and label in self.card.classes:
+            findings = tuple(named_by_place(found, label, outline, pixels) for found in findings)
         return Inspection(findings, result.score, result.label, self._unfit(surface, own) or result.unseen)
 
     def _unfit(self, surface: Image, as_taken: Image) -> str | None:

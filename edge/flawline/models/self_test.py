@@ -31,6 +31,7 @@ _LEAST_IOU = 0.5
 
 _CASES = 3
 _DITHERS = 3
+_SHIFTS_PX = (-3, -1, 2, 4)
 _USUAL_MM_PER_PX = 1 / 15  # for a model that has no scale of its own
 _WOOD, _STEEL, _PAPER, _DARK_STEEL = (110, 160, 200), (150, 150, 150), (215, 215, 215), (80, 80, 80)
 
@@ -137,7 +138,8 @@ def _findings(inspector: Inspector, card: ModelCard, image: Image, threshold: fl
 def _steady_cases(inspector: Inspector, card: ModelCard) -> Iterator[tuple[Image, _Case]]:
     """The drawn defects that the model finds, plainest first and then of other classes.
 
-    One that a grey level of noise moves by half the allowed error is left out: another processor might fail on it.
+    Another processor might fail on one that a grey level of noise moves by half the allowed error, or whose class a
+    slight shift changes; those are left out.
     """
     mm_per_px, random = card.mm_per_px or _USUAL_MM_PER_PX, np.random.default_rng(0)
     scored = [(inspector.inspect(image, card.threshold, mm_per_px).score, image) for image in _defect_pictures()]
@@ -152,6 +154,9 @@ def _steady_cases(inspector: Inspector, card: ModelCard) -> Iterator[tuple[Image
         if not all(_holds(case, inspector, card, np.asarray(noisy), room=0.5) for noisy in dithered):
             continue
         label = max(findings, key=lambda finding: finding.score).label
+        moved = (np.roll(image, shift_px, (0, 1)) for shift_px in _SHIFTS_PX)
+        if any(label not in [f.label for f in _findings(inspector, card, m, threshold, mm_per_px)] for m in moved):
+            continue
         if label in labels or score < card.threshold:
             repeats.append((image, case))
         else:

@@ -25,6 +25,7 @@ _FAINT_LOGIT = 0.5  # a likely cell is outlined at least this far below its like
 _NO_PART_LOGIT = -4.0
 _UNVISITED, _UNVISITED_THIN = -1, -2
 _SAME_IOU = 0.55  # of the boxes that two neighbouring cells of one thin defect propose
+_GAPING_PX = 4 * CELL_PX  # a wider box is of a gaping split, whose rims would come apart as cracks of their own
 _SLENDER, _LONG_PX, _THIN_PX = 3.0, 128, 2 * CELL_PX
 
 
@@ -62,7 +63,9 @@ def find_areas(cells: Cells, is_area: Mask, thin: Mask, width_px: int, height_px
                 for kind in range(len(thin)):
                     if cells[y, x, FIRST_CLASS + kind] > cells[y, x, FIRST_CLASS + likeliest]:
                         likeliest = kind
-                numbers[y, x], count = _UNVISITED_THIN if thin[likeliest] else _UNVISITED, count + 1
+                left, top, right, bottom = box_of(cells, y, x, width_px, height_px)
+                is_line = thin[likeliest] and min(right - left, bottom - top) < _GAPING_PX
+                numbers[y, x], count = _UNVISITED_THIN if is_line else _UNVISITED, count + 1
     areas, places, number = np.empty((count, CLASS + 1), np.float32), np.empty((count, 3), np.int64), 0
     for y in range(rows):
         for x in range(columns):

@@ -24,6 +24,7 @@ from flawline_tools.train.detector.patches import Patches, Sources
 from flawline_tools.train.detector.recipe import Recipe
 from flawline_tools.train.detector.remembering import adaptable_payloads
 from flawline_tools.train.detector.scenes import Classes
+from flawline_tools.train.detector.synthetic import PAINTERS
 from flawline_tools.train.detector.training_data import TrainingData
 from flawline_tools.train.detector.weights import WEIGHTS_NAME, SavedDetector, pack_weights
 from flawline_tools.train.saving import save_trained
@@ -117,6 +118,7 @@ def _card(data: TrainingData, classes: Classes, recipe: Recipe, sources: Sources
         classes=list(classes.names),
         threshold=_LOWEST_THRESHOLD,
         mm_per_px=data.mm_per_px,
+        edge_class=PAINTERS["wane"][0] if recipe.pasting.wane else None,
         parameters=parameters,
         data=data.credit,
     )
