@@ -25,6 +25,10 @@ def _lit(gains: tuple[float, float, float], image: Image, labels: Sequence[Label
     return cv2.transform(image, np.diag(gains)), labels
 
 
+def _steeper(gamma: float, image: Image, labels: Sequence[Label]) -> Labelled:
+    return cv2.LUT(image, (255 * np.linspace(0, 1, 256) ** gamma).astype(np.uint8)), labels
+
+
 def _smeared(size: tuple[int, int], image: Image, labels: Sequence[Label]) -> Labelled:
     return cv2.blur(image, size), labels
 
@@ -45,6 +49,7 @@ CHANGES: dict[str, Callable[[Image, Sequence[Label]], Labelled]] = {
     "exposure +30%": partial(_lit, (1.3, 1.3, 1.3)),
     "warm lamp (red +15%, blue -15%)": partial(_lit, (0.85, 1, 1.15)),
     "cool lamp (red -15%, blue +15%)": partial(_lit, (1.15, 1, 0.85)),
+    "steeper tone curve (gamma 1.8)": partial(_steeper, 1.8),
     "2 px blur along": partial(_smeared, (1, 2)),
     "2 px blur across": partial(_smeared, (2, 1)),
     "quarter turn": _turned,
