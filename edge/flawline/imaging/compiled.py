@@ -10,7 +10,9 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import types
 from numba.core.caching import FunctionCache
+from numba.core.compiler import Compiler
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 
 from flawline.imaging.lean_compiler import COMPILER
 
@@ -49,6 +51,14 @@ class _Callee(CPUDispatcher):
 
 class _Cache(FunctionCache):
     """numba looks only at a kernel's own file, so an update would keep callees and constants from other files stale."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Machine code needs only numba's runtime. numba would first import all that it can compile, scipy included."""
+        if COMPILER is Compiler:  # a version that this was not tried with
+            return super().load_overload(sig, target_context)
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digest = hashlib.sha256(b"".join(_ingredients(self._py_func.__code__, self._py_func.__globals__)))
