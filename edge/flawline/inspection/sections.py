@@ -76,7 +76,9 @@ def _decode_rows(section: Section, first: int, last: int) -> Image:
     header, slices[0], slices[-1] = bytearray(slices[0][:scan_at]), slices[0][scan_at:], slices[-1][:-2]
     height_px = min(end * _SLICE_ROWS, section.height_px) - start * _SLICE_ROWS
     header[height_at : height_at + 2] = height_px.to_bytes(2, "big")
-    pixels = decode_image(bytes(header) + _RESTART_7.join(slices[start:end]) + _JPEG_END, "a stored picture")
+    pixels = cv2.imdecode(
+        np.frombuffer(header + _RESTART_7.join(slices[start:end]) + _JPEG_END, np.uint8), cv2.IMREAD_COLOR
+    )
     return pixels[first - start * _SLICE_ROWS : last - start * _SLICE_ROWS]
 
 

@@ -3,12 +3,12 @@
 from datetime import datetime, timezone
 from typing import Any
 
-import jinja2
-
 from flawline.reports.presentation import AS_STORED, Presentation
 
 
 def render(template: str, shown: Presentation = AS_STORED, **values: Any) -> str:
+    import jinja2  # 3 MB, which a station needs only once someone prints
+
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("flawline.reports", "."), autoescape=True, undefined=jinja2.StrictUndefined
     )

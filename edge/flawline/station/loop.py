@@ -4,6 +4,7 @@ import math
 from collections import deque
 from concurrent.futures import Executor, Future
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from flawline.calibration.drift import DriftWatch
@@ -104,12 +105,14 @@ class Loop:
             self._take_triggers(self._line, waiting=not captures)
         else:
             self.triggers_s.clear()
-        usable = [each for each in captures if isinstance(each, Capture) and each.profile is self._profile]
-        self._inspect_stride(usable)
-        for unusable in (each for each in captures if isinstance(each, UnusableFile)):
-            self._record_unusable(unusable)
+        had_frames, unusable = bool(captures), [each for each in captures if isinstance(each, UnusableFile)]
+        usable = deque(each for each in captures if isinstance(each, Capture) and each.profile is self._profile)
+        del captures  # so that a frame that is passed over is freed at once
+        self._inspect_stride(usable, len(usable))
+        for file in unusable:
+            self._record_unusable(file)
         self._pass_on(_MOST_UNFINISHED)
-        return bool(captures)
+        return had_frames
 
     def finish(self, reason: str) -> None:
         line, self._line = self._line, None
@@ -181,26 +184,26 @@ class Loop:
         gap = view.gap_rows
         return min(gap.stop - gap.start if gap else math.inf, _LONGEST_STRIDE_SHARE * view.height_px) * view.mm_per_px
 
-    def _inspect_stride(self, captures: list[Capture]) -> None:
-        if len(captures) == 1:
-            self._inspect(captures[0])
-        elif captures and not self._leap(captures):
-            self._inspect_stride(captures[: len(captures) // 2])
-            self._inspect_stride(captures[len(captures) // 2 :])
+    def _inspect_stride(self, captures: deque[Capture], count: int) -> None:
+        """Of the first `count` frames only the last, if that is enough; otherwise each half in the same way."""
+        if count == 1:
+            self._inspect(captures.popleft())
+        elif count and (look := self._look_after_leap(list(islice(captures, count)))):
+            self._frame_times_s.extend(captures.popleft().frame.time_s for _ in range(count - 1))
+            self._inspect(captures.popleft(), look, count)
+        elif count:
+            self._inspect_stride(captures, count // 2)
+            self._inspect_stride(captures, count - count // 2)
 
-    def _leap(self, captures: list[Capture]) -> bool:
-        """Inspects the last frame alone, if nothing happened that those before it would explain."""
-        if not self._is_steady or any(each.loss for each in captures):
-            return False
+    def _look_after_leap(self, captures: list[Capture]) -> Look | None:
+        """At the last frame; None if something happened that those before it would explain."""
         frame, line = captures[-1].frame, self._line
+        if not (self._is_steady and isinstance(line, Conveyor)) or any(each.loss for each in captures):
+            return None
         look = Look(frame, self._background, self._drift_gain)
         if is_repeated(captures[-2].frame, frame) or not self._travel.is_steady_until(look):
-            return False
-        if not (isinstance(line, Conveyor) and line.joins_on(frame, self._travel.position_mm(frame.time_s))):
-            return False
-        self._frame_times_s.extend(each.frame.time_s for each in captures[:-1])
-        self._inspect(captures[-1], look, len(captures))
-        return True
+            return None
+        return look if line.joins_on(frame, self._travel.position_mm(frame.time_s)) else None
 
     def _inspect(self, capture: Capture, look: Look | None = None, frame_count: int = 1) -> None:
         frame = capture.frame

@@ -19,7 +19,7 @@ from flawline.types import Mask
 
 _SAMPLES = np.s_[::2, ::4]
 _HELD_LENGTHS = 4  # of the largest chip
-_MOST_QUEUED_STRIPS = 8
+_MOST_QUEUED_STRIPS = 4
 _TOUCHING = "two pieces touch; leave space between them"
 
 
