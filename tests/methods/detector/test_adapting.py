@@ -15,6 +15,7 @@ from flawline.methods.detector.adaptation.comparison import Comparison, tally
 from flawline.methods.detector.adaptation.examples import Example
 from flawline.methods.detector.adaptation.memory import MEMORY_NAME, Memory
 from flawline.methods.detector.adapter import ADAPTER_NAME, FEATURES_NAME, Adapter, FeatureNetwork
+from flawline.methods.detector.cells import PRESENCE, SIDE_GROWTH, SIDES
 from flawline.methods.detector.inspector import NETWORK_NAME
 from flawline.models.card import DataCredit
 from flawline.models.folder import load_model, read_model_files, unsaved_model
@@ -85,6 +86,18 @@ def test_it_still_finds_what_it_knew_and_what_has_no_name(adapted):
         assert inspect_picture(model, painted, 0.24).findings
 
 
+def test_cracks_keep_the_extents_that_tell_them_apart(adapted):
+    before, after = load_model("lumber"), load_model(adapted[0])
+    pixels = lumber.draw(np.random.default_rng(5), 120, 60, 0).pixels
+    for x, top, bottom in ((90, 40, 260), (112, 200, 440)):
+        cv2.line(pixels, (x, top), (x + 3, bottom), (30, 40, 55), 2, cv2.LINE_AA)
+    old, new = (model.inspector.raw_output(pixels) for model in (before, after))
+    on_cracks = old[..., PRESENCE] > 0
+    assert on_cracks.sum() >= 20 and after.card.parameters["thin"] == before.card.parameters["thin"]
+    assert np.median(np.exp(SIDE_GROWTH * np.abs(new[on_cracks, SIDES] - old[on_cracks, SIDES]))) < 1.05
+    assert [len(inspect_picture(model, pixels, 0.24).findings) for model in (before, after)] == [2, 2]
+
+
 def test_adapting_again_keeps_the_first_and_is_not_tried_on_known_pieces(adapted):
     random = np.random.default_rng(3)
     clear = [lumber.draw(random, 60, 60, 0).pixels for _ in range(3)]
@@ -125,7 +138,9 @@ def test_the_bundled_features_are_those_of_the_bundled_network():
     pixels = lumber.draw(np.random.default_rng(0), 60, 60, 1).pixels[:240, :240].copy()
     payloads = read_model_files("lumber")[1]
     [cells] = open_network(payloads[NETWORK_NAME]).run(None, {"pictures": pixels[None]})
-    assert np.array_equal(FeatureNetwork(payloads[FEATURES_NAME])(pixels[None])[0], cells[0])
+    own_cells, features = FeatureNetwork(payloads[FEATURES_NAME])(pixels[None])
+    assert np.array_equal(own_cells, cells[0])
+    assert Memory.unpack(payloads[MEMORY_NAME]).features.shape[1] == features.shape[2]
 
 
 def test_a_model_whose_memory_holds_no_context_is_still_adapted():
