@@ -144,7 +144,7 @@ def _spans(shape: Mask, inside: Mask) -> list[float]:
     return [int(shape.any(axis).sum()) / max(int(inside.any(axis).sum()), 1) for axis in range(2)]
 
 
-def _sides(distances_px: Floats) -> Floats:
+def _sides(distances_px: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(distances_px, 1) / SIDE_PX) / SIDE_GROWTH
 
 
