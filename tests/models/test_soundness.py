@@ -86,6 +86,12 @@ def test_steel_that_fades_into_darkness_does_not_pass():
     assert inspect("steel", as_bytes(pixels)).verdict != "pass"
 
 
+def test_strong_grain_that_shows_through_a_blur_is_too_soft():
+    pixels = clear("lumber").astype(np.float32)
+    blurred = cv2.GaussianBlur(1.6 * pixels - 0.6 * pixels.mean(axis=(0, 1)), None, 5)
+    assert "too soft" in inspect("lumber", as_bytes(blurred + noise(pixels.shape, 1.5))).unseen
+
+
 def test_a_picture_that_is_half_blurred_is_uninspected():
     pixels = clear("lumber")
     pixels[:330] = cv2.GaussianBlur(pixels, None, 14)[:330]

@@ -22,7 +22,8 @@ _DIMMEST_SHARE = 0.45
 _NOISIEST_RATIO, _ALWAYS_QUIET = 2, 0.07
 _SOFTEST_SHARE, _ALWAYS_SHARP = 0.3, 0.0045
 _USUAL_DETAIL = 0, 0.0027  # a little above what noise and compression leave in a blurred picture
-_SMEARED_SHARE, _ALWAYS_ISOTROPIC, _ALWAYS_TEXTURED = 0.7, 0.35, 0.0025
+_SMEARED_SHARE, _ALWAYS_TEXTURED = 0.7, 0.0025
+_ISOTROPY_MARGIN, _ALWAYS_ISOTROPIC = 0.07, 0.35
 _PATCHY_SHARE, _ALWAYS_EVEN = 0.6, 0.25
 _TILES_FOR_PLAIN, _MOST_PATCHY = 40, 0.01
 _LEAST_ROOM = 1.25
@@ -76,7 +77,7 @@ def _judgeable(surveys: Sequence[Survey]) -> Judgeable:
     isotropy = _span([each.weak_detail / max(each.detail[1], 1e-6) for each in surveys])[0]
     limits = {
         "least_weak_detail": min(_SMEARED_SHARE * _span([each.weak_detail for each in surveys])[0], _ALWAYS_TEXTURED),
-        "least_isotropy": min(_SMEARED_SHARE * isotropy, _ALWAYS_ISOTROPIC),
+        "least_isotropy": np.clip(isotropy - _ISOTROPY_MARGIN, 0, _ALWAYS_ISOTROPIC),
         "least_evenness": min(_PATCHY_SHARE * _span([evenness(each) for each in surveys])[0], _ALWAYS_EVEN),
         "least_level": min(_DIMMEST_SHARE * _span([each.level for each in surveys])[0], default.least_level),
         "most_noise": max(_NOISIEST_RATIO * _span([each.noise for each in surveys])[1], _ALWAYS_QUIET),

@@ -15,6 +15,8 @@ LARGE_SHARE = 0.15  # of a tile
 _OTHER_COLOUR, _DOUBTFUL_COLOUR = 0.3, 0.1
 _ROUGH_SURFACE = 0.5  # with this much structure, what looks like noise is the surface itself
 _SCANT_DETAIL, _AMPLE_DETAIL = 0.002, 0.005  # ample however much more there is across it, or elsewhere
+_DOUBTFUL_DETAIL = 1.8  # times the least: strong grain keeps this much through a blur
+_DEFOCUSED_SHARE = 0.47  # of fine detail in coarse; a sharp picture has 0.5 to 2
 _SHADED_SHARE = 0.3
 _GREY = 0.015
 _MOST_SATURATION = 1.7  # of one camera's colours over another's
@@ -33,9 +35,11 @@ def why_obscured(seen: Survey, limits: Judgeable) -> str | None:
 def why_featureless(seen: Survey, limits: Judgeable) -> str | None:
     if seen.coherence < DIRECTIONLESS and _any_below(seen.structure, limits.least_structure):
         return "the picture is blank but for noise; check the camera, the lens and the exposure"
-    if _any_below(seen.detail, limits.least_detail):
+    fine, coarse = seen.detail
+    is_defocused = fine < min(_DOUBTFUL_DETAIL * limits.least_detail[0], _DEFOCUSED_SHARE * coarse)
+    if is_defocused or _any_below(seen.detail, limits.least_detail):
         return "the picture is too soft; check the focus, the lens, the exposure time and the scale"
-    if seen.weak_detail < max(min(limits.least_isotropy * seen.detail[1], _AMPLE_DETAIL), limits.least_weak_detail):
+    if seen.weak_detail < max(min(limits.least_isotropy * coarse, _AMPLE_DETAIL), limits.least_weak_detail):
         return "the picture is too soft or smeared; shorten the exposure time, and check the focus and the lens"
     return None
 
