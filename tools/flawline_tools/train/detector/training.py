@@ -54,14 +54,14 @@ def train_detector(data: TrainingData, recipe: Recipe, output: Path, start_from:
     network = saved.network(classes.names) if saved else DetectorNetwork(recipe.shape, len(classes.names))
 
     taught = replace(sources, pictures=[scene for sample, scene in scenes.items() if sample not in held_out])
-    if sum(len(scene.boxes) for scene in taught.pictures) >= _PLENTY_OF_DEFECTS:
-        schedule = Schedule(recipe.steps, recipe.learning_rate, recipe.weight_decay, as_exported_share=0.4)
-        _learn(network, taught, classes, recipe, schedule)
-        card = _measured(network, card, held_out, recipe)
-    else:
-        first_steps = recipe.steps - int(recipe.steps * recipe.finishing_share)
-        _learn(network, taught, classes, recipe, Schedule(first_steps, recipe.learning_rate, recipe.weight_decay))
-        card = _measured(network, card, held_out, recipe)
+    is_plenty = sum(len(scene.boxes) for scene in taught.pictures) >= _PLENTY_OF_DEFECTS
+    first_steps = recipe.steps - (0 if is_plenty else int(recipe.steps * recipe.finishing_share))
+    # Saved weights have settled under fixed normalisation, and batches' own statistics would undo what they know.
+    fixed_share = 1.0 if saved else 0.4 if is_plenty else Schedule.as_exported_share
+    schedule = Schedule(first_steps, recipe.learning_rate, recipe.weight_decay, as_exported_share=fixed_share)
+    _learn(network, taught, classes, recipe, schedule)
+    card = _measured(network, card, held_out, recipe)
+    if not is_plenty:
         card.scores["measured"] = "on held-out pieces, before the last steps learnt from those too"
         _finish(network, sources, classes, recipe)
     payloads = {NETWORK_NAME: export_detector(network), WEIGHTS_NAME: pack_weights(network)}
