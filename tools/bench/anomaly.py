@@ -20,18 +20,23 @@ from flawline.models.model import Model
 from flawline.sim.materials.lumber import draw
 from flawline.sim.materials.lumber_defects import MM_PER_PX
 
-_SIZES_PX = ((256, 256), (640, 700), (4096, 1024))
+# Height, width and flaws. A tile with a plain flaw needs no second look, so clear boards take longest.
+_BOARDS = ((256, 256, 0), (640, 700, 0), (1024, 1024, 0), (4096, 1024, 0), (4096, 1024, 9))
 
 
 def comparisons() -> Iterator[Comparison]:
     model, teaching_ms = _teach_boards(100)
     yield Comparison("teach from 100 boards of 416 x 416", teaching_ms, remark=f"{peak_mb():.0f} MB at most")
     peer = patchcore_runner()
-    for height, width in _SIZES_PX:
-        board = draw(np.random.default_rng(1), height * MM_PER_PX, width * MM_PER_PX, 1 + height // 500).pixels
+    for height, width, flaws in _BOARDS:
+        board = draw(np.random.default_rng(1), height * MM_PER_PX, width * MM_PER_PX, flaws).pixels
         times = race({"ours": functools.partial(inspect_picture, model, board)} | ({"peer": peer} if peer else {}))
         peer_ms = times["peer"] * height * width / PEER_SIDE_PX**2 if peer else None
-        yield Comparison(f"inspect {width} x {height} with flaws, at full size", times["ours"], PEER_NAME, peer_ms, 10)
+        name, target = (
+            f"inspect {width} x {height} with {flaws} flaws, at full size",
+            10 if height * width > 1e6 else None,
+        )
+        yield Comparison(name, times["ours"], PEER_NAME, peer_ms, target)
 
 
 def taught_model() -> Model:

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from flawline.files.durable import write_durably
 from flawline.files.images import encode_image
 from flawline.imaging.noise import smooth_noise
-from flawline.methods.anomaly.teaching import fitting, training_sets
+from flawline.methods.anomaly.teaching import fitting, second_looks, training_sets
 from flawline_tools.main import main
 
 
@@ -25,8 +25,12 @@ def save_all(folder, pictures, name="{}.png"):
     return folder
 
 
-def train(data, output, *options, pixels=6_000_000, steps=400):
+def train(data, output, *options, pixels=6_000_000, steps=400, looks=12):
     """The real command, with fewer lessons."""
-    with patch.object(training_sets, "_PIXELS", pixels), patch.object(fitting, "_STEPS", steps):
+    with (
+        patch.object(training_sets, "_PIXELS", pixels),
+        patch.object(fitting, "_STEPS", steps),
+        patch.multiple(second_looks, _AUGMENTED_LOOKS=looks, _FLAWS=looks),
+    ):
         arguments = ["train", "good-only", data, "-o", output, *options]
         return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)

@@ -16,7 +16,8 @@ def test_a_model_taught_in_grey_bears_a_colour_camera(tmp_path, monkeypatch):
     for number in range(10):
         (tmp_path / f"{number}.png").write_bytes(encode_image(surface(random, 160, 160), ".png"))
     taught = teach(
-        [GoodPicture.in_file(path, path.stem) for path in sorted(tmp_path.iterdir())], Aims(DataCredit(source="drawn"))
+        [GoodPicture.in_file(path, path.stem) for path in sorted(tmp_path.iterdir())],
+        Aims(DataCredit(source="drawn"), may_look_twice=False),
     )
     model, cast = unsaved_model(taught.card, taught.payloads), np.array([30, 0, 0], np.uint8)
     assert inspect_picture(model, surface(random, 160, 160) + cast).verdict == "pass"

@@ -13,9 +13,11 @@ from flawline.inspection.stills import inspect_picture
 from flawline.methods.anomaly.teaching.known_flaws import with_known_flaws
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for, pieces_to_show
 from flawline.methods.anomaly.teaching.pictures import GoodPicture, halvings_for
+from flawline.methods.anomaly.teaching.sound_surface import with_fitting_surface
 from flawline.methods.anomaly.teaching.summary import summary
 from flawline.methods.anomaly.teaching.training import Taught
 from flawline.models.folder import load_model, read_model_files, unsaved_model
+from flawline.models.soundness.record import SURFACE_NAME, SoundSurface
 from tests.methods.anomaly.cloth import cloth, save_all, train
 
 RANDOM = np.random.default_rng(0)
@@ -37,8 +39,9 @@ def test_a_flawed_piece_among_the_good_is_named_and_does_not_blind_the_model(tau
     assert inspect_picture(
         load_model(tmp_path / "model"), cv2.circle(cloth(RANDOM), (50, 150), 8, (30, 30, 30), -1)
     ).findings
-    sizes = [(folder / "surface.npz").stat().st_size for folder in (taught[0], tmp_path / "model")]
-    assert sizes[0] == pytest.approx(sizes[1], rel=0.05)
+    files = [np.load(folder / "surface.npz") for folder in (taught[0], tmp_path / "model")]
+    shapes = [{name: file[name].shape for name in file if not name.startswith("second_")} for file in files]
+    assert shapes[0] == shapes[1]
 
 
 def test_a_shrunk_model_reports_in_the_pictures_own_pixels(tmp_path):
@@ -120,3 +123,15 @@ def test_known_flaws_lower_the_threshold_and_are_counted_without_flattery(taught
     assert "caught 1 of the 3" in text  # the faint one is caught only by the threshold that it set itself
     assert "to be caught: sound." in text
     assert with_known_flaws(result, flawed[2:]).card.threshold == result.card.threshold
+
+
+@pytest.mark.parametrize(("marked", "is_kept"), [(1, True), (2, False)])
+def test_the_check_of_colours_is_dropped_if_it_rejects_good_pieces(taught, marked, is_kept):
+    card, payloads = read_model_files(taught[0])
+    card = card.model_copy(update={"threshold": 0.999999})  # as if the heads had learnt that the marks belong
+    pictures = [cloth(RANDOM) for _ in range(60)]
+    for picture in pictures[:marked]:
+        picture[80:160, 50:130] = picture[80:160, 50:130] * (1.3, 0.6, 0.3)
+    samples = [GoodPicture("", "", partial(PieceImage, picture)) for picture in pictures]
+    surface = SoundSurface.model_validate_json(with_fitting_surface(card, payloads, samples)[SURFACE_NAME])
+    assert (surface.colours is not None) == is_kept

@@ -21,8 +21,12 @@ class Graph:
         return self._constants[-1].name
 
     def add(self, operation: str, *inputs: str, **attributes: Any) -> str:
-        self._nodes.append(helper.make_node(operation, inputs, [f"value{len(self._nodes)}"], **attributes))
-        return self._nodes[-1].output[0]
+        return self.add_with_outputs(1, operation, *inputs, **attributes)[0]
+
+    def add_with_outputs(self, count: int, operation: str, *inputs: str, **attributes: Any) -> list[str]:
+        outputs = [f"value{len(self._nodes)}" + "'" * index for index in range(count)]
+        self._nodes.append(helper.make_node(operation, inputs, outputs, **attributes))
+        return outputs
 
     def convolve(self, maps: str, kernels: np.ndarray, biases: np.ndarray, stride: int = 1) -> str:
         """Kernels are stored at half precision; the runtime widens them once, as it loads."""

@@ -79,6 +79,15 @@ class Head:
         return self.votes[0] @ np.maximum(hidden, -self.biases[:, None], out=hidden)
 
 
+def flaw_logits(heads: Mapping[str, Head], features: Floats) -> tuple[Floats, Floats]:
+    """For each cell: of small flaws, and of changed areas."""
+    spots, cracks, areas = (
+        feature_set.spread(heads[name].judge(feature_set.of(features)), features.shape[1:])
+        for name, feature_set in FEATURE_SETS.items()
+    )
+    return np.maximum(spots, cracks), areas
+
+
 def surface_embeddings(features: Floats) -> Floats:
     """What the surface is like in the large, in units such that a distance of 1 is plain to see."""
     return _SURFACE.of(features) * _SURFACE_WEIGHTS

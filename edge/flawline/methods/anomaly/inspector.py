@@ -9,9 +9,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from flawline.methods.anomaly.features import CELL_PX, REACH_PX, cell_features
-from flawline.methods.anomaly.heads import EMBEDDING_LENGTH, FEATURE_SETS, Head, anomaly_scores
+from flawline.methods.anomaly.heads import EMBEDDING_LENGTH, FEATURE_SETS, Head, anomaly_scores, flaw_logits
 from flawline.methods.anomaly.layout import Layout, upright
 from flawline.methods.anomaly.outlines import outline_anomalies
+from flawline.methods.anomaly.second_look import SecondLook
 from flawline.models.card import ModelCard
 from flawline.models.payloads import unpack_arrays
 from flawline.models.registry import Inspector
@@ -33,6 +34,7 @@ class AnomalyParameters(BaseModel):
     grey: bool = False  # taught on grey pictures, so it would take a colour camera's noise for stains
     strangeness_limit: float = Field(gt=0)
     has_layout: bool = False
+    has_second_look: bool = False
 
 
 class AnomalyInspector(Inspector):
@@ -48,6 +50,7 @@ class AnomalyInspector(Inspector):
         self._heads = {name: Head.unpacked(arrays, name) for name in FEATURE_SETS}
         self._prototypes = arrays["prototypes"].astype(np.float32).reshape(-1, EMBEDDING_LENGTH)
         self._layout = Layout.unpacked(arrays)
+        self._second_look = SecondLook.unpacked(arrays) if self._parameters.has_second_look else None
         # A tile is eight contexts long or more, and must hold the whole of a part with a layout.
         part_px = max(self._layout.mean.shape) / self._layout.zoom if self._layout else 0
         self.context_px: int | None = max(REACH_PX, round(part_px / 4))
@@ -68,7 +71,10 @@ class AnomalyInspector(Inspector):
         return output.max(axis=(1, 2))
 
     def raw_output(self, image: Image) -> np.ndarray:
-        return np.arcsinh(self._logits(image))
+        planes = [*self._logits(image)]
+        if self._second_look:  # plain flaws get no second look, and would leave its network untested
+            planes.append(np.full_like(planes[0], self._second_look.evidence_at(image, (0, 0))))
+        return np.arcsinh(planes)
 
     def _logits(self, small: Image) -> tuple[Floats, Floats]:
         """Of small flaws, and of changed areas."""
@@ -93,12 +99,11 @@ class AnomalyInspector(Inspector):
         if self._parameters.grey:
             small = cv2.cvtColor(cv2.cvtColor(small, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
         features = cell_features(small)
-        spots, cracks, areas = (
-            feature_set.spread(self._heads[name].judge(feature_set.of(features)), features.shape[1:])
-            for name, feature_set in FEATURE_SETS.items()
-        )
+        fine, coarse = flaw_logits(self._heads, features)
+        if self._second_look:
+            fine, coarse = self._second_look.revised(small, fine, coarse)
         anomalous = anomaly_scores(features, self._prototypes) / self._parameters.strangeness_limit
-        return np.maximum(spots, cracks), np.maximum(areas, _ANOMALY_GAIN * (anomalous - 1))
+        return fine, np.maximum(coarse, _ANOMALY_GAIN * (anomalous - 1))
 
 
 def _in_cells(values: Floats, zoom: float, matrix: np.ndarray, picture: Image) -> Floats:

@@ -33,6 +33,7 @@ _SHRINKS = ("1", "2", "4", "8", "16")
     help="A folder with a few pictures of flawed pieces. They set the threshold, and show the catch rate.",
 )
 @click.option("--no-layout", is_flag=True, help="Judge only the surface, even if all pieces are laid out alike.")
+@click.option("--no-second-look", is_flag=True, help="Save about 12 ms a picture, and tell flaws less well.")
 def command(
     data: Path,
     output: Path,
@@ -43,6 +44,7 @@ def command(
     shrink: str | None,
     flawed: Path | None,
     no_layout: bool,
+    no_second_look: bool,
 ) -> None:
     """Learn a surface from DATA: a folder of 10 to 300 pictures of good pieces. It needs no labels and no PyTorch."""
     from flawline.cli.progress import progress_bar
@@ -55,7 +57,8 @@ def command(
     from flawline_tools.datasets import read_dataset
 
     source = DataCredit(source=click.format_filename("/".join(data.resolve().parts[-2:])), credit=credit)
-    aims = Aims(source, mm_per_px, false_rejects / 100, _SHRINKS.index(shrink) if shrink else None, seed, not no_layout)
+    halvings = _SHRINKS.index(shrink) if shrink else None
+    aims = Aims(source, mm_per_px, false_rejects / 100, halvings, seed, not no_layout, not no_second_look)
     good = _good_samples(data, output)
     samples = [GoodPicture.in_file(each.path, each.piece) for each in good]
     known = read_dataset(flawed, allow_unlabelled=True).samples if flawed else ()

@@ -13,6 +13,7 @@ from flawline.types import Image
 
 _AT_RIM_SHARE = 0.15  # chips and breaks begin at an edge
 _LEAST_CHANGE_LEVELS = 3
+_LOT_TINT = 0.06  # the deviation of each band's gain
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,18 @@ def add_flaws(random: np.random.Generator, image: Image, kind: Kind) -> tuple[Im
 
 
 def augment(random: np.random.Generator, image: Image) -> Image:
-    """As another good piece might look: a little larger or smaller, sharper or softer, brighter or darker."""
+    """As a piece of another lot might look: a little larger or smaller, sharper or softer, and of another shade."""
     size = [max(round(side * np.exp(random.normal(0, 0.12))), 1) for side in image.shape[1::-1]]
     image = cv2.resize(image, size, interpolation=cv2.INTER_CUBIC)
     detail, gain = np.exp(random.normal(0, (0.25, 0.1)))
-    return cv2.addWeighted(
+    image = cv2.addWeighted(
         image, detail * gain, cv2.GaussianBlur(image, (0, 0), log_uniform(random, 0.7, 2)), (1 - detail) * gain, 0
     )
+    return image if is_grey(image) else cv2.transform(image, np.diag(np.exp(random.normal(0, _LOT_TINT, 3))))
+
+
+def is_grey(image: Image) -> bool:
+    return bool((image[::8, ::8] == image[::8, ::8, :1]).all())
 
 
 def _placed(random: np.random.Generator, shape: Image, room: tuple[int, ...]) -> tuple[Image, tuple[slice, ...]]:

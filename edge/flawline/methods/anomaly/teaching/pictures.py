@@ -14,10 +14,11 @@ from flawline.imaging.visibility import visibility
 from flawline.imaging.zoom import halved
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import as_the_model_sees
-from flawline.methods.anomaly.features import log_light
+from flawline.methods.anomaly.features import REACH_PX, log_light
 from flawline.methods.anomaly.inspector import MOST_HALVINGS
 from flawline.methods.anomaly.layout import Layout, upright
-from flawline.types import Image
+from flawline.models.tiling import Rows, Tiler
+from flawline.types import Image, Inspection
 
 _SMALLEST_SIDE_PX = 32
 _WORKING_SIDES_PX = (192, 2048)  # the short side
@@ -51,6 +52,20 @@ class GoodPictures:
     def read(self, number: int) -> Image:
         picture = halved(_read(self._pictures[number]), self.halvings)
         return upright(picture, self.layout.locate(self.layout.thumbnail(picture)) if self.layout else None)[0]
+
+
+def tiles_of(picture: Image) -> list[Image]:
+    """As the station would cut it."""
+    tiles = []
+
+    def note(tile: Image, outline: object) -> Inspection:
+        tiles.append(tile)
+        return Inspection((), 0)
+
+    tiler = Tiler(note, REACH_PX)
+    tiler.feed(Rows(picture))
+    tiler.flush()
+    return tiles
 
 
 def halvings_for(picture: Image) -> int:

@@ -18,6 +18,8 @@ def summary(taught: Taught) -> Iterator[str]:
     )
     if card.parameters["has_layout"]:
         yield "The pieces share one layout. They may lie any way, but whatever is missing or moved on one is a flaw."
+    if card.parameters["has_second_look"]:
+        yield "It takes a second look at the most suspect places, since that told made-up flaws better."
     yield (
         f"The threshold aims at {100 * scores['false_reject_aim']:g}% false rejects. Held out in turn, "
         f"{scores['rejected_pieces']} of the {scores['pieces']} pieces had a picture rejected."

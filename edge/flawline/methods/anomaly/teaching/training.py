@@ -2,29 +2,29 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from flawline.errors import InputError
 from flawline.imaging.visibility import visibility
-from flawline.inspection.recording import with_sound_surface
-from flawline.methods.anomaly.features import REACH_PX, cell_features
+from flawline.methods.anomaly.features import cell_features
 from flawline.methods.anomaly.heads import FEATURE_SETS, Head, surface_embeddings
 from flawline.methods.anomaly.inspector import ARRAYS_NAME, USUAL_LOGIT, AnomalyParameters, score_of
 from flawline.methods.anomaly.teaching.fitting import fit_head, joined, pick_prototypes
+from flawline.methods.anomaly.teaching.flaws import is_grey
 from flawline.methods.anomaly.teaching.layouts import learn_layout
 from flawline.methods.anomaly.teaching.limits import highest_likely_rate, limit_for
-from flawline.methods.anomaly.teaching.pictures import GoodPicture, GoodPictures
+from flawline.methods.anomaly.teaching.pictures import GoodPicture, GoodPictures, tiles_of
+from flawline.methods.anomaly.teaching.second_looks import learn_second_look
+from flawline.methods.anomaly.teaching.sound_surface import with_fitting_surface
 from flawline.methods.anomaly.teaching.training_sets import TrainingSet
 from flawline.models.card import DataCredit, ModelCard
-from flawline.models.folds import balanced_folds
 from flawline.models.payloads import pack_arrays
-from flawline.models.tiling import Rows, Tiler
-from flawline.types import Floats, Image, Inspection
+from flawline.types import Floats, Image
 
 FEWEST_PICTURES, FEWEST_PIECES, MOST_PICTURES = 10, 5, 5000
-_PICTURES_FOR_SURFACE = 100
-_FOLDS = 4
+_FOLDS, _RUNS = 4, 12
 _LAYOUT_SHARE = 0.1  # of the false rejects
 _EMBEDDINGS = 60_000
 _ANOMALY_MARGIN = 1.6
@@ -41,6 +41,7 @@ class Aims:
     halvings: int | None = None
     seed: int = 0
     may_have_layout: bool = True
+    may_look_twice: bool = True
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ def teach(
     piece_count = _count_pieces(samples)
     random = np.random.default_rng(aims.seed)
     pictures = GoodPictures(samples, aims.halvings)
-    folds = balanced_folds([(each.piece, [""]) for each in samples], _FOLDS, aims.seed)
+    folds = folds_in_order([each.piece for each in samples])
     if aims.may_have_layout:
         pictures.layout = learn_layout(pictures, folds, _LAYOUT_SHARE * aims.false_reject_rate)
     heads, faint_levels = _fit_heads(random, pictures, folds, advance)
@@ -75,7 +76,7 @@ def teach(
     for number, fold in enumerate(folds):
         held_out = {name: heads[name][fold] for name in heads}
         examinations.append(_examine(random, pictures.read(number), held_out, _EMBEDDINGS // len(folds)))
-        advance(0.2 / len(folds))
+        advance(0.1 / len(folds))
     peaks = np.array([each.peaks for each in examinations])
     zeros, units = _scales(peaks, faint_levels, piece_count, aims.false_reject_rate)
     prototypes, radius = pick_prototypes(np.concatenate([each.embeddings for each in examinations]))
@@ -83,12 +84,27 @@ def teach(
     for name, zero, unit in zip(heads, zeros, units, strict=True):
         arrays |= joined(heads[name], zero, unit).packed(name)
     logit = ((peaks - zeros) / units).max(axis=1)
+    second_look = None
+    if aims.may_look_twice:
+        scaled = [
+            {
+                name: joined([heads[name][fold]], zero, unit)
+                for name, zero, unit in zip(heads, zeros, units, strict=True)
+            }
+            for fold in range(_FOLDS)
+        ]
+        limit_of = partial(limit_for, piece_count=piece_count, false_reject_rate=aims.false_reject_rate)
+        second_look, logit = learn_second_look(
+            random, pictures, folds, scaled, limit_of, lambda done: advance(0.35 * done)
+        )
+        arrays |= second_look.packed() if second_look else {}
     rejected = [samples[number] for number in np.argsort(-logit) if logit[number] >= 0]
     parameters = AnomalyParameters(
         halvings=pictures.halvings,
         grey=all(each.grey for each in examinations),
         strangeness_limit=max(_ANOMALY_MARGIN * radius, _LEAST_ANOMALY_LIMIT),
         has_layout=pictures.layout is not None,
+        has_second_look=second_look is not None,
     )
     card = ModelCard(
         method="good-only",
@@ -100,8 +116,8 @@ def teach(
         data=aims.source,
         scores=_scores(samples, rejected, aims.false_reject_rate),
     )
-    pieces = (samples[number].read() for number in random.permutation(len(samples))[:_PICTURES_FOR_SURFACE])
-    payloads = with_sound_surface(card, {ARRAYS_NAME: pack_arrays(arrays)}, pieces)
+    shuffled = [samples[number] for number in random.permutation(len(samples))]
+    payloads = with_fitting_surface(card, {ARRAYS_NAME: pack_arrays(arrays)}, shuffled)
     good_scores = {samples[number].piece: score_of(logit[number]) for number in np.argsort(logit)}
     return Taught(card, payloads, tuple(each.name for each in rejected), good_scores)
 
@@ -120,6 +136,16 @@ def _count_pieces(samples: Sequence[GoodPicture]) -> int:
     return pieces
 
 
+def folds_in_order(pieces: Sequence[str]) -> list[int]:
+    """Each picture's fold. Pieces that follow each other are often alike, so they are held out together.
+
+    The runs are dealt out in turn: with one run to a fold, a whole kind of piece that was taught would seem new.
+    """
+    places = {piece: place for place, piece in enumerate(dict.fromkeys(pieces))}
+    runs = min(_RUNS, len(places))
+    return [places[piece] * runs // len(places) % _FOLDS for piece in pieces]
+
+
 def _fit_heads(
     random: np.random.Generator, pictures: GoodPictures, folds: Sequence[int], advance: Callable[[float], object]
 ) -> tuple[dict[str, list[Head]], Floats]:
@@ -129,11 +155,11 @@ def _fit_heads(
         picture = pictures.read(number)
         for training_set in training_sets:
             training_set.add(random, picture, fold, 1 / len(folds))
-        advance(0.6 / len(folds))
+        advance(0.4 / len(folds))
     heads = {}
     for training_set in training_sets:
         heads[training_set.head] = [fit_head(random, *training_set.without(fold)) for fold in range(_FOLDS)]
-        advance(0.2 / len(training_sets))
+        advance(0.15 / len(training_sets))
     return heads, np.array(
         [training_set.faint_level(heads[training_set.head]) for training_set in training_sets], np.float32
     )
@@ -142,25 +168,18 @@ def _fit_heads(
 def _examine(
     random: np.random.Generator, picture: Image, heads: Mapping[str, Head], embedding_count: int
 ) -> _Examination:
-    """In the tiles that the station would cut."""
     peaks, embeddings, clipped = [], [], []
-
-    def note(tile: Image, outline: object) -> Inspection:
+    for tile in tiles_of(picture):
         features = cell_features(tile)
         peaks.append([head.judge(FEATURE_SETS[name].of(features)).max() for name, head in heads.items()])
         planes = surface_embeddings(features)
         embeddings.append(planes.reshape(len(planes), -1).T)
         clipped.append(visibility(tile).clipped_share)
-        return Inspection((), 0)
-
-    tiler = Tiler(note, REACH_PX)
-    tiler.feed(Rows(picture))
-    tiler.flush()
     return _Examination(
         np.max(peaks, axis=0),
         random.permutation(np.concatenate(embeddings))[:embedding_count].copy(),
         max(clipped),
-        bool((picture[::8, ::8] == picture[::8, ::8, :1]).all()),
+        is_grey(picture),
     )
 
 

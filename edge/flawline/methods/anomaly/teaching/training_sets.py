@@ -33,7 +33,7 @@ class TrainingSet:
         self.pixels_due += _PIXELS * share
         side_px = int(np.clip((_PIXELS * share) ** 0.5, *_CUT_SIDES_PX))
         while self.pixels_due > 0:
-            cut = augment(random, _cut(random, picture, side_px))
+            cut = augment(random, random_cut(random, picture, side_px))
             self.pixels_due -= max(cut.shape[0] * cut.shape[1], _LEAST_CUT_COST_PX)
             flawed_copy, numbers = add_flaws(random, cut, KINDS[self.head])
             features = cell_features(flawed_copy)[FEATURE_SETS[self.head].planes]
@@ -55,7 +55,7 @@ class TrainingSet:
         return good, flawed
 
 
-def _cut(random: np.random.Generator, picture: Image, side_px: int) -> Image:
+def random_cut(random: np.random.Generator, picture: Image, side_px: int) -> Image:
     """A part of a large picture, which is at its rim as often as anywhere else; mirrored at random."""
     top, left = (
         np.clip(random.integers(-side_px // 2, max(side - side_px // 2, 1)), 0, max(side - side_px, 0))
