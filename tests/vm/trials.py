@@ -26,7 +26,8 @@ products: {plates: {profile: profile, model: lumber, pieces: {kind: triggered}}}
 PROFILE = "size_px: [320, 180]\nmm_per_px: 0.24\nscene: web\ncontrols: {gain: 37}\n"
 PAGE = "curl -sSf -H 'x-flawline: 1' http://127.0.0.1:8080/api"
 TRIGGER = f"{PAGE}/trigger -X POST -H 'content-type: application/json' -d '{{}}' -o /dev/null"
-JOURNAL = "journalctl -o cat -u flawline"
+JOURNAL = "journalctl -b -o cat -u flawline"
+NOISE = 21  # among vivid's test patterns
 RECORD_LINE = re.compile(r"^ *(\d+)  (?:pass|reject|uninspected)", re.IGNORECASE | re.MULTILINE)
 MARK_CLOCK_SYNCED = """import ctypes, struct
 ctypes.CDLL(None).adjtimex(ctypes.create_string_buffer(struct.pack('I', 0x4 | 0x10), 512))"""  # no error, no flags
@@ -58,10 +59,11 @@ def wait_until_inspecting(machine):
 
 def inspect_a_piece(machine):
     """Gives its record's number."""
-    number = max(map(int, RECORD_LINE.findall(machine.run(JOURNAL))), default=0) + 1
+    machine.run(f"v4l2-ctl -c test_pattern={NOISE}")  # a still pattern is a frozen camera, and is not even inspected
+    before = RECORD_LINE.findall(machine.run(JOURNAL))
     machine.run(TRIGGER)
-    machine.wait_for(JOURNAL, rf"(?m)^ *{number}  ")
-    return number
+    machine.wait_for(f"{JOURNAL} | grep -ciE '^ *[0-9]+  (pass|reject|uninspected)'", f"^{len(before) + 1}$")
+    return int(RECORD_LINE.findall(machine.run(JOURNAL))[-1])
 
 
 def records(machine):
