@@ -50,7 +50,7 @@ def test_an_overloaded_loop_gives_uninspected_with_that_reason(spot_model, tmp_p
     rig = rig_for([piece(RANDOM, 3000), piece(RANDOM, 500)])
     with station_on(rig, tmp_path, spot_model) as station:
         run_for(station, rig.clock, 0.5)
-        for _ in range(12):  # the camera goes on while the loop is held up
+        for _ in range(20):  # the camera goes on while the loop is held up
             station._capturing.step(0)
         run_for(station, rig.clock, 1)
         assert station.state().state == "overload"

@@ -75,11 +75,20 @@ class Correction:
                 source = _pick(source, source_rows, left, stop, step) if step > 1 else raw[rows, left:stop]
             source = source if self.table is None or not source.size else cv2.LUT(source, self.table)
             source_rows, left = np.arange(len(field_rows)), 0
-        source, dark, gain = (
-            np.ascontiguousarray(each).reshape(len(each), 3 * each.shape[1]) for each in (source, self.dark, self.gain)
+        flat = _level(
+            _flat(source),
+            source_rows,
+            3 * left,
+            _flat(self.dark),
+            _flat(self.gain),
+            field_rows // _FIELD_ROWS,
+            float(drift_gain),
         )
-        flat = _level(source, source_rows, 3 * left, dark, gain, field_rows // _FIELD_ROWS, float(drift_gain))
         return flat.reshape(len(flat), self.dark.shape[1], 3)
+
+
+def _flat(image: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(image).reshape(len(image), 3 * image.shape[1])
 
 
 def _spread_band(small: Floats, size_px: tuple[int, int], maps: tuple[np.ndarray, np.ndarray] | None) -> Floats:

@@ -17,7 +17,7 @@ from flawline.types import Frame
 _STALL_S = 3.0
 _SETTING_UP_S = 7.0  # more, for a camera that starts anew and waits thirty slow frames for its controls
 _RETRY_S = 1.0
-_QUEUED_FRAMES = 8
+_QUEUED_FRAMES = 16  # a stride, and a stall of 0.4 s
 
 _OVERLOAD = Trouble("overload", "inspection fell behind the belt")
 _NO_PICTURES = Trouble("gap", "the camera gave no pictures", "camera")

@@ -61,7 +61,8 @@ def _outer_sides(colours: Image, things: Mask, body: int) -> tuple[np.ndarray, n
     """Rows x 2: the first and the last column of the broad runs, or -1; and whether each is soft."""
     sides, is_soft = np.empty((len(things), 2), np.int32), np.empty((len(things), 2), np.bool_)
     for y in range(len(things)):
-        row, start, sides[y, 0], sides[y, 1] = things[y], 0, -1, -1
+        row, start = things[y], 0
+        sides[y, 0], sides[y, 1] = -1, -1
         for end in range(len(row) + 1):
             if end == len(row) or not row[np.uintp(end)]:
                 if end - start >= body:
@@ -69,7 +70,7 @@ def _outer_sides(colours: Image, things: Mask, body: int) -> tuple[np.ndarray, n
                 start = end + 1
         for side in range(2):
             x = int(sides[y, side])
-            is_soft[y, side] = _RAMP < x < len(row) - _RAMP and max(
-                step_at(colours[y], x, 2), step_at(colours[y], x + 2 * side - 1, 2)
-            ) < max(_LEAST_STEP, _LEAST_STEP_SHARE * step_at(colours[y], x, _RAMP))
+            step = max(float(step_at(colours[y], x, 2)), float(step_at(colours[y], x + 2 * side - 1, 2)))
+            least = max(_LEAST_STEP, _LEAST_STEP_SHARE * float(step_at(colours[y], x, _RAMP)))
+            is_soft[y, side] = _RAMP < x < len(row) - _RAMP and step < least
     return sides, is_soft
