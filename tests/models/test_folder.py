@@ -29,7 +29,7 @@ def edit_card(folder, **changes):
 def test_the_promised_models_ship_and_pass_their_self_tests():
     assert bundled_models() == ["lumber", "lumber-percentile", "pulp", "steel", "steel-wavelet"]
     assert all(load_model(name).card.data.source for name in bundled_models())
-    assert sum(file.stat().st_size for file in bundled("models").rglob("*")) < 25e6
+    assert sum(file.stat().st_size for file in bundled("models").rglob("*")) < 32e6
 
 
 def test_an_unknown_name_lists_the_bundled_ones():

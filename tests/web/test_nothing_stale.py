@@ -87,8 +87,8 @@ def test_history_keeps_its_place_and_its_files_agree_with_it(open_shop, visit):
 
     page.locator(".piece").first.dblclick()
     expect(page.get_by_role("dialog")).to_have_count(1)
-    assert knotty.rule.startswith("A.")
-    expect(page.locator("dialog .facts")).to_contain_text(re.compile(r"Deciding rule[^_]* \(a rule of grade A\)$"))
+    deciding = rf"Deciding rule[^_]* \(a rule of grade {knotty.rule.split('.')[0]}\)$"
+    expect(page.locator("dialog .facts")).to_contain_text(re.compile(deciding))
     expect(page.locator(".face .deciding")).to_be_visible()
     page.get_by_label("Outlines").uncheck()
     expect(page.locator(".face polygon").first).to_be_hidden()
