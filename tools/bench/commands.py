@@ -1,5 +1,6 @@
 """Each command as a user runs it, start-up included, on a usual job and on ten times as much."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -39,6 +40,7 @@ def comparisons() -> Iterator[Comparison]:
             yield _timed(folder, f"{inspect} {material}1/0.jpg", f"inspect one picture: {model}", runs=3)
             yield _grown(folder, f"{inspect} {material}{{}}", f"inspect {_PICTURES} pictures: {model}")
         yield _timed(folder, "flawline demo --pieces 1 --fast", "demo, from start to one board published", runs=2)
+        yield _first_start(folder)
         yield _timed(folder, "flawline calibrate --simulate --yes", "calibrate the simulated camera")
         yield _grown(folder, "flawline enrol -m library{0} woods{0}", f"enrol {_PICTURES} photos")
         yield _grown(folder, "flawline identify -m library{0} --json woods1/0/0.jpg", "identify a photo among them")
@@ -64,11 +66,11 @@ def _make_inputs(folder: Path, times: int) -> None:
     fill_outbox(folder / f"state{times}", MqttSettings(url="mqtt://127.0.0.1"), 2000 * times)
 
 
-def _run(folder: Path, command: str) -> tuple[float, float]:
+def _run(folder: Path, command: str, **environment: str) -> tuple[float, float]:
     """Milliseconds on the clock, and megabytes."""
     started_s = time.perf_counter()
     arguments = [sys.executable, "-c", _RUN_AND_TELL_PEAK, *command.split()]
-    subprocess.run(arguments, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(arguments, cwd=folder, env=os.environ | environment, check=True, stdout=subprocess.DEVNULL)
     return (time.perf_counter() - started_s) * 1000, peak_mb(folder / "status")
 
 
@@ -76,6 +78,12 @@ def _timed(folder: Path, command: str, job: str | None = None, runs: int = 1) ->
     """The best run, since the first may compile."""
     elapsed_ms, memory_mb = min(_run(folder, command) for _ in range(runs))
     return Comparison(job or command, elapsed_ms, remark=f"{memory_mb:.0f} MB")
+
+
+def _first_start(folder: Path) -> Comparison:
+    command = "flawline demo --pieces 1 --fast --no-web"
+    elapsed_ms, memory_mb = _run(folder, command, NUMBA_CACHE_DIR=str(folder / "compiled"))
+    return Comparison("demo with nothing compiled, and no page", elapsed_ms, remark=f"{memory_mb:.0f} MB")
 
 
 def _grown(folder: Path, command: str, job: str) -> Comparison:
