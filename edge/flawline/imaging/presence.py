@@ -16,22 +16,24 @@ Colour = tuple[int, int, int]
 
 
 @kernel
-def _differs(pixels: Image, y: int, x: int, belt: Colour) -> bool:
-    row, column, differs = np.uintp(y), np.uintp(x), False
+def _differs(row: Image, x: int, belt: Colour) -> bool:
+    """`row` is flat. One unsigned comparison tells whether a level lies outside a range."""
+    at, differs = np.uintp(3 * x), False
     for band in range(3):
-        differs |= abs(pixels[row, column, band] - belt[band]) > CONTRAST + (belt[band] >> 3)
+        reach = CONTRAST + (belt[band] >> 3)
+        differs |= np.uintp(row[at + np.uintp(band)] + (reach - belt[band])) > np.uintp(2 * reach)
     return differs
 
 
 @kernel
-def _first_run(pixels: Image, y: int, belt: Colour, x: int, direction: int) -> int:
+def _first_run(row: Image, belt: Colour, x: int, direction: int) -> int:
     """Where the first run of a piece's pixels begins, going from x; -1 if nowhere."""
     while True:
         probe = x + direction * (NARROWEST_PX - 1)
-        if probe < 0 or probe >= pixels.shape[1]:
+        if probe < 0 or 3 * probe >= len(row):
             return -1
         # Looking at a run's far end first skips empty belt a whole run at a time.
-        while _differs(pixels, y, probe, belt):
+        while _differs(row, probe, belt):
             if probe == x:
                 return x
             probe -= direction
@@ -39,28 +41,31 @@ def _first_run(pixels: Image, y: int, belt: Colour, x: int, direction: int) -> i
 
 
 @kernel
-def piece_edges(pixels: Image, belt: Colour) -> NDArray[np.int32]:
-    """For each row, the columns from and to which a piece lies on a plain belt; 0, 0 where none does."""
-    edges = np.zeros((len(pixels), 2), np.int32)
-    for y in range(len(pixels)):
-        left = _first_run(pixels, y, belt, 0, 1)
+def piece_edges(rows: Image, belt: Colour) -> NDArray[np.int32]:
+    """For each flat row, the columns from and to which a piece lies on a plain belt; 0, 0 where none does."""
+    edges = np.zeros((len(rows), 2), np.int32)
+    for y in range(len(rows)):
+        left = _first_run(rows[y], belt, 0, 1)
         if left >= 0:
-            edges[y, 0], edges[y, 1] = left, _first_run(pixels, y, belt, pixels.shape[1] - 1, -1) + 1
+            edges[y, 0], edges[y, 1] = left, _first_run(rows[y], belt, rows.shape[1] // 3 - 1, -1) + 1
     return edges
 
 
 @kernel
-def piece_mask(pixels: Image, belt: Colour, edges: NDArray[np.int32]) -> NDArray[np.bool_]:
-    """True between each row's `edges`, but for where the belt shows through."""
-    mask = np.zeros(pixels.shape[:2], np.bool_)
-    for y in range(len(pixels)):
-        mask[y, edges[y, 0] : edges[y, 1]] = True
-    for row in range(0, len(pixels), _PROBE_PX):
+def piece_mask(rows: Image, belt: Colour, edges: NDArray[np.int32]) -> NDArray[np.bool_]:
+    """True between each flat row's `edges`, but for where the belt shows through."""
+    mask = np.zeros((len(rows), rows.shape[1] // 3), np.bool_)
+    for y in range(len(rows)):
+        line = mask[y]
+        for x in range(np.uintp(edges[y, 0]), np.uintp(edges[y, 1])):
+            line[x] = True
+    for row in range(0, len(rows), _PROBE_PX):
+        probed = rows[row]
         for probe in range(edges[row, 0], edges[row, 1], _PROBE_PX):
-            if not _differs(pixels, row, probe, belt):
-                for y in range(max(row - _PROBE_PX + 1, 0), min(row + _PROBE_PX, len(pixels))):
+            if not _differs(probed, probe, belt):
+                for y in range(max(row - _PROBE_PX + 1, 0), min(row + _PROBE_PX, len(rows))):
                     for x in range(max(probe - _PROBE_PX + 1, edges[y, 0]), min(probe + _PROBE_PX, edges[y, 1])):
-                        mask[y, x] = _differs(pixels, y, x, belt)
+                        mask[y, x] = _differs(rows[y], x, belt)
     return mask
 
 

@@ -66,11 +66,12 @@ def _on_background(pixels: Image, scale: Scale | None, mm_per_px: float | None) 
     whole = 0, PieceImage(pixels, None, scale)
     if (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
-    edges = piece_edges(pixels, colour)
+    rows = pixels.reshape(len(pixels), -1)
+    edges = piece_edges(rows, colour)
     span = slice(*_piece_rows(edges))
     if not span.stop or not _is_board_shaped(edges[span], pixels.shape):
         return whole
-    mask = piece_mask(pixels[span], colour, edges[span])
+    mask = piece_mask(rows[span], colour, edges[span])
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
 

@@ -89,7 +89,7 @@ def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:
 
 def _laid_down(pixels: Image, mm_per_px: float, is_dark: bool) -> Drawing:
     """Without the black around a board, which would lie on the simulated belt like a mat."""
-    edges = piece_edges(np.ascontiguousarray(pixels), DARK_BELT)
+    edges = piece_edges(np.ascontiguousarray(pixels).reshape(len(pixels), -1), DARK_BELT)
     rows = np.flatnonzero(edges[:, 1])
     if is_dark or not rows.size:
         return Drawing(pixels, mm_per_px)
