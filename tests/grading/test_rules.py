@@ -89,6 +89,7 @@ def test_what_was_not_seen_gets_no_grade(judge_by):
     ("rule", "head", "message"),
     [
         ("{defects: dead_not, count: 0}", "", "no defect called dead_not. Did you mean dead_knot?"),
+        ("{defects: [scale, scratch, pit], count: 0}", "", "for another model, .* no pit, scale, scratch. Write"),
         ("count: 0", "groups: {unused: [wane]}", "no defect called wane"),
         ("count: 0", "ignore_below: {wane: 3}", "no defect called wane"),
         ("{count: 0, largest: 3}", "", "rules.yaml:5: .*exactly one of"),

@@ -18,6 +18,7 @@ from flawline.inspection.replay import inspect_again
 from flawline.inspection.sections import stored_bands
 from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
+from flawline.sim.materials import lumber
 from flawline.sim.materials.drawing import Drawing
 from flawline.types import Scale
 from tests.inspection.dark_spots import SPOT, save_dark_spot_model, surface
@@ -125,6 +126,18 @@ def test_specks_beyond_the_ends_are_no_part_of_a_photographed_board_but_a_black_
     face = inspect_picture(model, photo, 1)
     assert face.length_mm == 400
     assert face.defects
+
+
+@pytest.mark.parametrize("shaded", [np.s_[400:], np.s_[:, 380:]])
+@pytest.mark.parametrize("light", [0.07, 0.15])
+def test_a_hard_shadow_on_a_photographed_board_is_not_taken_for_the_belt(shaded, light):
+    board = lumber.draw(np.random.default_rng(0), 150, 140, 0).pixels
+    pixels = cv2.copyMakeBorder(board, 0, 0, 50, 50, cv2.BORDER_CONSTANT, value=BELT)
+    model, on_belt = load_model("lumber"), pixels.copy()
+    pixels[shaded] = pixels[shaded] * light
+    on_belt[shaded] = BELT
+    assert inspect_picture(model, on_belt, 0.24).verdict == "pass"
+    assert inspect_picture(model, pixels, 0.24).verdict != "pass"
 
 
 def test_a_surface_that_fills_the_picture_is_no_background_to_a_stain_on_it(spot_model):

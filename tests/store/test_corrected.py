@@ -5,13 +5,16 @@ import cv2
 import numpy as np
 import pytest
 
+from flawline.imaging.noise import smooth_noise
 from flawline.inspection.piece_image import PieceImage
 from flawline.inspection.pipeline import Inspecting, inspect_piece
 from flawline.inspection.sections import encode_section
+from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.sim.materials import lumber
 from flawline.store.corrected import labelled_spans
 from flawline.types import Scale
+from flawline.web.adapting_job import examples_of
 
 
 @pytest.mark.parametrize("degrees", [0, 3, -3])
@@ -31,3 +34,19 @@ def test_boxes_lie_on_their_defects_however_askew_the_piece_lay(degrees):
     boxed = np.array([np.reshape(box, (2, 2)).mean(axis=0) for _, box in boxes])
     assert len(spots) == 2
     assert np.abs(spots[:, None] - boxed).max(axis=2).min(axis=1).max() < 5
+
+
+def test_the_dirty_belt_beside_a_stored_piece_is_no_defect_to_learn_from():
+    random, model = np.random.default_rng(0), load_model("lumber")
+    board = lumber.draw(random, 500, 80, 0).pixels
+    turn = cv2.getRotationMatrix2D((166, 1040), 1, 1) + np.array([[0, 0, 60], [0, 0, 0]])
+    face, mask = (cv2.warpAffine(each, turn, (460, 2080)) for each in (board, np.ones(board.shape[:2], np.uint8)))
+    dust = (55 + 25 * smooth_noise(random, mask.shape, (80, 80))).clip(20, 110).astype(np.uint8)
+    image = PieceImage(np.where(mask[..., None], face, dust[..., None]), mask > 0, Scale.of(0.24))
+    piece = inspect_piece(image, Inspecting(model, encode=encode_section)).as_piece("one")
+    stored = SimpleNamespace(piece=piece, annotations=[])
+    spans = [span for span, _ in labelled_spans(stored)]
+    assert not piece.defects
+    assert any(inspect_picture(model, span.pixels, 0.24).findings for span in spans)
+    assert not any(inspect_picture(model, span.on_plain_belt(), 0.24).findings for span in spans)
+    assert [example.inspected(model).verdict for example in examples_of(stored, is_known=False)] == ["pass", "pass"]

@@ -36,4 +36,5 @@ def command(network: Path, output: Path, picture_size: int | None, mm_per_px: fl
         click.echo("It draws no outlines, so each defect is measured as its whole box.")
     if not picture_size:
         click.echo("Each picture is fitted to the network. For a belt, give --picture-size, so that the scale is kept.")
+    click.echo("To have it reject foreign matter and other materials too, run flawline-tools record-surface on it.")
     click.echo(f"Saved {shown}. Try: flawline inspect -m {shown} PICTURES")

@@ -40,6 +40,7 @@ QUALIFIERS = {
     "width_at_most": set(),
     "bow": {"plus_length_percent"},
 }
+_MOST_MISSPELT = 2
 _ON_POSITION = ("from_edge", "from_end", "clear_percent")  # these say where a defect may lie, not how bad it may be
 
 _unit = ContextVar("unit", default="mm")  # of the file being read; pydantic shows a field only its own model
@@ -199,9 +200,15 @@ class Rules(Settings):
         return [label for label in classes if label not in covered]
 
     def check_spelling(self, classes: Sequence[str], other_classes: Collection[str], source: str) -> None:
+        strangers = sorted(self.named_classes - {*classes, *OF_ANY_MODEL, *other_classes})
+        if len(strangers) > _MOST_MISSPELT and self.named_classes.isdisjoint({*classes} - {*OF_ANY_MODEL}):
+            raise SettingsError(
+                f"{source}: these rules are for another model, since this one finds no {', '.join(strangers)}. "
+                "Write rules for its classes, or remove `rules` from the product, and any defect then rejects."
+            )
         problems = [
             f"{source}: the model finds no defect called {name}. {suggestion(name, [*classes, *OF_ANY_MODEL])}"
-            for name in sorted(self.named_classes - {*classes, *OF_ANY_MODEL, *other_classes})
+            for name in strangers
         ]
         if problems:
             raise SettingsError("\n".join(problems))

@@ -29,6 +29,11 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
+def flat_rows(image: np.ndarray) -> np.ndarray:
+    """Each row's pixels as one run of levels, which a kernel indexes faster."""
+    return np.ascontiguousarray(image).reshape(len(image), 3 * image.shape[1])
+
+
 class _Kernel(CPUDispatcher):
     """As Python calls it. Another kernel gets its `_Callee`."""
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.imaging.compiled import kernel
+from flawline.imaging.compiled import flat_rows, kernel
 from flawline.types import Floats, Image
 
 GAMMA = 2.2
@@ -76,19 +76,15 @@ class Correction:
             source = source if self.table is None or not source.size else cv2.LUT(source, self.table)
             source_rows, left = np.arange(len(field_rows)), 0
         flat = _level(
-            _flat(source),
+            flat_rows(source),
             source_rows,
             3 * left,
-            _flat(self.dark),
-            _flat(self.gain),
+            flat_rows(self.dark),
+            flat_rows(self.gain),
             field_rows // _FIELD_ROWS,
             float(drift_gain),
         )
         return flat.reshape(len(flat), self.dark.shape[1], 3)
-
-
-def _flat(image: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(image).reshape(len(image), 3 * image.shape[1])
 
 
 def _spread_band(small: Floats, size_px: tuple[int, int], maps: tuple[np.ndarray, np.ndarray] | None) -> Floats:

@@ -21,7 +21,7 @@ def _differs(row: Image, x: int, belt: Colour) -> bool:
     at, differs = np.uintp(3 * x), False
     for band in range(3):
         reach = CONTRAST + (belt[band] >> 3)
-        differs |= np.uintp(row[at + np.uintp(band)] + (reach - belt[band])) > np.uintp(2 * reach)
+        differs |= bool(np.uintp(row[at + np.uintp(band)] + (reach - belt[band])) > np.uintp(2 * reach))
     return differs
 
 

@@ -31,9 +31,17 @@ _DECODINGS = {
 @dataclass(frozen=True, eq=False)
 class Span:
     pixels: Image
+    mask: Mask  # where the station found the piece
     start_mm: float
     left_mm: float
     mm_per_px: float
+
+    def on_plain_belt(self) -> Image:
+        """With the belt in its usual colour, since dust and seams would keep the piece from being found in a file."""
+        pixels, is_belt = self.pixels.copy(), ~self.mask
+        if (seen := pixels[is_belt & pixels.any(axis=2)]).size:
+            pixels[is_belt] = np.median(seen, axis=0)
+        return pixels
 
 
 def encode_section(pixels: Image) -> bytes:
@@ -87,11 +95,15 @@ def pack_mask(mask: Mask) -> bytes:
     return zlib.compress(np.packbits(mask).tobytes(), 1)
 
 
-def unpack_mask(section: Section) -> Mask:
-    bits = np.unpackbits(
-        np.frombuffer(zlib.decompress(section.mask), np.uint8), count=section.height_px * section.width_px
-    )
-    return bits.reshape(section.height_px, section.width_px).view(bool)
+def unpack_mask(packed: bytes, shape: tuple[int, ...]) -> Mask:
+    bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=math.prod(shape))
+    return bits.reshape(shape).view(bool)
+
+
+def section_mask(section: Section) -> Mask:
+    """One that has none is material all over."""
+    shape = section.height_px, section.width_px
+    return unpack_mask(section.mask, shape) if section.mask else np.ones(shape, bool)
 
 
 def stored_bands(sections: Sequence[Section]) -> Iterator[PieceImage]:
@@ -112,7 +124,7 @@ def stored_bands(sections: Sequence[Section]) -> Iterator[PieceImage]:
         for section in band:
             columns = slice(left_px(section), left_px(section) + section.width_px)
             pixels[:, columns] = decode_image(section.jpeg, "a stored picture")
-            mask[:, columns] = unpack_mask(section) if section.mask else True
+            mask[:, columns] = section_mask(section)
         yield PieceImage(pixels, mask if has_mask else None, scale)
         end_mm = start_mm + height_px * mm_per_px
 
@@ -127,7 +139,10 @@ def spans(piece: Piece, most_rows: int) -> Iterator[Span]:
     places_mm = first_mm + mm_per_px * np.linspace(0, rows, math.ceil(rows / most_rows) + 1).round()
     for start_mm, end_mm in itertools.pairwise(places_mm.tolist()):
         pixels, left_mm = assemble(piece.sections, start_mm, end_mm)
-        yield Span(pixels, start_mm, left_mm, mm_per_px)
+        mask = np.zeros(pixels.shape[:2], bool)
+        for section, own_rows, place in _placed(piece.sections, start_mm, len(mask)):
+            mask[place] = section_mask(section)[own_rows]
+        yield Span(pixels, mask, start_mm, left_mm, mm_per_px)
 
 
 def assemble(sections: Sequence[Section], start_mm: float, end_mm: float) -> tuple[Image, float]:
@@ -137,15 +152,23 @@ def assemble(sections: Sequence[Section], start_mm: float, end_mm: float) -> tup
     """
     mm_per_px = sections[0].mm_per_px
     left_mm = min(section.left_mm for section in sections)
-    lefts = [round((section.left_mm - left_mm) / mm_per_px) for section in sections]
-    width = max(left + section.width_px for left, section in zip(lefts, sections, strict=True))
+    width = max(round((section.left_mm - left_mm) / mm_per_px) + section.width_px for section in sections)
     picture = np.zeros((max(round((end_mm - start_mm) / mm_per_px), 1), width, 3), np.uint8)
-    for left, section in zip(lefts, sections, strict=True):
-        top = round((section.start_mm - start_mm) / mm_per_px)
-        first, last = max(top, 0), min(top + section.height_px, len(picture))
-        if first < last:
-            picture[first:last, left : left + section.width_px] = _decode_rows(section, first - top, last - top)
+    for section, rows, place in _placed(sections, start_mm, len(picture)):
+        picture[place] = _decode_rows(section, rows.start, rows.stop)
     return picture, left_mm
+
+
+def _placed(
+    sections: Sequence[Section], start_mm: float, row_count: int
+) -> Iterator[tuple[Section, slice, tuple[slice, slice]]]:
+    """Each section that a span touches, its rows in the span, and where those lie there."""
+    mm_per_px, left_mm = sections[0].mm_per_px, min(section.left_mm for section in sections)
+    for section in sections:
+        left, top = round((section.left_mm - left_mm) / mm_per_px), round((section.start_mm - start_mm) / mm_per_px)
+        first, last = max(top, 0), min(top + section.height_px, row_count)
+        if first < last:
+            yield section, slice(first - top, last - top), (slice(first, last), slice(left, left + section.width_px))
 
 
 def pictured_span_mm(sections: Sequence[Section], length_mm: float) -> tuple[float, float]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from flawline.imaging.compiled import kernel
+from flawline.imaging.compiled import flat_rows, kernel
 from flawline.imaging.medians import upper_median
 from flawline.imaging.presence import CONTRAST, Colour, edge_points, piece_edges, piece_mask
 from flawline.inspection.measuring import measure
@@ -24,6 +24,9 @@ _SAMPLES = 32
 _BLACK_LEVEL = 60
 _TINT = 20  # in levels, between two colours of a pixel
 _LEAST_PLAIN_SHARE = 0.8  # of one side of the picture
+_MOST_SHADED_SHARE = 0.12  # of the picture
+_RUN_PX, _DIMMEST_HUE = 8, 5  # a hue is told from so many pixels, of at least this level
+_LEAST_TINT, _SAME_HUE = 0.04, 0.4  # the gap between a piece's hue and grey; and a share of that
 _LEAST_SPAN = 0.5  # of the picture's height or width
 _LEAST_FILL = 0.85  # of the piece's bounding rectangle; an oval fills 0.79
 _SPECK_SHARE = 0.005  # of all that is not background
@@ -43,8 +46,8 @@ def inspect_still(pixels: Image, scale: Scale | None, inspecting: Inspecting) ->
     face = inspect_piece(image, inspecting)
     is_in_doubt = image.mask is None and not inspecting.model.card.fills_picture
     may_show_belt = is_in_doubt and any(found.label == UNKNOWN for found in face.findings)
-    if may_show_belt and (colour := _background_colour(pixels)) is not None:
-        face = _without_background(face, image.pixels, colour)
+    if may_show_belt and (background := _background(image.pixels)):
+        face = _without_background(face, image.pixels, background[0])
     return replace(face, findings=tuple(found.moved(0, top_px) for found in face.findings)) if top_px else face
 
 
@@ -64,14 +67,13 @@ def find_piece(pixels: Image, scale: Scale | None, card: ModelCard) -> tuple[int
 
 def _on_background(pixels: Image, scale: Scale | None, mm_per_px: float | None) -> tuple[int, PieceImage]:
     whole = 0, PieceImage(pixels, None, scale)
-    if (colour := _background_colour(pixels := np.ascontiguousarray(pixels))) is None:
+    if (background := _background(pixels := np.ascontiguousarray(pixels))) is None:
         return whole
-    rows = pixels.reshape(len(pixels), -1)
-    edges = piece_edges(rows, colour)
+    colour, edges = background
     span = slice(*_piece_rows(edges))
     if not span.stop or not _is_board_shaped(edges[span], pixels.shape):
         return whole
-    mask = piece_mask(rows[span], colour, edges[span])
+    mask = piece_mask(flat_rows(pixels[span]), colour, edges[span])
     shows_several = _widest_gap_px(mask) >= (_GAP_MM / mm_per_px if mm_per_px else _GAP_PX)
     return span.start, PieceImage(pixels[span], None if shows_several else mask, scale)
 
@@ -109,11 +111,12 @@ def _without_background(face: InspectedFace, pixels: Image, colour: Colour) -> I
     return replace(face, findings=findings, defects=tuple(compress(face.defects, kept)), score=score)
 
 
-def _background_colour(pixels: Image) -> Colour | None:
-    """Of the plainest side of the picture that looks like a belt or a table."""
+def _background(pixels: Image) -> tuple[Colour, Edges] | None:
+    """The colour of the picture's plainest side that looks like a belt or a table, and the edges of what lies on it."""
     for share, blue, green, red in sorted(_side_colours(pixels).tolist(), reverse=True):
         if share >= _LEAST_PLAIN_SHARE and _is_background(colour := (int(blue), int(green), int(red)), pixels):
-            return colour
+            edges = piece_edges(flat_rows(pixels), colour)
+            return (colour, edges) if _shaded_share(pixels, edges) <= _MOST_SHADED_SHARE else None
     return None
 
 
@@ -146,6 +149,33 @@ def _is_background(colour: Colour, pixels: Image) -> bool:
     if max(colour) < _BLACK_LEVEL or max(blue, green) > red + _TINT:
         return True
     return max(colour) - min(colour) < _TINT < tint / 2
+
+
+@kernel
+def _shaded_share(pixels: Image, edges: Edges) -> float:
+    """Of the picture, what lies dark outside the edges but has the hue of what is within: the piece, in shadow."""
+    side = _SAMPLES // 2
+    outside, piece, count = np.zeros((side * side, 3)), np.zeros(3), 0
+    for index in range(len(outside)):
+        y, left = _sampled(index // side * 2, pixels.shape[0]), _sampled(index % side * 2, pixels.shape[1])
+        colour = piece if edges[y, 0] <= left < edges[y, 1] else outside[index]
+        for x in range(left, min(left + _RUN_PX, pixels.shape[1])):
+            for band in range(3):
+                colour[band] += pixels[y, x, band] / _RUN_PX
+    tint = _hue_gap(piece, np.ones(3))
+    for colour in outside:
+        is_dark = _DIMMEST_HUE < max(colour[0], colour[1], colour[2]) < _BLACK_LEVEL
+        count += is_dark and tint > _LEAST_TINT and _hue_gap(colour, piece) < _SAME_HUE * tint
+    return count / len(outside)
+
+
+@kernel
+def _hue_gap(a: NDArray[np.float64], b: NDArray[np.float64]) -> float:
+    """The largest difference between their bands' shares."""
+    gap = 0.0
+    for band in range(3):
+        gap = max(gap, abs(a[band] / (a[0] + a[1] + a[2]) - b[band] / (b[0] + b[1] + b[2])))
+    return gap
 
 
 @kernel

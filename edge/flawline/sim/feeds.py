@@ -12,6 +12,7 @@ import numpy as np
 
 from flawline.errors import InputError
 from flawline.files.images import image_size, list_images, read_image
+from flawline.imaging.compiled import flat_rows
 from flawline.imaging.presence import piece_edges
 from flawline.sim.belt import DARK_BELT
 from flawline.sim.materials.drawing import Drawing
@@ -89,7 +90,7 @@ def picture_feed(folder: Path, mm_per_px: float, repeat: bool) -> Feed:
 
 def _laid_down(pixels: Image, mm_per_px: float, is_dark: bool) -> Drawing:
     """Without the black around a board, which would lie on the simulated belt like a mat."""
-    edges = piece_edges(np.ascontiguousarray(pixels).reshape(len(pixels), -1), DARK_BELT)
+    edges = piece_edges(flat_rows(pixels), DARK_BELT)
     rows = np.flatnonzero(edges[:, 1])
     if is_dark or not rows.size:
         return Drawing(pixels, mm_per_px)

@@ -11,7 +11,7 @@ import numpy as np
 from flawline.inspection.faces import box_on, faces_of
 from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import BoxMm, Defect, Piece, Section
-from flawline.inspection.sections import Span, spans, unpack_mask
+from flawline.inspection.sections import Span, section_mask, spans
 from flawline.store.store import StoredPiece
 from flawline.types import Face, LabelledBox
 
@@ -52,7 +52,8 @@ def _at_scale(span: Span, mm_per_px: float) -> Span:
     """A data set has one scale, and a second camera its own."""
     if (zoom := span.mm_per_px / mm_per_px) == 1:
         return span
-    return replace(span, pixels=cv2.resize(span.pixels, None, fx=zoom, fy=zoom), mm_per_px=mm_per_px)
+    pixels, mask = (cv2.resize(each, None, fx=zoom, fy=zoom) for each in (span.pixels, span.mask.view(np.uint8)))
+    return replace(span, pixels=pixels, mask=mask > 0, mm_per_px=mm_per_px)
 
 
 def _on_span(span: Span, boxes: list[LabelledBox]) -> Iterator[LabelledBox]:
@@ -85,6 +86,6 @@ def _skew(section: Section) -> float:
     """Of the piece's sides, across per along. The median passes over its ends and any notch."""
     if not section.mask or section.height_px < 2:
         return 0.0
-    mask = unpack_mask(section)
+    mask = section_mask(section)
     sides, apart = np.array([mask.argmax(axis=1), -mask[:, ::-1].argmax(axis=1)]), max(len(mask) // 3, 1)
     return float(np.median(sides[:, apart:] - sides[:, :-apart])) / apart

@@ -12,7 +12,7 @@ from flawline.store.corrected import corrected_boxes, labelled_spans
 from flawline.store.store import Store, StoredPiece
 
 _REVIEWED = """Pieces of {product} that were reviewed on a flawline station, at {scale} mm per pixel.
-The boxes are model-labelled, then corrected by the reviewer.
+The boxes are model-labelled, then corrected by the reviewer. The belt is painted over in its usual colour.
 
 To adapt the model that inspected them, run this in the folder above:
 
@@ -44,7 +44,7 @@ class _DataSet:
         for number, (span, boxes) in enumerate(labelled_spans(stored)):
             stem = f"piece{record.seq}_{next(free_names(record.station))}_{number}"
             lines = (_line(self._classes.index(label), box, *span.pixels.shape[1::-1]) for label, box in boxes)
-            yield f"{self.folder}/train/images/{stem}.jpg", encode_image(span.pixels, quality=95)
+            yield f"{self.folder}/train/images/{stem}.jpg", encode_image(span.on_plain_belt(), quality=95)
             yield f"{self.folder}/train/labels/{stem}.txt", "".join(lines).encode()
 
     def description(self) -> Iterator[Member]:

@@ -8,7 +8,6 @@ import numpy as np
 
 from flawline.errors import InputError, SettingsError
 from flawline.inspection.recording import with_sound_surface
-from flawline.inspection.stills import find_piece, inspect_picture
 from flawline.methods.detector.adaptation.comparison import Comparison, Tally, tally
 from flawline.methods.detector.adaptation.examples import Example, TrainingImage, augmentations
 from flawline.methods.detector.adaptation.fitting import fit_adapter, initial_adapter
@@ -89,9 +88,8 @@ def adapt(
     for held_out in _folds(examples, seed):
         tried = _checked_model(card, fitted([at for at in range(len(examples)) if at not in held_out]))
         for example in (examples[at] for at in held_out):
-            pixels = example.read()
             for tallies, each in ((before, model), (after, tried)):
-                tallies[example.piece].update(tally(example.boxes, inspect_picture(each, pixels, example.scale)))
+                tallies[example.piece].update(tally(example.boxes, example.inspected(each)))
     comparison = Comparison(dict(before), dict(after))
     extended = memory.extended(_remembered(Samples.joined(samples), random))
     final = {**fitted(range(len(examples))), MEMORY_NAME: extended.pack()}
@@ -168,14 +166,14 @@ def _with_usual_surface(card: ModelCard, payloads: Payloads, examples: Sequence[
     model, unseen, stained = _checked_model(card, payloads), 0, 0
     examples = examples[:: len(examples) // _SURFACE_PICTURES + 1]
     for example in examples:
-        result = inspect_picture(model, example.read(), example.scale)
+        result = example.inspected(model)
         unknown = tuple(found for found in result.findings if found.label == UNKNOWN)
         unseen += bool(result.unseen)
         stained += tally(example.boxes, replace(result, findings=unknown, unseen=None))["false"] > 0
     usual = max(_USUAL_SHARE * len(examples), 2)
     if max(unseen, stained) < usual:
         return payloads
-    pieces = (find_piece(example.read(), example.scale, card)[1] for example in examples)
+    pieces = (example.piece_image(card)[1] for example in examples)
     surface, seen = _surface(payloads), _surface(with_sound_surface(card, payloads, pieces))
     surface = with_limits_of(surface, seen) if unseen >= usual else surface
     return {**payloads, **(with_colours_of(surface, seen) if stained >= usual else surface).pack()}

@@ -7,11 +7,13 @@ import cv2
 import numpy as np
 
 from flawline.imaging.zoom import zoomed
-from flawline.inspection.pipeline import surface_of
-from flawline.inspection.stills import find_piece
+from flawline.inspection.piece_image import PieceImage
+from flawline.inspection.pipeline import Inspecting, inspect_piece, surface_of
+from flawline.inspection.stills import find_piece, inspect_picture
 from flawline.methods.detector.tracing import trace_outline
+from flawline.models.card import ModelCard
 from flawline.models.model import Model
-from flawline.types import Floats, Image, LabelledBox, Mask, Scale
+from flawline.types import Floats, Image, Inspection, LabelledBox, Mask, Scale
 
 _MOST_ZOOM, _MOST_STRETCH, _MOST_GAIN, _MOST_TINT, _MOST_GAMMA = 0.2, 0.08, 0.25, 0.05, 0.2  # as logarithms
 _TRANSPOSED_SHARE = 0.15
@@ -27,6 +29,19 @@ class Example:
     scale: Scale | None = None
     read_mask: Callable[[], Mask | None] = lambda: None
     is_known: bool = False  # the model has learnt from it before, so it is no fair test
+    read_piece_mask: Callable[[], Mask] | None = None  # where a station found the piece
+
+    def piece_image(self, card: ModelCard) -> tuple[int, PieceImage]:
+        """The piece's first row in the picture, and its image."""
+        if self.read_piece_mask is None:
+            return find_piece(self.read(), self.scale, card)
+        mask = self.read_piece_mask()
+        return 0, PieceImage(self.read(), None if mask.all() else mask, self.scale)
+
+    def inspected(self, model: Model) -> Inspection:
+        if self.read_piece_mask is None:
+            return inspect_picture(model, self.read(), self.scale)
+        return inspect_piece(self.piece_image(model.card)[1], Inspecting(model, "any"))  # a span is no whole piece
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +56,9 @@ class TrainingImage:
 
     @classmethod
     def of(cls, example: Example, model: Model) -> "TrainingImage":
-        pixels, labelled = example.read(), example.read_mask()
+        labelled, (top_px, piece) = example.read_mask(), example.piece_image(model.card)
         boxes = np.array([box for _, box in example.boxes], np.float32).reshape(-1, 4)
-        mask = _traced(pixels, boxes) if labelled is None else labelled * np.uint8(255)
-        top_px, piece = find_piece(pixels, example.scale, model.card)
+        mask = _traced(example.read(), boxes) if labelled is None else labelled * np.uint8(255)
         left_px, surface = surface_of(piece)
         mask = mask[top_px : top_px + len(surface), left_px : left_px + surface.shape[1]]
         boxes = np.clip(boxes - (left_px, top_px) * 2, 0, surface.shape[1::-1] * 2)
