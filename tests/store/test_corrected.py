@@ -12,9 +12,10 @@ from flawline.inspection.sections import encode_section
 from flawline.inspection.stills import inspect_picture
 from flawline.models.folder import load_model
 from flawline.sim.materials import lumber
-from flawline.store.corrected import labelled_spans
+from flawline.store.corrected import corrected_boxes, labelled_spans
 from flawline.types import Scale
 from flawline.web.adapting_job import examples_of
+from tests.grading import pieces
 
 
 @pytest.mark.parametrize("degrees", [0, 3, -3])
@@ -50,3 +51,18 @@ def test_the_dirty_belt_beside_a_stored_piece_is_no_defect_to_learn_from():
     assert any(inspect_picture(model, span.pixels, 0.24).findings for span in spans)
     assert not any(inspect_picture(model, span.on_plain_belt(), 0.24).findings for span in spans)
     assert [example.inspected(model).verdict for example in examples_of(stored, is_known=False)] == ["pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("label", "box_mm", "labels"),
+    [
+        ("dead_knot", (44, 94, 56, 106), ["stamp"]),
+        ("dead_knot", (30, 80, 70, 120), ["dead_knot", "stamp"]),
+        ("unknown", (30, 80, 70, 120), ["stamp"]),
+        ("unknown", (60, 80, 90, 120), ["unknown", "stamp"]),
+    ],
+)
+def test_a_box_drawn_over_a_finding_takes_its_place(label, box_mm, labels):
+    piece = pieces.board(replace(pieces.defect(along_mm=100, across_mm=50, size_mm=10), label=label))
+    drawn = SimpleNamespace(kind="miss", face="front", label="stamp", box_mm=box_mm)
+    assert [name for name, _ in corrected_boxes(SimpleNamespace(piece=piece, annotations=[drawn]))] == labels

@@ -20,9 +20,24 @@ from tests.tracking.test_dirty_belt import board, rig_with, run
 RANDOM = np.random.default_rng(0)
 
 
+def overlay_clock(rig):
+    read = rig.camera.read
+
+    def stamped_read(timeout_s):
+        frame = read(timeout_s)
+        pixels = frame.pixels.copy()
+        pixels[:10, :40] = 20 + round(frame.time_s * 30) % 3
+        return Frame(pixels, frame.time_s)
+
+    rig.camera.read = stamped_read
+
+
+@pytest.mark.parametrize("has_clock", [False, True])
 @pytest.mark.parametrize("from_s", [0.55, 0.68], ids=["on a board", "between two"])
-def test_a_frozen_camera_is_no_stopped_belt(spot_model, tmp_path, from_s):
+def test_a_frozen_camera_is_no_stopped_belt(spot_model, tmp_path, from_s, has_clock):
     rig = rig_with([board(n) for n in range(9)])
+    if has_clock:
+        overlay_clock(rig)
     with station_on(rig, tmp_path, spot_model, gate=GATE) as station:
         run_for(station, rig.clock, from_s)
         rig.camera.fault = "frozen"

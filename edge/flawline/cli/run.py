@@ -37,7 +37,10 @@ def command(station_file: Path, host: str | None, port: int | None) -> None:
         f"Pieces judged: {count} ({state.passed} pass, {state.rejected} reject, {state.uninspected} uninspected)."
     )
     if not count and not station.devices.camera.live and station.product.pieces.kind != "triggered":
-        click.echo("Check `belt_moves` and the profile. If each picture is one piece, set `pieces: {kind: triggered}`.")
+        click.echo(
+            "Check `belt_moves`, the profile and `pieces.shortest_mm`. "
+            "If each picture is one piece, set `pieces: {kind: triggered}`."
+        )
 
 
 def _is_for_species(settings: Any) -> bool:

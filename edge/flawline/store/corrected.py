@@ -8,14 +8,17 @@ from itertools import product
 import cv2
 import numpy as np
 
+from flawline.imaging.matching import box_overlaps
 from flawline.inspection.faces import box_on, faces_of
 from flawline.inspection.missing_material import LABEL as MISSING
 from flawline.inspection.piece import BoxMm, Defect, Piece, Section
 from flawline.inspection.sections import Span, section_mask, spans
+from flawline.models.soundness.unknown import LABEL as UNKNOWN
 from flawline.store.store import StoredPiece
 from flawline.types import Face, LabelledBox
 
 PICTURE_ROWS = 1280
+_SAME_IOU, _PART_IOU = 0.5, 0.05
 
 
 def box_of(defect: Defect) -> BoxMm:
@@ -30,13 +33,25 @@ def corrected_boxes(stored: StoredPiece, face: Face | None = None) -> list[Label
     found = (
         [] if None in false else [*(each for alone in faces.values() for each in alone.defects), *piece.carried_defects]
     )
-    kept = [
-        (names.get(at) or each.label, _as_shown(each, faces[each.face]))
-        for at, each in enumerate(found)
-        if at not in false and face in (None, each.face)
+    missed = [
+        (each.face, each.label or "defect", box_on(each.face, piece, each.box_mm))
+        for each in stored.annotations
+        if each.kind == "miss" and each.box_mm
     ]
-    missed = [each for each in stored.annotations if each.kind == "miss" and face in (None, each.face)]
-    return kept + [(each.label or "defect", box_on(each.face, piece, each.box_mm)) for each in missed if each.box_mm]
+    kept = [
+        (each.face, names.get(at) or each.label, _as_shown(each, faces[each.face]))
+        for at, each in enumerate(found)
+        if at not in false
+    ]
+    kept = [each for each in kept if not any(each[0] == on and _replaces(box, *each[1:]) for on, _, box in missed)]
+    return [(label, box) for on, label, box in kept + missed if face in (None, on)]
+
+
+def _replaces(drawn: BoxMm, label: str, found: BoxMm) -> bool:
+    """A box that is drawn over a finding names it anew. An `unknown` may be only a part of what is boxed."""
+    middle = np.reshape(found, (2, 2)).mean(axis=0)
+    is_within = label == UNKNOWN and (drawn[:2] <= middle).all() and (middle <= drawn[2:]).all()
+    return bool(box_overlaps([drawn], [found]).item() >= (_PART_IOU if is_within else _SAME_IOU))
 
 
 def labelled_spans(stored: StoredPiece) -> Iterator[tuple[Span, list[LabelledBox]]]:

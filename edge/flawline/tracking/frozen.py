@@ -8,17 +8,24 @@ from collections import deque
 
 import numpy as np
 
-from flawline.types import Frame
+from flawline.types import Frame, Image
 
 _MOVING_MM_S = 5.0
 _HICCUP_S = 0.25  # a stream fills in for a late frame by repeating the last
 _LONGEST_STILL_S = 12.0  # cameras send key frames 1 to 10 s apart
 _LIVELY_SHARE = 0.3  # of the pixels change from frame to frame, through noise or motion
 _LEAST_RANGE = 3  # a picture that is all black or all white has no noise
+_OVERLAY_PART = 7  # a camera writes its clock in this part of the picture at one side, and goes on when it has frozen
+
+
+def sample_of(frame: Frame) -> Image:
+    """Enough of a frame to tell whether another repeats it."""
+    top, left = (side // _OVERLAY_PART for side in frame.pixels.shape[:2])
+    return frame.pixels[top : -top or None : 16, left : -left or None : 16, 1].copy()
 
 
 def is_repeated(before: Frame, after: Frame) -> bool:
-    return np.array_equal(before.pixels[::64, ::16, 1], after.pixels[::64, ::16, 1])
+    return np.array_equal(sample_of(before), sample_of(after))
 
 
 class FreezeWatch:
@@ -33,7 +40,7 @@ class FreezeWatch:
 
     def observe(self, frame: Frame, belt_mm_s: float | None) -> None:
         """`belt_mm_s` is the speed as it is known without this frame; None if it is only a guess."""
-        before, sample = self._sample, frame.pixels[::16, ::16, 1].copy()
+        before, sample = self._sample, sample_of(frame)
         changed = np.count_nonzero(before != sample) / sample.size if before.shape == sample.shape else 1.0
         self._sample = sample
         if belt_mm_s is not None and belt_mm_s != self._last_mm_s:

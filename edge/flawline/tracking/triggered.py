@@ -9,6 +9,7 @@ from flawline.inspection.pipeline import Inspecting
 from flawline.inspection.stills import inspect_still
 from flawline.tracking.conveyor import Conditions
 from flawline.tracking.events import Arrival, LineEvent, Seen
+from flawline.tracking.frozen import sample_of
 from flawline.tracking.travel import Position
 from flawline.tracking.view import View
 from flawline.types import Frame
@@ -70,7 +71,7 @@ class Triggered:
         return replace(piece, booked_mm=view.height_px * view.mm_per_px)
 
     def _repeated(self, frame: Frame) -> str | None:
-        before, self._last_sample = self._last_sample, frame.pixels[::16, ::16].tobytes()
+        before, self._last_sample = self._last_sample, sample_of(frame).tobytes()
         is_repeated = before == self._last_sample and not self._every_frame
         return "the camera gave the very picture of the piece before" if is_repeated else None
 

@@ -34,7 +34,7 @@ def read_dataset(path: Path, part: Part = "train", allow_unlabelled: bool = Fals
     labelling = named_by(source, neighbours) if is_collection else None
     pictures, part_name = (sorted(labelling.labels), None) if labelling else find_pictures(source, part, neighbours)
     if not pictures:
-        raise InputError(f"{path}: it holds no pictures. Name the folder that holds the pictures and their labels.")
+        raise InputError(f"{path}: it holds no pictures. Name the folder that holds the pictures, and any labels.")
     masks, folder_classes = find_masks(pictures, neighbours), _folder_classes(neighbours.root, pictures, part_name)
     doubts = mask_doubts(masks, needed=not allow_unlabelled)
     labelling = labelling or recognise(source, pictures, masks, folder_classes, neighbours)
