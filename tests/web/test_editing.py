@@ -55,7 +55,7 @@ def test_a_password_is_never_shown_and_outlasts_a_change_beside_it(shop):
         (["web"], lambda _: {"enabled": "false"}, "cannot switch itself off"),
         (["products", "pine"], lambda _: None, "at least 1"),
         (["products", "pine"], lambda pine: pine | {"rules": "../rules.yaml"}, "may name only files in"),
-        (["products", "pine"], lambda pine: pine | {"model": "steel"}, "model finds"),
+        (["products", "pine"], lambda pine: pine | {"model": "steel"}, "rules are for another model"),
     ],
 )
 def test_a_change_that_the_files_would_refuse_is_not_saved(shop, place, edit, message):
